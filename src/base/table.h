@@ -1,0 +1,50 @@
+/*
+ * A hash table of entries embedded in their owners. It uses linear hashing: each addition or
+ * removal splits or merges a bucket or two, so no operation ever rehashes the whole table.
+ */
+#ifndef BASE_TABLE_H
+#define BASE_TABLE_H
+
+#include "base/text.h"
+
+/* Packed, so that an owner can use the four bytes after it. */
+struct __attribute__((packed, aligned(4))) table_entry {
+    struct table_entry *next;
+    uint32_t hash;
+};
+
+/* A secret, so that clients cannot choose names that collide. */
+struct hash_key {
+    unsigned char bytes[16];
+};
+
+struct table {
+    struct table_entry **buckets;
+    uint32_t
+        round; /* a power of two: how many buckets there were when this round of splits began */
+    uint32_t split; /* buckets below this are split already */
+    size_t count;
+};
+
+/* A place in a scan. Scans start at zero and end when it is zero again. */
+typedef uint32_t table_cursor;
+
+uint32_t hash_text(const struct hash_key *key, struct text text);
+
+void table_init(struct table *table);
+void table_free(struct table *table);
+void table_add(struct table *table, struct table_entry *entry, uint32_t hash);
+void table_remove(struct table *table, struct table_entry *entry);
+
+/* The first entry with `hash` after `previous`, which is NULL to begin. */
+struct table_entry *table_find(const struct table *table, uint32_t hash,
+                               const struct table_entry *previous);
+
+/*
+ * Visits one bucket and returns the next cursor. The table may change between calls, but not in
+ * `visit`. An entry that is present throughout a scan is visited exactly once.
+ */
+table_cursor table_scan(const struct table *table, table_cursor cursor,
+                        void (*visit)(void *context, struct table_entry *entry), void *context);
+
+#endif

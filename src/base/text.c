@@ -1,0 +1,51 @@
+#include "base/text.h"
+
+struct text text_cut(struct text *rest, char separator)
+{
+    const char *found = rest->size > 0 ? memchr(rest->data, separator, rest->size) : NULL;
+    struct text first = *rest;
+
+    if (found == NULL) {
+        rest->size = 0;
+        return first;
+    }
+    first.size = (size_t)(found - first.data);
+    *rest = (struct text){found + 1, rest->size - first.size - 1};
+    return first;
+}
+
+bool text_copy(char *string, size_t capacity, struct text text)
+{
+    size_t size = text.size < capacity ? text.size : 0;
+
+    if (size > 0)
+        memcpy(string, text.data, size);
+    string[size] = '\0';
+    return size == text.size;
+}
+
+bool text_to_number(struct text text, uint64_t *number)
+{
+    uint64_t value = 0;
+
+    for (size_t i = 0; i < text.size; i++) {
+        unsigned digit = (unsigned)(text.data[i] - '0');
+
+        if (digit > 9 || __builtin_mul_overflow(value, 10, &value) ||
+            __builtin_add_overflow(value, digit, &value))
+            return false;
+    }
+    *number = value;
+    return text.size > 0;
+}
+
+struct text text_from_number(char space[NUMBER_DIGITS_MAX], uint64_t number)
+{
+    size_t start = NUMBER_DIGITS_MAX;
+
+    do {
+        space[--start] = (char)('0' + number % 10);
+        number /= 10;
+    } while (number > 0);
+    return (struct text){space + start, NUMBER_DIGITS_MAX - start};
+}

@@ -1,0 +1,65 @@
+/* What a lease is, and how other layers read one. Only the lock table changes it. */
+#ifndef LOCKS_LEASE_H
+#define LOCKS_LEASE_H
+
+#include "base/limits.h"
+#include "base/text.h"
+
+enum lock_kind {
+    LOCK_EXCLUSIVE,
+    LOCK_SHARED,
+    LOCK_SEMAPHORE,
+};
+
+enum lease_end {
+    LEASE_RELEASED,
+    LEASE_EXPIRED,
+    LEASE_REVOKED,
+    LEASE_MAX_HOLD,
+    LEASE_WITHDRAWN, /* its grant was never confirmed, so no client knew of it */
+};
+
+/* Who asked: one copy for all the leases of a connection. */
+struct origin {
+    size_t references;
+    struct text peer;
+    struct text user; /* empty if anonymous */
+};
+
+/* Copies both texts. The caller holds the first reference. */
+struct origin *origin_new(struct text peer, struct text user);
+void origin_drop(struct origin *origin);
+
+/* A granted lease, or a request that waits to become one. */
+struct lease;
+
+/* Everything about a lease but its names. The texts live as long as the lease. */
+struct lease_view {
+    token token; /* zero while it waits */
+    enum lock_kind kind;
+    unsigned limit; /* of a semaphore */
+    unsigned slot;
+    bool revoked;
+    duration ttl;
+    duration waited;
+    lease_time since;      /* the grant; for a waiter, its arrival */
+    lease_time renewed;    /* the grant, if never renewed */
+    lease_time promised;   /* its end, leaving `keep` aside */
+    lease_time keep_until; /* zero unless it is kept */
+    lease_time hard_end;   /* from max_hold, else zero */
+    struct text owner;
+    struct text id;
+    struct text peer;
+    struct text user;
+};
+
+void lease_describe(const struct lease *lease, struct lease_view *view);
+token lease_token(const struct lease *lease);
+struct text lease_user(const struct lease *lease);
+size_t lease_name_count(const struct lease *lease);
+struct text lease_name(const struct lease *lease, size_t index);
+
+/* How long a granted lease is sure to last, even if its connection ends now. */
+duration lease_remaining(const struct lease *lease, lease_time now);
+
+#endif

@@ -1,0 +1,149 @@
+/*
+ * The lock table: leases, their queues and their deadlines.
+ *
+ * One rule admits every kind of lock. A request claims each of its names, joining all their queues
+ * at once, and is granted when it is first in each and fits beside the holders. All queues share
+ * one arrival order, so the oldest request waits only for holders: nothing deadlocks or starves.
+ *
+ * Every function takes input that is already validated. Pointers to leases and locks stay valid
+ * until the next call that takes a non-const table. Events must not call such functions.
+ */
+#ifndef LOCKS_LOCKS_H
+#define LOCKS_LOCKS_H
+
+#include <sys/queue.h>
+
+#include "base/table.h"
+#include "locks/lease.h"
+
+struct locks;
+struct lock; /* a name that has holders or waiters */
+struct wait; /* a queued request or a watch; gone once settled or cancelled */
+
+/* The leases that one connection keeps alive. Zeroed, it is empty. */
+struct keeper {
+    LIST_HEAD(, terms) kept;
+};
+
+struct lock_request {
+    const struct text *names; /* distinct */
+    size_t name_count;
+    enum lock_kind kind;
+    unsigned limit; /* zero unless a semaphore */
+    duration ttl;
+    duration wait;     /* zero, a time, or FOREVER */
+    duration keep;     /* zero for none */
+    duration max_hold; /* zero for none */
+    struct text owner;
+    struct text id;
+    struct origin *origin;
+    struct keeper *keeper; /* cancel its waits before dropping it */
+    lease_time arrival;    /* no earlier than the request really arrived */
+    void *handle;          /* passed to `settled` */
+};
+
+enum verdict {
+    VERDICT_HELD,   /* granted, found again by its id, or still held when a watch ended */
+    VERDICT_QUEUED, /* `settled` will follow */
+    VERDICT_BUSY,   /* not free, or the wait ran out */
+    VERDICT_CANCELLED,
+    VERDICT_LOST,        /* a watched lease ended or was revoked */
+    VERDICT_UNAVAILABLE, /* the wait ended while the table was paused, or was abandoned */
+    VERDICT_ID_CONFLICT,
+    VERDICT_LIMIT_CONFLICT,
+    VERDICT_TOO_MANY_LEASES,
+    VERDICT_TOO_MANY_WAITERS,
+};
+
+struct outcome {
+    enum verdict verdict;
+    const struct lease *lease; /* HELD */
+    duration waited;           /* HELD: since this request's arrival */
+    struct wait *wait;         /* QUEUED */
+    enum lease_end reason;     /* LOST */
+    unsigned limit;            /* LIMIT_CONFLICT: the one in use, zero for a plain lock */
+
+    /* BUSY and CANCELLED: the name that was in the way. */
+    const struct lease *holder; /* one of its holders, or NULL if it has only waiters */
+    size_t waiters;
+};
+
+struct locks_events {
+    void *context;
+    void (*settled)(void *context, void *handle, const struct outcome *outcome, lease_time now);
+    void (*granted)(void *context, const struct lease *lease, lease_time now);
+    void (*ended)(void *context, const struct lease *lease, enum lease_end reason, lease_time now);
+};
+
+struct locks_limits {
+    size_t leases;
+    size_t waiters; /* queued requests and watches */
+};
+
+/* The table starts paused. */
+struct locks *locks_new(const struct hash_key *key, const struct locks_events *events);
+
+/* Fires no events. Cancel every wait first. */
+void locks_free(struct locks *locks);
+
+void locks_set_limits(struct locks *locks, struct locks_limits limits);
+size_t locks_lease_count(const struct locks *locks);
+size_t locks_waiter_count(const struct locks *locks);
+
+/* Requests, for a table that is not paused. */
+
+struct outcome locks_acquire(struct locks *locks, const struct lock_request *request,
+                             lease_time now);
+
+/* The lease that holds `name` under `wanted` at `now`, revoked or not; else NULL. */
+struct lease *locks_find_lease(struct locks *locks, struct text name, token wanted, lease_time now);
+
+/* Makes a lease that is not revoked last at least `ttl` from now, within its max_hold. */
+void locks_renew(struct locks *locks, struct lease *lease, duration ttl, lease_time now);
+
+/* Binds a lease that is not revoked to `keeper` for `keep`. Zero unbinds it. */
+void locks_keep(struct locks *locks, struct lease *lease, struct keeper *keeper, duration keep,
+                lease_time now);
+
+/* Ends the lease: as LEASE_REVOKED if it was revoked, else as LEASE_RELEASED. */
+void locks_release(struct locks *locks, struct lease *lease, lease_time now);
+
+/* Marks the lease, stops its `keep` and settles its watches. It holds on until it ends. */
+void locks_revoke(struct locks *locks, struct lease *lease, lease_time now);
+
+/* Waits for a lease that is not revoked to be lost. Gives QUEUED or TOO_MANY_WAITERS. */
+struct outcome locks_watch(struct locks *locks, struct lease *lease, duration wait, void *handle,
+                           lease_time now);
+
+/* These work on a paused table too. */
+
+/* Settles a wait now: a request as CANCELLED, a watch as HELD or LOST. */
+void locks_cancel(struct locks *locks, struct wait *wait, lease_time now);
+
+/* The connection ended: the TTL of each lease that it kept starts to run. */
+void locks_drop_keeper(struct locks *locks, struct keeper *keeper, lease_time now);
+
+/* Does a bounded share of the expiries, timeouts and hand-offs that are due. */
+void locks_reap(struct locks *locks, lease_time now);
+
+/* When locks_reap() next has work, or FOREVER. */
+lease_time locks_next_deadline(const struct locks *locks);
+
+/* Inspection. */
+
+/* Ends the name's overdue leases first. NULL if nobody holds it or waits for it. */
+const struct lock *locks_find(struct locks *locks, struct text name, lease_time now);
+
+/* Visits a few locks, as table_scan() does. Their holders may be overdue. */
+table_cursor locks_scan(const struct locks *locks, table_cursor cursor,
+                        void (*visit)(void *context, const struct lock *lock), void *context);
+
+struct text lock_name(const struct lock *lock);
+size_t lock_holder_count(const struct lock *lock);
+size_t lock_waiter_count(const struct lock *lock);
+
+/* Each stores up to `capacity` leases, oldest first, and returns how many. */
+size_t lock_holders(const struct lock *lock, const struct lease **leases, size_t capacity);
+size_t lock_waiters(const struct lock *lock, const struct lease **leases, size_t capacity);
+
+#endif
