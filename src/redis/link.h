@@ -1,0 +1,70 @@
+/*
+ * The way to a real Redis: carries the messages of store/messages.h, finds the primary (through a
+ * URL, Sentinels or a Cluster), and reconnects by itself. It never blocks the loop.
+ *
+ *     link = redis_link_new(base, &options);
+ *     host.link = redis_link_for_store(link);
+ *     store = store_new(..., &host, ...);
+ *     redis_link_start(link, store);
+ *
+ * The process must ignore SIGPIPE.
+ */
+#ifndef REDIS_LINK_H
+#define REDIS_LINK_H
+
+#include <event2/event.h>
+#include <openssl/ssl.h>
+
+#include "store/messages.h"
+
+/* The most URLs, or Sentinels, that a link takes. */
+#define REDIS_ENDPOINTS_MAX 16
+
+struct redis_endpoint {
+    const char *host; /* a name or a numeric address, without brackets */
+    uint16_t port;
+    const char *path; /* if not NULL, a unix socket instead */
+};
+
+/* What a reload may change. Any of these may be NULL. */
+struct redis_secrets {
+    const char *username;
+    const char *password;
+    const char *sentinel_username;
+    const char *sentinel_password;
+
+    /* A client context that verifies peers. If set, every TCP connection uses it. */
+    SSL_CTX *tls;
+};
+
+struct redis_options {
+    const struct redis_endpoint *endpoints; /* at least one */
+    size_t endpoint_count;
+    const char *primary_name; /* if not NULL, the endpoints are Sentinels that know this name */
+    unsigned database;
+    const char *namespace;
+    bool private_redis; /* the daemon's own child, which nothing can replace */
+    struct redis_secrets secrets;
+
+    /* Optional. Called after each report to the store, so that store_tick() can be scheduled. */
+    void (*reported)(void *context);
+    void *context;
+};
+
+struct redis_link;
+
+/* Copies the options, and takes a reference to the TLS context. It never fails. */
+struct redis_link *redis_link_new(struct event_base *base, const struct redis_options *options);
+
+/* Reports nothing to the store. Call it before the event base is freed. Accepts NULL. */
+void redis_link_free(struct redis_link *link);
+
+struct store_link redis_link_for_store(struct redis_link *link);
+
+/* Starts to connect. Reports come later, from the loop. */
+void redis_link_start(struct redis_link *link, struct store *store);
+
+/* Copies the secrets for connections made from now on. Those that are open stay open. */
+void redis_link_set_secrets(struct redis_link *link, const struct redis_secrets *secrets);
+
+#endif
