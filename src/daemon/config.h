@@ -1,0 +1,89 @@
+/*
+ * The daemon's configuration: defaults, then the file, then flags. It is fully checked, with its
+ * secrets read and its certificates loaded. Loading changes nothing on disk.
+ */
+#ifndef DAEMON_CONFIG_H
+#define DAEMON_CONFIG_H
+
+#include "daemon/flags.h"
+#include "os/address.h"
+#include "os/log.h"
+#include "os/tls.h"
+#include "redis/link.h"
+#include "service/service.h"
+
+#define CONFIG_ERROR_MAX 1024
+
+struct address_list {
+    const struct address *items;
+    size_t count;
+};
+
+struct string_list {
+    const char *const *items;
+    size_t count;
+};
+
+/* The redis section as it was written. It boils down to config.redis. */
+struct redis_section {
+    struct string_list urls;
+    struct address_list sentinels;
+    bool tls;
+    struct tls_files tls_files;
+};
+
+/* Paths are absolute. A pointer that has no default is NULL unless it was set. */
+struct config {
+    struct address_list listen;      /* at least one; port 0 means any free port */
+    const struct address *advertise; /* if NULL, derive it from the listeners once they are bound */
+    const struct address *http;
+    const char *state_dir;
+
+    /*
+     * Add `reported` and `context`. If `private_redis` is set there is no endpoint yet: take it
+     * from private_redis_endpoint().
+     */
+    struct redis_options redis;
+    int replica_acks; /* or REPLICA_ACKS_AUTO */
+
+    duration default_ttl;
+    duration max_ttl;
+    struct service_policy policy; /* allow_anonymous is as written */
+    size_t max_connections;
+    SSL_CTX *tls; /* for clients over TCP; use SSL_CTX_up_ref() to keep it beyond config_free() */
+
+    enum log_level log_level;
+    enum log_format log_format;
+    const char *audit_file;
+
+    /* The rest is for this module alone. */
+    struct redis_section redis_section;
+    struct tls_files tls_files;
+    bool redis_chosen; /* rather than private for want of a choice */
+    struct allocation *allocations;
+};
+
+/* Returns NULL and fills `error`, which starts with file:line or the flag and holds no secret. */
+struct config *config_load(const struct flags *flags, char error[CONFIG_ERROR_MAX]);
+
+/* Wipes the secrets. Accepts NULL. */
+void config_free(struct config *config);
+
+/*
+ * Returns NULL, or why this configuration must not serve clients on `address`. Loading checks
+ * `listen`; check sockets passed by systemd too, and at a reload all that are open.
+ */
+const char *config_refuse_listener(const struct config *config, const struct address *address);
+
+/*
+ * Whether `next` changes settings that only a restart applies; if so it appends their names, with
+ * commas between them. The others are: policy, max_connections, tls, redis.secrets, log_level,
+ * log_format and audit_file.
+ */
+bool config_needs_restart(const struct config *running, const struct config *next,
+                          struct buffer *names);
+
+/* Unless this holds, next->redis.secrets are for another Redis: keep them from the running one. */
+bool config_same_redis(const struct config *running, const struct config *next);
+
+#endif
