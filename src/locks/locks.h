@@ -48,7 +48,7 @@ enum verdict {
     VERDICT_BUSY,   /* not free, or the wait ran out */
     VERDICT_CANCELLED,
     VERDICT_LOST,        /* a watched lease ended or was revoked */
-    VERDICT_UNAVAILABLE, /* the wait ended while the table was paused, or was abandoned */
+    VERDICT_UNAVAILABLE, /* the store gave up waiting for Redis */
     VERDICT_ID_CONFLICT,
     VERDICT_LIMIT_CONFLICT,
     VERDICT_TOO_MANY_LEASES,
@@ -117,7 +117,10 @@ struct outcome locks_watch(struct locks *locks, struct lease *lease, duration wa
 
 /* These work on a paused table too. */
 
-/* Settles a wait now: a request as CANCELLED, a watch as HELD or LOST. */
+/*
+ * Settles a wait now: a request as CANCELLED, a watch as HELD or LOST. Those behind it move up at
+ * the next locks_reap(), so cancelling all of a client's waits grants it none of them.
+ */
 void locks_cancel(struct locks *locks, struct wait *wait, lease_time now);
 
 /* The connection ended: the TTL of each lease that it kept starts to run. */

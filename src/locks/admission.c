@@ -1,0 +1,357 @@
+/* The way to a grant: the admission rule, the queues, and every way in which a wait can end. */
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "locks/internal.h"
+
+/* Grants, expiries or timeouts in one go. */
+#define WORK_BUDGET 512
+
+/* How far the reaper may run ahead of Redis, since every reply queues behind its deletions. */
+#define EXPIRIES_AHEAD 1024
+
+static bool is_watch(const struct wait *wait)
+{
+    return wait->lease->token != 0;
+}
+
+/* The first of a waiting request's locks that does not admit it, or NULL. */
+static const struct lock *find_obstacle(const struct lease *lease)
+{
+    for (size_t i = 0; i < lease->name_count; i++) {
+        const struct claim *claim = &lease->claims[i];
+
+        if (claim->lock->queue != claim || !lock_has_room(claim->lock, lease->kind))
+            return claim->lock;
+    }
+    return NULL;
+}
+
+static struct outcome refusal(enum verdict verdict, const struct lock *lock, size_t own_places)
+{
+    return (struct outcome){.verdict = verdict,
+                            .holder = lock->holders != NULL ? lock->holders->lease : NULL,
+                            .waiters = lock->waiter_count - own_places};
+}
+
+struct wait *wait_new(struct locks *locks, struct lease *lease, duration patience, void *handle,
+                      lease_time now)
+{
+    struct wait *wait = must_allocate(sizeof *wait);
+    struct terms *terms = lease_terms(lease);
+
+    wait->lease = lease;
+    wait->handle = handle;
+    LIST_INSERT_HEAD(&terms->waits, wait, link);
+    heap_set(&locks->timeouts, &wait->timeout, time_min(now + patience, FOREVER));
+    return wait;
+}
+
+static void clear_ready(struct locks *locks, struct wait *wait)
+{
+    if (wait->ready)
+        TAILQ_REMOVE(&locks->ready, wait, ready_link);
+    wait->ready = false;
+}
+
+static void wait_free(struct locks *locks, struct wait *wait)
+{
+    clear_ready(locks, wait);
+    LIST_REMOVE(wait, link);
+    heap_remove(&locks->timeouts, &wait->timeout);
+    free(wait);
+}
+
+void wake_queue(struct locks *locks, const struct lock *lock)
+{
+    if (lock->queue == NULL)
+        return;
+
+    struct wait *wait = LIST_FIRST(&lock->queue->lease->terms->waits);
+
+    if (!wait->ready)
+        TAILQ_INSERT_TAIL(&locks->ready, wait, ready_link);
+    wait->ready = true;
+}
+
+static void leave_queues(struct locks *locks, struct lease *lease)
+{
+    for (size_t i = 0; i < lease->name_count; i++) {
+        claim_dequeue(&lease->claims[i]);
+        wake_queue(locks, lease->claims[i].lock);
+    }
+}
+
+void wait_settle(struct locks *locks, struct wait *wait, enum verdict verdict,
+                 enum lease_end reason, lease_time now)
+{
+    struct lease *lease = wait->lease;
+    struct outcome outcome = {.verdict = verdict, .reason = reason};
+    bool queued = !is_watch(wait);
+
+    if (queued) {
+        const struct lock *obstacle = find_obstacle(lease);
+
+        outcome = refusal(verdict, obstacle != NULL ? obstacle : lease->claims[0].lock, 1);
+    } else if (verdict == VERDICT_HELD) {
+        outcome.lease = lease;
+    }
+    locks->events.settled(locks->events.context, wait->handle, &outcome, now);
+    wait_free(locks, wait);
+    if (!queued)
+        return;
+    leave_queues(locks, lease);
+    for (size_t i = 0; i < lease->name_count; i++)
+        lock_free_if_unused(locks, lease->claims[i].lock);
+    unindex_id(locks, lease);
+    lease_free(lease);
+}
+
+static struct outcome grant(struct locks *locks, struct lease *lease, const struct extras *extras,
+                            lease_time now)
+{
+    duration waited = time_max(now - lease->since, 0);
+
+    lease->token = ++locks->last_token;
+    lease->since = now;
+    lease->renewed = now;
+    lease_set_waited(lease, waited);
+    if (lease->kind == LOCK_SEMAPHORE)
+        lease->slot = (uint16_t)lock_free_slot(lease->claims[0].lock);
+    if (extras->max_hold > 0)
+        lease_terms(lease)->hard_end = now + extras->max_hold;
+    start_holding(locks, lease);
+    promise_until(locks, lease, now + lease_ttl(lease));
+    changes_note(&locks->changes, lease, CHANGE_WRITE);
+    if (extras->keep > 0)
+        locks_keep(locks, lease, extras->keeper, extras->keep, now);
+    locks->events.granted(locks->events.context, lease, now);
+    return (struct outcome){.verdict = VERDICT_HELD, .lease = lease, .waited = waited};
+}
+
+static bool try_to_admit(struct locks *locks, struct wait *wait, lease_time now)
+{
+    struct lease *lease = wait->lease;
+    struct extras extras = wait->extras;
+    void *handle = wait->handle;
+
+    clear_ready(locks, wait);
+    if (find_obstacle(lease) != NULL)
+        return false;
+    wait_free(locks, wait);
+    leave_queues(locks, lease);
+
+    struct outcome outcome = grant(locks, lease, &extras, now);
+
+    locks->events.settled(locks->events.context, handle, &outcome, now);
+    return true;
+}
+
+void admit_ready(struct locks *locks, lease_time now)
+{
+    for (int i = 0; i < WORK_BUDGET && !locks->paused && !TAILQ_EMPTY(&locks->ready); i++)
+        try_to_admit(locks, TAILQ_FIRST(&locks->ready), now);
+}
+
+/* The claim of `lease` on `name`, or NULL. */
+static struct claim *claim_on(struct lease *lease, struct text name)
+{
+    for (size_t i = 0; i < lease->name_count; i++) {
+        if (text_equal(lease_name(lease, i), name))
+            return &lease->claims[i];
+    }
+    return NULL;
+}
+
+static bool is_retry_of(const struct lock_request *request, struct lease *lease)
+{
+    for (size_t i = 0; i < request->name_count; i++) {
+        if (claim_on(lease, request->names[i]) == NULL)
+            return false;
+    }
+    return lease->name_count == request->name_count && lease->kind == request->kind &&
+           lease->claims[0].lock->limit == request->limit &&
+           text_equal(lease_user(lease), request->origin->user);
+}
+
+static struct extras extras_of(const struct lock_request *request)
+{
+    return (struct extras){request->keeper, request->keep, request->max_hold};
+}
+
+/* Queues `lease`: in the places of `earlier` if there is one, else at the back. */
+static struct outcome enqueue(struct locks *locks, const struct lock_request *request,
+                              struct lease *lease, struct lease *earlier, lease_time now)
+{
+    struct wait *wait = wait_new(locks, lease, request->wait, request->handle, request->arrival);
+
+    wait->extras = extras_of(request);
+    for (size_t i = 0; i < lease->name_count; i++) {
+        struct claim *place = earlier != NULL ? claim_on(earlier, request->names[i]) : NULL;
+
+        if (place != NULL)
+            lease->claims[i].lock = place->lock;
+        claim_enqueue(&lease->claims[i], place);
+    }
+    if (earlier != NULL)
+        wait_settle(locks, LIST_FIRST(&earlier->terms->waits), VERDICT_CANCELLED, 0, now);
+    index_id(locks, lease);
+    return (struct outcome){.verdict = VERDICT_QUEUED, .wait = wait};
+}
+
+static bool can_wait(const struct locks *locks)
+{
+    /* Hand-offs ignore the limit on leases, so waiters count against both limits together. */
+    return locks->timeouts.count < locks->limits.waiters &&
+           locks->ends.count + locks->timeouts.count < locks->limits.leases + locks->limits.waiters;
+}
+
+static struct outcome acquire_afresh(struct locks *locks, const struct lock_request *request,
+                                     const uint32_t *hashes, lease_time now)
+{
+    struct lock *found[LEASE_NAMES_MAX];
+    const struct lock *obstacle = NULL;
+    size_t count = request->name_count;
+
+    for (size_t i = 0; i < count; i++) {
+        const struct lock *lock = found[i] = lock_lookup(locks, request->names[i], hashes[i]);
+
+        if (lock == NULL)
+            continue;
+        if (lock->limit != request->limit)
+            return (struct outcome){.verdict = VERDICT_LIMIT_CONFLICT, .limit = lock->limit};
+        if (obstacle == NULL && (lock->queue != NULL || !lock_has_room(lock, request->kind)))
+            obstacle = lock;
+    }
+    if (obstacle != NULL && request->wait == 0)
+        return refusal(VERDICT_BUSY, obstacle, 0);
+    if (obstacle != NULL && !can_wait(locks))
+        return (struct outcome){.verdict = VERDICT_TOO_MANY_WAITERS};
+    if (obstacle == NULL && locks->ends.count >= locks->limits.leases)
+        return (struct outcome){.verdict = VERDICT_TOO_MANY_LEASES};
+
+    struct lease *lease = lease_new(request);
+    struct extras extras = extras_of(request);
+
+    for (size_t i = 0; i < count; i++) {
+        lease->claims[i].lock =
+            found[i] != NULL ? found[i]
+                             : lock_create(locks, request->names[i], hashes[i], request->limit);
+    }
+    if (obstacle != NULL)
+        return enqueue(locks, request, lease, NULL, now);
+    index_id(locks, lease);
+    return grant(locks, lease, &extras, now);
+}
+
+/* The live lease or waiter with the request's id, or NULL. */
+static struct lease *find_earlier(struct locks *locks, const struct lock_request *request,
+                                  lease_time now)
+{
+    struct lease *earlier = request->id.size > 0 ? find_by_id(locks, request->id) : NULL;
+
+    if (earlier == NULL || earlier->token == 0 || earlier->end.at > now)
+        return earlier;
+    expire_lease(locks, earlier, now);
+    admit_ready(locks, now);
+    return NULL;
+}
+
+struct outcome locks_acquire(struct locks *locks, const struct lock_request *request,
+                             lease_time now)
+{
+    uint32_t hashes[LEASE_NAMES_MAX];
+
+    for (size_t i = 0; i < request->name_count; i++) {
+        hashes[i] = lock_hash(locks, request->names[i]);
+        if (heap_due(&locks->ends, now) != NULL)
+            expire_overdue_holders(locks, lock_lookup(locks, request->names[i], hashes[i]), now);
+    }
+    admit_ready(locks, now);
+
+    struct lease *earlier = find_earlier(locks, request, now);
+
+    if (earlier == NULL)
+        return acquire_afresh(locks, request, hashes, now);
+    if (!is_retry_of(request, earlier))
+        return (struct outcome){.verdict = VERDICT_ID_CONFLICT};
+    if (earlier->token != 0) {
+        if (request->keep > 0)
+            locks_keep(locks, earlier, request->keeper, request->keep, now);
+        return (struct outcome){.verdict = VERDICT_HELD, .lease = earlier};
+    }
+    if (request->wait > 0)
+        return enqueue(locks, request, lease_new(request), earlier, now);
+    locks_cancel(locks, LIST_FIRST(&earlier->terms->waits), now);
+    return acquire_afresh(locks, request, hashes, now);
+}
+
+struct outcome locks_watch(struct locks *locks, struct lease *lease, duration wait, void *handle,
+                           lease_time now)
+{
+    if (!can_wait(locks))
+        return (struct outcome){.verdict = VERDICT_TOO_MANY_WAITERS};
+    return (struct outcome){.verdict = VERDICT_QUEUED,
+                            .wait = wait_new(locks, lease, wait, handle, now)};
+}
+
+static void end_watch(struct locks *locks, struct wait *wait, lease_time now)
+{
+    if (wait->lease->end.at <= now)
+        expire_lease(locks, wait->lease, now);
+    else
+        wait_settle(locks, wait, VERDICT_HELD, 0, now);
+}
+
+void locks_cancel(struct locks *locks, struct wait *wait, lease_time now)
+{
+    if (is_watch(wait))
+        end_watch(locks, wait, now);
+    else
+        wait_settle(locks, wait, VERDICT_CANCELLED, 0, now);
+}
+
+static void time_out(struct locks *locks, struct wait *wait, lease_time now)
+{
+    if (is_watch(wait)) {
+        end_watch(locks, wait, now);
+        return;
+    }
+    for (size_t i = 0; i < wait->lease->name_count; i++)
+        expire_overdue_holders(locks, wait->lease->claims[i].lock, now);
+    if (!try_to_admit(locks, wait, now))
+        wait_settle(locks, wait, VERDICT_BUSY, 0, now);
+}
+
+/* Under a flood of requests the reaper still gets half of every commit. */
+static bool may_expire_more(const struct changes *changes)
+{
+    return changes->unsent_expiries < EXPIRIES_AHEAD ||
+           2 * changes->unsent_expiries < changes_unsent(changes);
+}
+
+void locks_reap(struct locks *locks, lease_time now)
+{
+    struct deadline *due;
+
+    if (locks->paused)
+        return;
+    for (int i = 0; i < WORK_BUDGET && may_expire_more(&locks->changes) &&
+                    (due = heap_due(&locks->ends, now)) != NULL;
+         i++)
+        expire_lease(locks, CONTAINER_OF(due, struct lease, end), now);
+    admit_ready(locks, now);
+    for (int i = 0; i < WORK_BUDGET && (due = heap_due(&locks->timeouts, now)) != NULL; i++)
+        time_out(locks, CONTAINER_OF(due, struct wait, timeout), now);
+    admit_ready(locks, now);
+}
+
+lease_time locks_next_deadline(const struct locks *locks)
+{
+    if (locks->paused)
+        return FOREVER;
+    if (!TAILQ_EMPTY(&locks->ready))
+        return 0;
+    return time_min(heap_next(&locks->timeouts),
+                    may_expire_more(&locks->changes) ? heap_next(&locks->ends) : FOREVER);
+}

@@ -1,0 +1,186 @@
+/* One name: its holders, its queue and its slots. */
+#include <limits.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "locks/internal.h"
+
+/* Holders arrive in token order, except during a load, where near enough will do. */
+#define SORTING_STEPS_MAX 64
+
+uint32_t lock_hash(const struct locks *locks, struct text name)
+{
+    return hash_text(&locks->key, name);
+}
+
+struct text lock_name(const struct lock *lock)
+{
+    return (struct text){lock->name, lock->name_size};
+}
+
+struct lock *lock_lookup(const struct locks *locks, struct text name, uint32_t hash)
+{
+    struct table_entry *entry = NULL;
+
+    while ((entry = table_find(&locks->by_name, hash, entry)) != NULL) {
+        struct lock *lock = CONTAINER_OF(entry, struct lock, entry);
+
+        if (text_equal(lock_name(lock), name))
+            return lock;
+    }
+    return NULL;
+}
+
+struct lock *lock_create(struct locks *locks, struct text name, uint32_t hash, unsigned limit)
+{
+    struct lock *lock = must_allocate(sizeof *lock + name.size + (limit + CHAR_BIT - 1) / CHAR_BIT);
+
+    lock->name_size = (uint16_t)name.size;
+    lock->limit = (uint16_t)limit;
+    memcpy(lock->name, name.data, name.size);
+    table_add(&locks->by_name, &lock->entry, hash);
+    return lock;
+}
+
+void lock_free_if_unused(struct locks *locks, struct lock *lock)
+{
+    if (lock->holders != NULL || lock->queue != NULL)
+        return;
+    table_remove(&locks->by_name, &lock->entry);
+    free(lock);
+}
+
+bool lock_has_room(const struct lock *lock, enum lock_kind kind)
+{
+    if (lock->holders == NULL)
+        return true;
+    if (kind == LOCK_SEMAPHORE)
+        return lock->holder_count < lock->limit;
+    return kind == LOCK_SHARED && lock->holders->lease->kind == LOCK_SHARED;
+}
+
+static unsigned char slot_byte(const struct lock *lock, unsigned slot)
+{
+    return (unsigned char)lock->name[lock->name_size + slot / CHAR_BIT];
+}
+
+bool lock_slot_is_taken(const struct lock *lock, unsigned slot)
+{
+    return (slot_byte(lock, slot) >> slot % CHAR_BIT & 1) != 0;
+}
+
+unsigned lock_free_slot(const struct lock *lock)
+{
+    unsigned slot = 0;
+
+    while (slot_byte(lock, slot) == UCHAR_MAX)
+        slot += CHAR_BIT;
+    while (lock_slot_is_taken(lock, slot))
+        slot++;
+    return slot;
+}
+
+static void flip_slot(const struct claim *claim)
+{
+    struct lock *lock = claim->lock;
+    unsigned slot = claim->lease->slot;
+
+    if (lock->limit > 0)
+        lock->name[lock->name_size + slot / CHAR_BIT] =
+            (char)(slot_byte(lock, slot) ^ 1U << slot % CHAR_BIT);
+}
+
+/* A NULL `ahead_of` means at the back. */
+static void ring_insert(struct claim **ring, struct claim *claim, struct claim *ahead_of)
+{
+    struct claim *next = ahead_of != NULL ? ahead_of : *ring;
+
+    claim->next = next != NULL ? next : claim;
+    claim->previous = next != NULL ? next->previous : claim;
+    claim->previous->next = claim;
+    claim->next->previous = claim;
+    if (*ring == ahead_of)
+        *ring = claim;
+}
+
+static void ring_remove(struct claim **ring, struct claim *claim)
+{
+    claim->previous->next = claim->next;
+    claim->next->previous = claim->previous;
+    if (*ring == claim)
+        *ring = claim->next != claim ? claim->next : NULL;
+}
+
+void claim_enqueue(struct claim *claim, struct claim *ahead_of)
+{
+    ring_insert(&claim->lock->queue, claim, ahead_of);
+    claim->lock->waiter_count++;
+}
+
+void claim_dequeue(struct claim *claim)
+{
+    ring_remove(&claim->lock->queue, claim);
+    claim->lock->waiter_count--;
+}
+
+static struct claim *first_newer_holder(const struct lock *lock, token than)
+{
+    struct claim *newer = NULL;
+
+    if (lock->holders == NULL || lock->holders->lease->token > than)
+        return lock->holders;
+
+    struct claim *claim = lock->holders->previous;
+
+    for (int step = 0; step < SORTING_STEPS_MAX && claim->lease->token > than; step++) {
+        newer = claim;
+        claim = claim->previous;
+    }
+    return newer;
+}
+
+void claim_hold(struct claim *claim)
+{
+    struct lock *lock = claim->lock;
+
+    ring_insert(&lock->holders, claim, first_newer_holder(lock, claim->lease->token));
+    lock->holder_count++;
+    flip_slot(claim);
+}
+
+void claim_let_go(struct claim *claim)
+{
+    ring_remove(&claim->lock->holders, claim);
+    claim->lock->holder_count--;
+    flip_slot(claim);
+}
+
+size_t lock_holder_count(const struct lock *lock)
+{
+    return lock->holder_count;
+}
+
+size_t lock_waiter_count(const struct lock *lock)
+{
+    return lock->waiter_count;
+}
+
+static size_t list_ring(const struct claim *claim, size_t count, const struct lease **leases,
+                        size_t capacity)
+{
+    size_t listed = 0;
+
+    for (; listed < count && listed < capacity; claim = claim->next)
+        leases[listed++] = claim->lease;
+    return listed;
+}
+
+size_t lock_holders(const struct lock *lock, const struct lease **leases, size_t capacity)
+{
+    return list_ring(lock->holders, lock->holder_count, leases, capacity);
+}
+
+size_t lock_waiters(const struct lock *lock, const struct lease **leases, size_t capacity)
+{
+    return list_ring(lock->queue, lock->waiter_count, leases, capacity);
+}
