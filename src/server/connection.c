@@ -1,0 +1,488 @@
+#include "server/connection.h"
+
+#include <event2/event_struct.h>
+#include <linux/sockios.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+#include "base/memory.h"
+#include "os/clock.h"
+#include "os/log.h"
+
+#define HANDSHAKE_TIME (5 * SECOND)
+
+/* How long a finished client has to take its last replies and close. */
+#define FAREWELL_TIME (5 * SECOND)
+
+/* How often a hurried connection is asked whether its last replies have arrived. */
+#define DELIVERY_CHECK_INTERVAL (5 * MILLISECOND)
+
+/* A step can take a millisecond, so a crowd of handshakes must not share one pass. */
+#define HANDSHAKE_STEPS_PER_PASS 4
+
+enum phase {
+    PHASE_HANDSHAKE,
+    PHASE_SERVING,
+
+    /*
+     * Everything is written, and input is discarded until the peer closes. Closing with input
+     * unread would send a reset, which can destroy replies that are still on their way.
+     */
+    PHASE_LINGERING,
+};
+
+struct connection {
+    struct connections *pool;
+    struct client *client; /* only while serving */
+    struct stream stream;
+    enum phase phase;
+    short watched;
+    bool refused;
+    bool woken;
+    bool paused;         /* input came that the client had no room for */
+    bool blocked;        /* the socket took less than was offered */
+    bool read_blocked;   /* TLS must write before it can read on */
+    bool input_buffered; /* inside TLS */
+    bool input_ended;
+    char *peer; /* only during the handshake */
+    struct deadline deadline;
+    LIST_ENTRY(connection) in_all;
+    TAILQ_ENTRY(connection) in_woken;
+    struct event event;
+};
+
+static void on_event(evutil_socket_t fd, short what, void *context);
+
+void connection_wake(struct connection *connection)
+{
+    if (connection->woken)
+        return;
+    connection->woken = true;
+    connection->pool->woken_count++;
+    TAILQ_INSERT_TAIL(&connection->pool->woken, connection, in_woken);
+}
+
+static void unwake(struct connection *connection)
+{
+    if (!connection->woken)
+        return;
+    connection->woken = false;
+    connection->pool->woken_count--;
+    TAILQ_REMOVE(&connection->pool->woken, connection, in_woken);
+}
+
+static void free_client(struct connection *connection, mono_time now)
+{
+    if (connection->client != NULL)
+        client_free(connection->client, now);
+    connection->client = NULL;
+    unwake(connection);
+}
+
+static void destroy(struct connection *connection, mono_time now)
+{
+    struct connections *pool = connection->pool;
+
+    free_client(connection, now);
+    if (connection->watched != 0)
+        (void)event_del(&connection->event);
+    stream_close(&connection->stream);
+    heap_remove(&pool->deadlines, &connection->deadline);
+    LIST_REMOVE(connection, in_all);
+    if (connection->refused)
+        pool->refused--;
+    else
+        pool->admitted--;
+    free(connection->peer);
+    free(connection);
+}
+
+/* Returns false if the connection had to be destroyed. */
+static bool watch(struct connection *connection, short events, mono_time now)
+{
+    if (events == connection->watched)
+        return true;
+    if (connection->watched != 0)
+        (void)event_del(&connection->event);
+    connection->watched = events;
+    (void)event_assign(&connection->event, connection->pool->base, connection->stream.fd,
+                       (short)(events | EV_PERSIST), on_event, connection);
+    if (event_add(&connection->event, NULL) == 0)
+        return true;
+    destroy(connection, now);
+    return false;
+}
+
+/* Never puts off an earlier deadline. */
+static void close_by(struct connection *connection, mono_time at)
+{
+    if (connection->deadline.place == 0 || at < connection->deadline.at)
+        heap_set(&connection->pool->deadlines, &connection->deadline, at);
+}
+
+static void linger(struct connection *connection, mono_time now)
+{
+    free_client(connection, now);
+    stream_end_output(&connection->stream);
+    if (connection->input_ended) {
+        destroy(connection, now);
+        return;
+    }
+    connection->phase = PHASE_LINGERING;
+    close_by(connection, now + FAREWELL_TIME);
+    watch(connection, EV_READ, now);
+}
+
+/* A new socket always has room for one line. */
+static void send_line(struct stream *stream, const char *line)
+{
+    size_t sent;
+
+    (void)stream_write(stream, text_of(line), &sent);
+}
+
+static void send_refusal(const struct connections *pool, struct stream *stream)
+{
+    char line[128];
+
+    (void)snprintf(line, sizeof line,
+                   "ERR LIMIT this daemon takes %zu connections; share them, or raise "
+                   "limits.connections\n",
+                   pool->limit);
+    send_line(stream, line);
+}
+
+static void begin(struct connection *connection, const char *peer, mono_time now)
+{
+    struct connections *pool = connection->pool;
+
+    if (connection->refused) {
+        send_refusal(pool, &connection->stream);
+        linger(connection, now);
+        return;
+    }
+    heap_remove(&pool->deadlines, &connection->deadline);
+    connection->phase = PHASE_SERVING;
+    connection->client = client_new(pool->service, connection, peer, now);
+    connection->input_buffered = stream_has_buffered_input(&connection->stream);
+    connection_wake(connection);
+}
+
+static void note_failed_handshake(struct connection *connection, const char *why, mono_time now)
+{
+    struct connections *pool = connection->pool;
+
+    pool->failed_handshakes++;
+    log_write(complaint_is_due(&pool->handshake_complaint, now) ? LEVEL_WARNING : LEVEL_DEBUG,
+              "TLS handshake with %s failed: %s", connection->peer, why);
+}
+
+static void fail_handshake(struct connection *connection, mono_time now)
+{
+    char error[TLS_ERROR_MAX];
+    bool plain = stream_peer_is_plain();
+
+    note_failed_handshake(
+        connection, plain ? "it does not speak TLS" : tls_explain(connection->stream.tls, 0, error),
+        now);
+    stream_drop_tls(&connection->stream);
+    if (plain)
+        send_line(&connection->stream, "ERR AUTH this address takes TLS connections only\n");
+    linger(connection, now);
+}
+
+static void shake_hands(struct connection *connection, mono_time now)
+{
+    char *peer = connection->peer;
+
+    if (connection->pool->handshake_steps++ >= HANDSHAKE_STEPS_PER_PASS)
+        return;
+    switch (stream_handshake(&connection->stream)) {
+    case STREAM_DONE:
+        connection->peer = NULL;
+        begin(connection, peer, now);
+        free(peer);
+        break;
+    case STREAM_WANTS_READ:
+        watch(connection, EV_READ, now);
+        break;
+    case STREAM_WANTS_WRITE:
+        watch(connection, EV_WRITE, now);
+        break;
+    case STREAM_ENDED: /* a load balancer's check, most likely */
+        destroy(connection, now);
+        break;
+    case STREAM_BROKEN:
+        fail_handshake(connection, now);
+        break;
+    }
+}
+
+static mono_time read_clock(struct connections *pool)
+{
+    mono_time now = clock_now();
+
+    pool->busy_since = time_min(pool->busy_since, now);
+    return now;
+}
+
+static void receive(struct connection *connection)
+{
+    struct connections *pool = connection->pool;
+    size_t size = 0;
+    enum stream_result result =
+        stream_read(&connection->stream, pool->input, sizeof pool->input, &size);
+    mono_time now = read_clock(pool);
+
+    connection->input_buffered =
+        result == STREAM_DONE && stream_has_buffered_input(&connection->stream);
+    if (connection->input_buffered || connection->read_blocked || result != STREAM_DONE)
+        connection_wake(connection);
+    connection->read_blocked = result == STREAM_WANTS_WRITE;
+    if (result == STREAM_DONE) {
+        client_receive(connection->client, (struct text){pool->input, size}, now);
+    } else if (result == STREAM_ENDED) {
+        connection->input_ended = true;
+        connection->paused = true;
+        client_end_input(connection->client, now);
+    } else if (result == STREAM_BROKEN) {
+        destroy(connection, now);
+    }
+}
+
+/* A client that is not being read must still leave the queues when its peer goes. */
+static void check_peer(struct connection *connection)
+{
+    struct pollfd peer = {.fd = connection->stream.fd, .events = POLLRDHUP};
+
+    if (poll(&peer, 1, 0) <= 0)
+        return;
+    if ((peer.revents & POLLERR) != 0)
+        destroy(connection, read_clock(connection->pool));
+    else
+        client_hang_up(connection->client, read_clock(connection->pool));
+}
+
+static void serve(struct connection *connection, short what)
+{
+    if ((what & EV_WRITE) != 0) {
+        connection->blocked = false;
+        connection_wake(connection);
+    }
+    if (connection->paused) {
+        check_peer(connection);
+    } else if ((what & EV_READ) != 0 || connection->read_blocked) {
+        if (client_wants_input(connection->client)) {
+            receive(connection);
+        } else {
+            connection->paused = true;
+            connection_wake(connection);
+        }
+    }
+}
+
+static void discard_input(struct connection *connection)
+{
+    struct connections *pool = connection->pool;
+    size_t size;
+    enum stream_result result =
+        stream_read(&connection->stream, pool->input, sizeof pool->input, &size);
+
+    if (result == STREAM_ENDED || result == STREAM_BROKEN)
+        destroy(connection, read_clock(pool));
+}
+
+static void on_event(evutil_socket_t fd, short what, void *context)
+{
+    struct connection *connection = context;
+
+    (void)fd;
+    switch (connection->phase) {
+    case PHASE_HANDSHAKE:
+        shake_hands(connection, read_clock(connection->pool));
+        break;
+    case PHASE_SERVING:
+        serve(connection, what);
+        break;
+    case PHASE_LINGERING:
+        discard_input(connection);
+        break;
+    }
+}
+
+/* Returns false if the connection is broken. */
+static bool send_output(struct connection *connection, mono_time now)
+{
+    struct text output = client_output(connection->client);
+    size_t sent;
+
+    if (output.size == 0 || connection->blocked)
+        return true;
+
+    enum stream_result result = stream_write(&connection->stream, output, &sent);
+    if (sent > 0)
+        client_sent(connection->client, sent, now);
+    connection->blocked = result == STREAM_WANTS_WRITE;
+    return result != STREAM_BROKEN;
+}
+
+/*
+ * A paused connection is watched on the edge, and for input too: libevent reports a reset only as
+ * EV_READ or EV_WRITE, and would spin on a socket that is watched for EV_CLOSED alone.
+ */
+static short events_wanted(const struct connection *connection)
+{
+    int reading = connection->paused ? EV_READ | EV_CLOSED | EV_ET : EV_READ;
+    bool writing = connection->blocked || (connection->read_blocked && !connection->paused);
+
+    if (connection->read_blocked && !connection->paused)
+        reading = 0;
+    return (short)(reading | (writing ? EV_WRITE : 0));
+}
+
+static void flush(struct connection *connection, mono_time now)
+{
+    if (!send_output(connection, now)) {
+        destroy(connection, now);
+        return;
+    }
+    if (client_finished(connection->client)) {
+        if (client_output(connection->client).size == 0) {
+            linger(connection, now);
+            return;
+        }
+        close_by(connection, now + FAREWELL_TIME);
+    }
+    if (connection->paused && !connection->input_ended && client_wants_input(connection->client))
+        connection->paused = false;
+    if (watch(connection, events_wanted(connection), now) && connection->input_buffered &&
+        !connection->paused)
+        event_active(&connection->event, EV_READ, 0);
+}
+
+/* Once the peer's kernel has every reply, a reset does no more harm than the exit that follows. */
+static bool is_delivered(const struct connection *connection)
+{
+    int unacknowledged = 0;
+
+    return connection->phase == PHASE_LINGERING &&
+           (ioctl(connection->stream.fd, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged <= 1);
+}
+
+static bool close_overdue(struct connections *pool, mono_time now)
+{
+    struct deadline *due;
+    bool any = false;
+
+    while ((due = heap_due(&pool->deadlines, now)) != NULL) {
+        struct connection *connection = CONTAINER_OF(due, struct connection, deadline);
+
+        if (connection->phase == PHASE_HANDSHAKE)
+            note_failed_handshake(connection, "it took too long", now);
+        destroy(connection, now);
+        any = true;
+    }
+    return any;
+}
+
+bool connections_flush(struct connections *pool, mono_time now)
+{
+    bool any = pool->woken_count > 0;
+
+    /* One that is woken again meanwhile waits for the next pass. */
+    for (size_t turns = pool->woken_count; turns > 0 && pool->woken_count > 0; turns--) {
+        struct connection *connection = TAILQ_FIRST(&pool->woken);
+
+        unwake(connection);
+        flush(connection, now);
+    }
+    pool->handshake_steps = 0;
+    pool->busy_since = FOREVER;
+    return close_overdue(pool, now) || any;
+}
+
+mono_time connections_next_deadline(const struct connections *pool)
+{
+    return pool->woken_count > 0 ? 0 : heap_next(&pool->deadlines);
+}
+
+mono_time connections_hurry(struct connections *pool, mono_time now)
+{
+    struct connection *next;
+
+    for (struct connection *each = LIST_FIRST(&pool->all); each != NULL; each = next) {
+        next = LIST_NEXT(each, in_all);
+        if (each->phase == PHASE_HANDSHAKE || is_delivered(each))
+            destroy(each, now);
+    }
+    return now + DELIVERY_CHECK_INTERVAL;
+}
+
+static bool start_tls(struct connection *connection, SSL_CTX *context)
+{
+    SSL *tls = connection->stream.tls = SSL_new(context);
+
+    if (tls == NULL || SSL_set_fd(tls, connection->stream.fd) != 1)
+        return false;
+
+    /* Only whole requests take effect, so a peer may close without TLS's own goodbye. */
+    SSL_set_options(tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
+    SSL_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
+    SSL_set_read_ahead(tls, 1);
+    return true;
+}
+
+bool connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
+                     mono_time now)
+{
+    struct stream stream = {.fd = fd};
+    bool admitted = pool->admitted < pool->limit;
+
+    if (!admitted && pool->refused >= REFUSED_MAX) {
+        if (tls == NULL)
+            send_refusal(pool, &stream);
+        stream_close(&stream);
+        return false;
+    }
+
+    struct connection *connection = must_allocate(sizeof *connection);
+    connection->pool = pool;
+    connection->stream = stream;
+    connection->refused = !admitted;
+    if (admitted)
+        pool->admitted++;
+    else
+        pool->refused++;
+    LIST_INSERT_HEAD(&pool->all, connection, in_all);
+
+    if (tls == NULL) {
+        begin(connection, peer, now);
+    } else if (start_tls(connection, tls)) {
+        connection->peer = must_copy(peer);
+        close_by(connection, now + HANDSHAKE_TIME);
+        watch(connection, EV_READ, now);
+    } else {
+        destroy(connection, now);
+    }
+    return admitted;
+}
+
+void connections_init(struct connections *pool, struct event_base *base, struct service *service)
+{
+    *pool = (struct connections){.base = base, .service = service, .busy_since = FOREVER};
+    TAILQ_INIT(&pool->woken);
+}
+
+void connections_close(struct connections *pool)
+{
+    mono_time now = clock_now();
+    struct connection *next;
+
+    for (struct connection *each = LIST_FIRST(&pool->all); each != NULL; each = next) {
+        next = LIST_NEXT(each, in_all);
+        destroy(each, now);
+    }
+    heap_free(&pool->deadlines);
+}

@@ -1,0 +1,199 @@
+#include "server/server.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/memory.h"
+#include "os/clock.h"
+#include "os/log.h"
+#include "server/connection.h"
+#include "server/http.h"
+
+/* For Redis, Sentinels, DNS, listeners and files: clients must never starve the daemon of these. */
+#define OWN_DESCRIPTORS 96
+#define RESERVED_DESCRIPTORS (OWN_DESCRIPTORS + REFUSED_MAX + HTTP_CONNECTIONS_MAX)
+
+#define ACCEPTS_PER_PASS 64
+#define ACCEPT_PAUSE (100 * MILLISECOND)
+
+struct server {
+    struct event **listeners;
+    size_t listener_count;
+    SSL_CTX *tls;
+    mono_time accept_again; /* FOREVER unless accepting is paused */
+    mono_time hurry_again;  /* FOREVER unless stopping */
+    uint64_t accepted;
+    uint64_t refused;
+    struct complaint limit_complaint;
+    struct complaint accept_complaint;
+    struct connections pool;
+};
+
+static void start_accepting(struct server *server)
+{
+    for (size_t i = 0; i < server->listener_count; i++)
+        if (event_add(server->listeners[i], NULL) != 0)
+            out_of_memory();
+    server->accept_again = FOREVER;
+}
+
+/* The connection that could not be accepted stays queued, and would wake the loop at once. */
+static void pause_accepting(struct server *server, int error, mono_time now)
+{
+    if (complaint_is_due(&server->accept_complaint, now))
+        log_warning("cannot accept connections for now: %s", strerror(error));
+    for (size_t i = 0; i < server->listener_count; i++)
+        (void)event_del(server->listeners[i]);
+    server->accept_again = now + ACCEPT_PAUSE;
+}
+
+static void welcome(struct server *server, int fd, const struct sockaddr_storage *peer,
+                    socklen_t size, mono_time now)
+{
+    bool is_tcp = peer->ss_family != AF_UNIX;
+    char name[ADDRESS_TEXT_MAX];
+
+    if (is_tcp)
+        socket_tune_tcp(fd);
+    socket_name_peer(fd, peer, size, name);
+    if (connections_add(&server->pool, fd, name, is_tcp ? server->tls : NULL, now)) {
+        server->accepted++;
+        return;
+    }
+    server->refused++;
+    if (complaint_is_due(&server->limit_complaint, now))
+        log_warning("refused %s: all %zu connections are in use (limits.connections)", name,
+                    server->pool.limit);
+}
+
+static void on_connection(evutil_socket_t listener, short what, void *context)
+{
+    struct server *server = context;
+    mono_time now = clock_now();
+
+    (void)what;
+    server->pool.busy_since = time_min(server->pool.busy_since, now);
+    for (int turn = 0; turn < ACCEPTS_PER_PASS; turn++) {
+        struct sockaddr_storage peer = {0};
+        socklen_t size = sizeof peer;
+        int fd = accept4(listener, (struct sockaddr *)&peer, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+        if (fd < 0) {
+            if (errno != EAGAIN && errno != ECONNABORTED && errno != EINTR)
+                pause_accepting(server, errno, now);
+            return;
+        }
+        welcome(server, fd, &peer, size, now);
+    }
+}
+
+struct server *server_new(struct event_base *base, struct service *service,
+                          const struct socket_set *sockets)
+{
+    struct server *server = must_allocate(sizeof *server);
+
+    connections_init(&server->pool, base, service);
+    server->hurry_again = FOREVER;
+    server->listener_count = sockets->count;
+    server->listeners = must_resize(NULL, sockets->count, sizeof(struct event *));
+    for (size_t i = 0; i < sockets->count; i++) {
+        server->listeners[i] =
+            event_new(base, sockets->items[i].fd, EV_READ | EV_PERSIST, on_connection, server);
+        if (server->listeners[i] == NULL)
+            out_of_memory();
+    }
+    start_accepting(server);
+    return server;
+}
+
+void server_stop(struct server *server)
+{
+    while (server->listener_count > 0)
+        event_free(server->listeners[--server->listener_count]);
+    server->hurry_again = 0;
+}
+
+void server_free(struct server *server)
+{
+    if (server == NULL)
+        return;
+    server_stop(server);
+    connections_close(&server->pool);
+    SSL_CTX_free(server->tls);
+    free(server->listeners);
+    free(server);
+}
+
+void server_wake(void *context, void *handle)
+{
+    (void)context;
+    connection_wake(handle);
+}
+
+/* Returns how many descriptors the process may now have. */
+static rlim_t raise_descriptor_limit(rlim_t wanted)
+{
+    struct rlimit limit = {0};
+
+    (void)getrlimit(RLIMIT_NOFILE, &limit);
+
+    struct rlimit raised = {wanted < limit.rlim_max ? wanted : limit.rlim_max, limit.rlim_max};
+    if (raised.rlim_cur > limit.rlim_cur && setrlimit(RLIMIT_NOFILE, &raised) == 0)
+        return raised.rlim_cur;
+    return limit.rlim_cur;
+}
+
+bool server_set_limit(struct server *server, size_t connections)
+{
+    size_t wanted = connections + RESERVED_DESCRIPTORS;
+    size_t allowed = raise_descriptor_limit(wanted);
+
+    if (allowed < wanted) {
+        connections = allowed > RESERVED_DESCRIPTORS ? allowed - RESERVED_DESCRIPTORS : 0;
+        log_write(connections > 0 ? LEVEL_WARNING : LEVEL_ERROR,
+                  "only %zu connections fit in the limit of %zu open files; limits.connections "
+                  "needs %zu (ulimit -n, or LimitNOFILE= under systemd)",
+                  connections, allowed, wanted);
+    }
+    if (connections > 0)
+        server->pool.limit = connections;
+    return connections > 0;
+}
+
+void server_set_tls(struct server *server, SSL_CTX *context)
+{
+    if (context != NULL)
+        (void)SSL_CTX_up_ref(context);
+    SSL_CTX_free(server->tls);
+    server->tls = context;
+}
+
+bool server_flush(struct server *server, mono_time now)
+{
+    bool stirred = connections_flush(&server->pool, now);
+
+    if (now >= server->accept_again)
+        start_accepting(server);
+    if (now >= server->hurry_again)
+        server->hurry_again = connections_hurry(&server->pool, now);
+    return stirred;
+}
+
+mono_time server_next_deadline(const struct server *server)
+{
+    return time_min(connections_next_deadline(&server->pool),
+                    time_min(server->accept_again, server->hurry_again));
+}
+
+struct server_status server_status(const struct server *server)
+{
+    return (struct server_status){
+        .connections = server->pool.admitted,
+        .connection_limit = server->pool.limit,
+        .accepted = server->accepted,
+        .refused = server->refused,
+        .failed_handshakes = server->pool.failed_handshakes,
+        .busy_since = server->pool.busy_since,
+    };
+}

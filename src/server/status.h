@@ -1,0 +1,9 @@
+#ifndef SERVER_STATUS_H
+#define SERVER_STATUS_H
+
+#include "service/service.h"
+
+/* Appends one line's worth, without a newline, on what the daemon is doing. */
+void status_describe(const struct store_status *status, struct buffer *out);
+
+#endif
