@@ -28,6 +28,7 @@ struct string_list {
 struct redis_section {
     struct string_list urls;
     struct address_list sentinels;
+    size_t database;
     bool tls;
     struct tls_files tls_files;
 };

@@ -1,0 +1,166 @@
+#include "daemon/config.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "daemon/config_loader.h"
+#include "protocol/values.h"
+
+/* --redis replaces the file's choice of Redis, whichever way that was made. */
+static void forget_other_redis(struct loader *loader)
+{
+    static const char *const names[] = {"redis.private", "redis.sentinels", "redis.primary_name",
+                                        "redis.sentinel_username", "redis.sentinel_password_file"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        *loader_given(loader, names[i]) = (struct given){0};
+}
+
+static bool read_flags(struct loader *loader, const struct flags *flags)
+{
+    for (size_t i = 0; i < flags->override_count; i++) {
+        const struct override *override = &flags->overrides[i];
+        struct given *given = loader_given(loader, override->setting->name);
+        struct source source = {.flag = override->setting->flag};
+
+        if (override->value[0] == '\0')
+            return loader_fail(loader, source, "the value is empty");
+        if (given->source.flag == NULL)
+            *given = (struct given){
+                source, loader_allocate(loader, flags->override_count, sizeof(struct entry)), 0};
+        given->entries[given->count++] =
+            (struct entry){source, loader_copy(loader, text_of(override->value)), NULL};
+    }
+    if (loader_given(loader, "redis.url")->source.flag != NULL)
+        forget_other_redis(loader);
+    return true;
+}
+
+static bool finish_state_dir(struct loader *loader)
+{
+    static const struct {
+        const char *variable;
+        const char *separators;
+        const char *suffix;
+    } places[] = {
+        {"STATE_DIRECTORY", ":", ""},
+        {"XDG_STATE_HOME", "", "/picket"},
+        {"HOME", "", "/.local/state/picket"},
+    };
+
+    for (size_t i = 0; loader->config->state_dir == NULL && i < COUNT_OF(places); i++) {
+        const char *base = getenv(places[i].variable);
+
+        if (base != NULL && base[0] == '/') {
+            size_t size = strlen(base) + strlen(places[i].suffix) + 1;
+            char *path = loader_allocate(loader, size, 1);
+
+            (void)snprintf(path, size, "%.*s%s", (int)strcspn(base, places[i].separators), base,
+                           places[i].suffix);
+            loader->config->state_dir = path;
+        }
+    }
+    return loader->config->state_dir != NULL ||
+           loader_fail(loader, (struct source){0},
+                       "HOME is not set, so name a directory with state_dir or --state-dir");
+}
+
+static bool finish_lease(struct loader *loader)
+{
+    struct config *config = loader->config;
+    const struct given *given = loader_given(loader, "lease.default_ttl");
+    char max[DURATION_TEXT_SIZE];
+
+    if (config->default_ttl > config->max_ttl && given->count > 0)
+        return loader_fail(loader, given->source,
+                           "lease.default_ttl is above lease.max_ttl, which is %s: lower the one "
+                           "or raise the other",
+                           duration_format(max, config->max_ttl));
+    config->default_ttl = time_min(config->default_ttl, config->max_ttl);
+    return true;
+}
+
+static bool finish_tls(struct loader *loader)
+{
+    static const char *const names[] = {"tls.cert_file", "tls.key_file", "tls.client_ca_file"};
+    struct config *config = loader->config;
+    char error[TLS_ERROR_MAX];
+
+    if (config->tls_files.cert_file == NULL)
+        return true;
+    config->tls = tls_server_context(&config->tls_files, error);
+    return config->tls != NULL || loader_fail_tls(loader, names, error);
+}
+
+#define ACCESS_CHOICE "users, or allow_anonymous: true to let in whoever can connect"
+#define REDIS_CHOICE                                                                               \
+    "redis.url or redis.sentinels, or redis: {private: true} to keep the locks on this host alone"
+
+const char *config_refuse_listener(const struct config *config, const struct address *address)
+{
+    bool access_chosen = config->policy.user_count > 0 || config->policy.allow_anonymous;
+
+    if (address_is_loopback(address) || (access_chosen && config->redis_chosen))
+        return NULL;
+    if (config->redis_chosen)
+        return "a listener beyond loopback needs " ACCESS_CHOICE;
+    if (access_chosen)
+        return "a listener beyond loopback needs " REDIS_CHOICE;
+    return "a listener beyond loopback needs two choices: " ACCESS_CHOICE "; and " REDIS_CHOICE;
+}
+
+static bool is_any_port(const struct address *address)
+{
+    return !address->is_unix && address->port == 0;
+}
+
+static bool check_addresses(struct loader *loader)
+{
+    const struct config *config = loader->config;
+    const struct given *given = loader_given(loader, "listen");
+
+    for (size_t i = 0; i < config->listen.count; i++) {
+        const struct address *address = &config->listen.items[i];
+        const char *refusal = config_refuse_listener(config, address);
+
+        if (refusal != NULL)
+            return loader_fail(loader, given->entries[i].source, "%s: %s", given->entries[i].text,
+                               refusal);
+        if (config->http != NULL && !is_any_port(address) && address_equal(address, config->http))
+            return loader_fail(loader, loader_given(loader, "http")->source,
+                               "http needs an address of its own, but this one is in listen");
+    }
+    if (config->advertise != NULL &&
+        (address_is_wildcard(config->advertise) || is_any_port(config->advertise)))
+        return loader_fail(loader, loader_given(loader, "advertise")->source,
+                           "advertise must be an address that clients can connect to, not a "
+                           "wildcard or port 0");
+    return true;
+}
+
+struct config *config_load(const struct flags *flags, char error[CONFIG_ERROR_MAX])
+{
+    struct config *config = must_allocate(sizeof *config);
+    struct loader loader = {.config = config, .file = flags->config_file, .error = error};
+
+    error[0] = '\0';
+    loader.given = loader_allocate(&loader, daemon_settings.count, sizeof *loader.given);
+    if ((loader.file == NULL || config_read_file(&loader)) && read_flags(&loader, flags) &&
+        config_convert(&loader, &daemon_settings, loader.given, (struct source){0}, config) &&
+        config_finish_redis(&loader) && finish_lease(&loader) && check_addresses(&loader) &&
+        finish_tls(&loader) && finish_state_dir(&loader))
+        return config;
+    config_free(config);
+    return NULL;
+}
+
+void config_free(struct config *config)
+{
+    if (config == NULL)
+        return;
+    SSL_CTX_free(config->tls);
+    SSL_CTX_free(config->redis.secrets.tls);
+    loader_free_allocations(config);
+    free(config);
+}

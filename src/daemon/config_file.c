@@ -1,0 +1,318 @@
+/* Reads the YAML file into the texts given for each setting. */
+#include <errno.h>
+#include <stdio.h>
+
+#include <yaml.h>
+
+#include "base/memory.h"
+#include "daemon/config_loader.h"
+#include "os/files.h"
+#include "protocol/names.h"
+#include "protocol/words.h"
+
+#define FILE_SIZE_MAX ((size_t)1 << 20)
+
+/* libyaml takes quadratic time on both of these. */
+#define DEPTH_MAX 16
+#define ANCHORS_MAX 1000
+
+struct reader {
+    struct loader *loader;
+    yaml_document_t *document;
+    const struct settings *settings;
+    struct given *given;
+};
+
+static bool read_mapping(const struct reader *reader, const yaml_node_t *node, const char *section);
+
+static struct source at(yaml_mark_t mark)
+{
+    return (struct source){.line = mark.line + 1};
+}
+
+static struct text scalar_text(const yaml_node_t *node)
+{
+    if (node->type != YAML_SCALAR_NODE)
+        return TEXT("");
+    return (struct text){(const char *)node->data.scalar.value, node->data.scalar.length};
+}
+
+static bool is_blank(const yaml_node_t *node)
+{
+    return node->type == YAML_SCALAR_NODE && node->data.scalar.length == 0;
+}
+
+static bool is_null(const yaml_node_t *node)
+{
+    return node->type == YAML_SCALAR_NODE && node->data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+           (is_blank(node) || word_is(scalar_text(node), "~") ||
+            word_is(scalar_text(node), "null"));
+}
+
+static bool read_entry(const struct reader *reader, const struct setting *setting,
+                       const yaml_node_t *node, struct entry *entry)
+{
+    struct loader *loader = reader->loader;
+    const char *fault = label_fault(scalar_text(node));
+
+    entry->source = at(node->start_mark);
+    if (setting->kind == KIND_USERS) {
+        struct reader user = {loader, reader->document, &user_settings, NULL};
+
+        if (node->type != YAML_MAPPING_NODE)
+            return loader_fail(loader, entry->source, "each user needs a name and a secret_file");
+        user.given = loader_allocate(loader, user_settings.count, sizeof *user.given);
+        entry->fields = user.given;
+        return read_mapping(&user, node, "");
+    }
+    if (node->type == YAML_MAPPING_NODE)
+        return loader_fail(loader, entry->source,
+                           "%s takes a value, not keys: check the indentation, and put quotes "
+                           "around a value that ends in a colon",
+                           setting->name);
+    if (node->type == YAML_SEQUENCE_NODE)
+        return loader_fail(loader, entry->source, "%s takes a single value here, not a list",
+                           setting->name);
+    if (is_blank(node) || is_null(node))
+        return loader_fail(loader, entry->source, "%s has no value: give it one, or remove it",
+                           setting->name);
+    if (fault != NULL)
+        return loader_fail(loader, entry->source, "%s %s", setting->name, fault);
+    entry->text = loader_copy(loader, scalar_text(node));
+    return true;
+}
+
+static bool read_list(const struct reader *reader, const struct setting *setting,
+                      const yaml_node_t *node, struct given *given)
+{
+    const yaml_node_item_t *items = node->data.sequence.items.start;
+
+    given->count = (size_t)(node->data.sequence.items.top - items);
+    if (given->count == 0 && setting->never_empty)
+        return loader_fail(reader->loader, given->source,
+                           "%s is an empty list: give it a value, or remove it", setting->name);
+    given->entries = loader_allocate(reader->loader, given->count, sizeof *given->entries);
+    for (size_t i = 0; i < given->count && i < setting->list_max; i++)
+        if (!read_entry(reader, setting, yaml_document_get_node(reader->document, items[i]),
+                        &given->entries[i]))
+            return false;
+    return true;
+}
+
+static bool read_setting(const struct reader *reader, const struct setting *setting,
+                         struct source source, const yaml_node_t *node)
+{
+    struct given *given = &reader->given[setting - reader->settings->items];
+
+    if (given->source.line > 0)
+        return loader_fail(reader->loader, source, "%s is repeated: it was set on line %zu",
+                           setting->name, given->source.line);
+    given->source = source;
+    /* A spelled-out null asks for the default. A blank is more likely a template's hole. */
+    if (is_null(node) && !setting->never_empty && (!is_blank(node) || setting->kind == KIND_USERS))
+        return true;
+    if (node->type == YAML_SEQUENCE_NODE && setting->list_max > 0)
+        return read_list(reader, setting, node, given);
+    if (setting->kind == KIND_USERS)
+        return loader_fail(reader->loader, source,
+                           "users must be a list: start each user with \"- name:\"");
+    given->count = 1;
+    given->entries = loader_allocate(reader->loader, 1, sizeof *given->entries);
+    return read_entry(reader, setting, node, given->entries);
+}
+
+static bool refuse_key(const struct reader *reader, struct source source, const char *name)
+{
+    /* With the blank missing after a colon, the value is part of the key, and may be a secret. */
+    size_t size = strcspn(name, ":=@ ");
+
+    if (strstr(name, "<<") != NULL)
+        return loader_fail(reader->loader, source, "merge keys are not supported: write each key");
+    if (name[size] != '\0')
+        return loader_fail(reader->loader, source,
+                           "unknown key \"%.*s...\": write \"key: value\", with a blank after the "
+                           "colon",
+                           (int)size + 1, name);
+    return loader_fail(reader->loader, source, "unknown key \"%s\": did you mean \"%.*s\"?", name,
+                       TEXT_ARGS(settings_nearest(reader->settings, name)));
+}
+
+/* Returns the key of an earlier pair that has the same one, or NULL. */
+static const yaml_node_t *earlier_key(const struct reader *reader, const yaml_node_t *mapping,
+                                      const yaml_node_pair_t *pair)
+{
+    struct text key = scalar_text(yaml_document_get_node(reader->document, pair->key));
+
+    for (const yaml_node_pair_t *other = mapping->data.mapping.pairs.start; other < pair; other++) {
+        const yaml_node_t *other_key = yaml_document_get_node(reader->document, other->key);
+
+        if (text_equal(scalar_text(other_key), key))
+            return other_key;
+    }
+    return NULL;
+}
+
+static bool read_pair(const struct reader *reader, const yaml_node_t *mapping,
+                      const yaml_node_pair_t *pair, const char *section)
+{
+    const yaml_node_t *key = yaml_document_get_node(reader->document, pair->key);
+    const yaml_node_t *value = yaml_document_get_node(reader->document, pair->value);
+    const yaml_node_t *earlier = earlier_key(reader, mapping, pair);
+    struct source source = at(key->start_mark);
+    const struct setting *setting;
+    char name[SETTING_NAME_MAX];
+
+    if (scalar_text(key).size == 0 || label_fault(scalar_text(key)) != NULL)
+        return loader_fail(reader->loader, source, "a key must be a plain word");
+    (void)snprintf(name, sizeof name, "%s%s%.*s", section, section[0] != '\0' ? "." : "",
+                   TEXT_ARGS(scalar_text(key)));
+    setting = settings_find(reader->settings, name);
+    if (setting != NULL)
+        return read_setting(reader, setting, source, value);
+    if (!settings_have_section(reader->settings, name))
+        return refuse_key(reader, source, name);
+    if (earlier != NULL)
+        return loader_fail(reader->loader, source, "%s is repeated: join it to the one on line %zu",
+                           name, at(earlier->start_mark).line);
+    if (value->type != YAML_MAPPING_NODE && !is_null(value))
+        return loader_fail(reader->loader, source,
+                           "%s is a section: put \"key: value\" lines under it, indented", name);
+    return is_null(value) || read_mapping(reader, value, name);
+}
+
+static bool read_mapping(const struct reader *reader, const yaml_node_t *node, const char *section)
+{
+    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
+         pair < node->data.mapping.pairs.top; pair++)
+        if (!read_pair(reader, node, pair, section))
+            return false;
+    return true;
+}
+
+/* A tag such as !env promises something that would not happen. */
+static bool refuse_tags(struct loader *loader, const yaml_document_t *document)
+{
+    for (const yaml_node_t *node = document->nodes.start; node < document->nodes.top; node++)
+        if (!text_starts_with(text_of((const char *)node->tag), TEXT("tag:yaml.org,2002:")))
+            return loader_fail(loader, at(node->start_mark),
+                               "tags are not supported: quote a value that starts with \"!\"");
+    return true;
+}
+
+static bool read_document(struct loader *loader, yaml_document_t *document, bool *had_settings)
+{
+    const struct reader reader = {loader, document, &daemon_settings, loader->given};
+    const yaml_node_t *root = yaml_document_get_root_node(document);
+
+    if (root == NULL || is_null(root))
+        return true;
+    if (*had_settings)
+        return loader_fail(loader, at(document->start_mark),
+                           "a second YAML document starts here: keep all settings in one");
+    if (root->type != YAML_MAPPING_NODE)
+        return loader_fail(loader, at(root->start_mark),
+                           "expected lines of \"key: value\", with a blank after the colon");
+    *had_settings = true;
+    return refuse_tags(loader, document) && read_mapping(&reader, root, "");
+}
+
+static bool refuse_syntax(struct loader *loader, const yaml_parser_t *parser, struct text content)
+{
+    struct source source = at(parser->problem_mark);
+    size_t started = at(parser->context_mark).line;
+
+    if (parser->error == YAML_MEMORY_ERROR)
+        out_of_memory();
+    if (parser->error == YAML_READER_ERROR) {
+        source.line = 1;
+        for (size_t i = 0; i < parser->problem_offset && i < content.size; i++)
+            source.line += content.data[i] == '\n';
+        return loader_fail(loader, source, "%s: save the file as UTF-8 text", parser->problem);
+    }
+    if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
+        return loader_fail(loader, source, "YAML allows no tab here: indent with spaces");
+    if (parser->context != NULL && started != source.line)
+        return loader_fail(loader, source, "not valid YAML: %s, %s that starts on line %zu",
+                           parser->problem, parser->context, started);
+    return loader_fail(loader, source,
+                       "not valid YAML: %s; check the indentation, and quote a value that starts "
+                       "with a bracket or holds \": \"",
+                       parser->problem);
+}
+
+static bool check_syntax(struct loader *loader, yaml_parser_t *parser, struct text content)
+{
+    int depth = 0;
+    int anchors = 0;
+    yaml_event_type_t type;
+
+    do {
+        yaml_event_t event;
+        struct source source;
+
+        if (yaml_parser_parse(parser, &event) == 0)
+            return refuse_syntax(loader, parser, content);
+        type = event.type;
+        source = at(event.start_mark);
+        depth += type == YAML_SEQUENCE_START_EVENT || type == YAML_MAPPING_START_EVENT;
+        depth -= type == YAML_SEQUENCE_END_EVENT || type == YAML_MAPPING_END_EVENT;
+        anchors +=
+            (type == YAML_SCALAR_EVENT && event.data.scalar.anchor != NULL) ||
+            (type == YAML_SEQUENCE_START_EVENT && event.data.sequence_start.anchor != NULL) ||
+            (type == YAML_MAPPING_START_EVENT && event.data.mapping_start.anchor != NULL);
+        yaml_event_delete(&event);
+        if (depth > DEPTH_MAX)
+            return loader_fail(loader, source, "this is nested deeper than any setting");
+        if (anchors > ANCHORS_MAX)
+            return loader_fail(loader, source, "a file can have at most %d anchors", ANCHORS_MAX);
+    } while (type != YAML_STREAM_END_EVENT);
+    return true;
+}
+
+static bool read_documents(struct loader *loader, yaml_parser_t *parser, struct text content)
+{
+    bool had_settings = false;
+    bool ended = false;
+    bool good = true;
+
+    while (good && !ended) {
+        yaml_document_t document;
+
+        if (yaml_parser_load(parser, &document) == 0)
+            return refuse_syntax(loader, parser, content);
+        ended = yaml_document_get_root_node(&document) == NULL;
+        good = read_document(loader, &document, &had_settings);
+        yaml_document_delete(&document);
+    }
+    return good;
+}
+
+static bool run_pass(struct loader *loader, struct text content,
+                     bool (*pass)(struct loader *, yaml_parser_t *, struct text))
+{
+    yaml_parser_t parser;
+    bool good;
+
+    if (yaml_parser_initialize(&parser) == 0)
+        out_of_memory();
+    yaml_parser_set_input_string(&parser, (const unsigned char *)content.data, content.size);
+    good = pass(loader, &parser, content);
+    yaml_parser_delete(&parser);
+    return good;
+}
+
+bool config_read_file(struct loader *loader)
+{
+    struct buffer content = {0};
+    bool good = file_read(loader->file, FILE_SIZE_MAX, &content);
+
+    if (good)
+        good = run_pass(loader, buffer_text(&content), check_syntax) &&
+               run_pass(loader, buffer_text(&content), read_documents);
+    else
+        (void)loader_fail(loader, (struct source){0}, "cannot read %s: %s",
+                          shown_safely(loader->file),
+                          errno == EFBIG ? "it is larger than 1 MiB" : strerror(errno));
+    buffer_free(&content);
+    return good;
+}

@@ -1,0 +1,21 @@
+/* Finds and starts the private Redis's process. private_redis.c looks after it. */
+#ifndef DAEMON_PRIVATE_REDIS_PROCESS_H
+#define DAEMON_PRIVATE_REDIS_PROCESS_H
+
+#include <limits.h>
+#include <sys/types.h>
+
+#include "base/types.h"
+
+#define PRIVATE_REDIS_SOCKET "redis.sock"
+
+/* Looks in PATH. */
+bool redis_process_find(char program[PATH_MAX]);
+
+/*
+ * Runs `program` in the open `directory`, as the leader of a new process group, with all its output
+ * going to `output`. Returns its pid, or -1 with errno set.
+ */
+pid_t redis_process_start(const char *program, int directory, int output);
+
+#endif
