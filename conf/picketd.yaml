@@ -1,0 +1,114 @@
+# picketd's configuration. As it stands, this file only repeats the defaults: one daemon on
+# loopback, with a Redis of its own. picketd.yaml(5) is the reference.
+#
+# Check an edit with `picketd -c FILE --check`. Relative paths start from this file's directory.
+# SIGHUP applies the settings marked [reload]; the others need a restart, which loses no lease.
+
+# Where clients connect: host:port, [::1]:port or unix:/path, or a list of them. Any address beyond
+# loopback needs two choices below: who may connect (users or allow_anonymous), and where the locks
+# live (redis.url, redis.sentinels or redis.private).
+listen: 127.0.0.1:7440
+
+# Where standbys send clients while this daemon leads. By default it follows listen, with this
+# host's name for a wildcard. Set it if clients come through NAT, or check another name with TLS.
+#advertise: lock-1.internal:7440
+
+# Serves /metrics, /healthz, /readyz and /leader, with no TLS or password. No lock name is shown.
+#http: 127.0.0.1:7441
+
+# One directory for each daemon, on a disk that survives a reboot. It holds the private Redis's data,
+# and the record by which the daemon notices that a Redis has lost writes. Never copy it to another
+# daemon. Default: the one that systemd provides, else ~/.local/state/picket.
+#state_dir: /var/lib/picket
+
+redis:
+  # With neither url nor sentinels, the daemon runs a private Redis that syncs every write. Locks
+  # then outlive crashes and reboots, but there can be no standby, and two such daemons know nothing
+  # of each other's locks. To accept that while listening beyond loopback, say so:
+  #private: true
+
+  # An external Redis, or any nodes of a Redis Cluster: redis://, rediss:// (TLS) or unix://, or a
+  # list. Daemons with the same Redis and namespace elect one leader; the rest stand by.
+  #url: redis://127.0.0.1:6379
+
+  # Instead of url. List all of them: the leader stops granting when it loses their majority.
+  #sentinels: [sentinel-1.internal:26379, sentinel-2.internal:26379, sentinel-3.internal:26379]
+  #primary_name: mymaster
+
+  # Namespaces, like databases, are independent: each has its own leader, locks and tokens. Moving a
+  # daemon to another one therefore leaves its leases behind.
+  namespace: default
+  #database: 0
+
+  # How many replicas must have each commit before clients hear of it. "auto" means a majority
+  # once there are three Redis nodes. With more than are alive, nothing is granted. With fewer than
+  # a majority, losing the leader and the primary together costs a grace period.
+  replica_acks: auto
+
+  # [reload] redis.acl, among the samples, has the least that this user needs.
+  #username: picket
+  #password_file: redis.secret
+  #sentinel_username: picket
+  #sentinel_password_file: sentinel.secret
+
+  # TLS to Sentinels and to the nodes that they name. rediss:// or any file below implies it.
+  #tls: true
+
+  # [reload] Whom to trust instead of the system's authorities, and a certificate for a Redis that
+  # asks for one. Host names are always verified.
+  #ca_file: redis-ca.pem
+  #cert_file: redis-client.pem
+  #key_file: redis-client.key
+
+lease:
+  # The lease of a request that names no ttl: how long a dead holder blocks everyone else.
+  # Default: 30s, or max_ttl if that is shorter.
+  #default_ttl: 30s
+
+  # The longest ttl that a client can ask for; longer work renews. If Redis loses data and no daemon
+  # remembers the leases, nothing is granted for about this long, so keep it short.
+  max_ttl: 60s
+
+# [reload] With users, every client must authenticate. Removing one ends its access at once. A
+# secret is one line, such as the output of `openssl rand -hex 32`; keep its file from other users.
+#users:
+  #- name: checkout
+    #secret_file: checkout.secret
+    # The starts of the lock names that it may use or see. Leave this out to allow every name.
+    #prefixes: ["stock:", "order:"]
+    # An admin can also revoke locks, release other users' leases and end a grace period.
+    #admin: false
+
+# [reload] Lets in clients that have not authenticated, even with users or beyond loopback.
+allow_anonymous: false
+
+# [reload] With a certificate, every TCP listener speaks only TLS. Without one, secrets and tokens
+# cross the network in the clear.
+tls:
+  #cert_file: server.pem
+  #key_file: server.key
+
+  # Admits only clients with a certificate from this authority. Users still authenticate.
+  #client_ca_file: clients-ca.pem
+
+# [reload] Beyond these, new requests are refused at once; what is already there stays.
+limits:
+  # Each takes a file descriptor, so the process's limit on those must be higher.
+  connections: 10000
+
+  # Each takes memory in the daemon and in Redis, and time at a restart or a takeover.
+  leases: 2000000
+
+  # Requests that wait, over all locks.
+  waiters: 200000
+
+# [reload] The log goes to standard error.
+log:
+  # error, warning, info or debug. A lease that expires unreleased is a warning.
+  level: info
+
+  # text, or json for one object a line.
+  format: text
+
+  # One JSON line for every grant and every ending. It grows until you rotate it; SIGHUP reopens it.
+  #audit_file: /var/log/picket/audit.jsonl
