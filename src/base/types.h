@@ -27,8 +27,12 @@ typedef int64_t wall_time;  /* since 1970; never used to end a lease */
 #define FOREVER (INT64_C(1) << 60)
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
-#define CONTAINER_OF(pointer, type, member)                                                        \
-    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER_OF(pointer, type, member) ((type *)bytes_before(pointer, offsetof(type, member)))
+
+static inline void *bytes_before(void *pointer, size_t count)
+{
+    return (char *)pointer - count;
+}
 
 static inline int64_t time_min(int64_t a, int64_t b)
 {

@@ -61,11 +61,11 @@ static bool fits(const struct lock *lock, const struct lease_view *view)
 }
 
 static struct lease *rebuild(const struct lease_view *view, size_t name_count,
-                             struct origin *origin)
+                             struct origin *origin, duration max_ttl)
 {
     struct lease *lease = lease_new(&(struct lock_request){.name_count = name_count,
                                                            .kind = view->kind,
-                                                           .ttl = view->ttl,
+                                                           .ttl = time_min(view->ttl, max_ttl),
                                                            .owner = view->owner,
                                                            .id = view->id,
                                                            .origin = origin,
@@ -81,9 +81,12 @@ static struct lease *rebuild(const struct lease_view *view, size_t name_count,
     return lease;
 }
 
-bool locks_restore(struct locks *locks, const struct lease_view *view, const struct text *names,
-                   size_t name_count, struct origin *origin, lease_time now)
+bool locks_restore(struct locks *locks, const struct stored_lease *stored, struct origin *origin,
+                   duration max_ttl, lease_time now)
 {
+    const struct lease_view *view = &stored->view;
+    const struct text *names = stored->names;
+    size_t name_count = stored->name_count;
     uint32_t hashes[LEASE_NAMES_MAX];
     struct lock *found[LEASE_NAMES_MAX];
 
@@ -96,7 +99,7 @@ bool locks_restore(struct locks *locks, const struct lease_view *view, const str
             return false;
     }
 
-    struct lease *lease = rebuild(view, name_count, origin);
+    struct lease *lease = rebuild(view, name_count, origin, max_ttl);
     lease_time promised = view->promised;
 
     for (size_t i = 0; i < name_count; i++) {

@@ -1,0 +1,100 @@
+#include "store/fields.h"
+
+#include <limits.h>
+
+/* Leaves room to add a few stored times together. */
+#define STORED_TIME_MAX ((uint64_t)(FOREVER / 8 / MILLISECOND))
+
+static uint64_t number_at(const void *value, enum field_type type)
+{
+    switch (type) {
+    case AS_SMALL:
+        return *(const unsigned *)value;
+    case AS_FLAG:
+        return *(const bool *)value;
+    case AS_TIME:
+        return (uint64_t)(*(const int64_t *)value / MILLISECOND);
+    case AS_DEADLINE:
+        return (uint64_t)((*(const int64_t *)value + MILLISECOND - 1) / MILLISECOND);
+    default:
+        return *(const uint64_t *)value;
+    }
+}
+
+void fields_write(struct buffer *out, struct layout layout, const void *from, bool continues)
+{
+    for (size_t i = 0; i < layout.count; i++) {
+        const struct field *field = &layout.fields[i];
+        const void *value = (const char *)from + field->offset;
+        char digits[NUMBER_DIGITS_MAX];
+        struct text text = {0};
+
+        if (field->type == AS_TEXT)
+            text = *(const struct text *)value;
+        else if (field->type == AS_STRING)
+            text = text_of(value);
+        else if (number_at(value, field->type) != 0)
+            text = text_from_number(digits, number_at(value, field->type));
+        if (text.size == 0)
+            continue;
+        if (continues)
+            buffer_add(out, TEXT("\t"));
+        buffer_add(out, field->key);
+        buffer_add(out, text);
+        continues = true;
+    }
+}
+
+static bool read_number(struct text text, enum field_type type, void *value)
+{
+    uint64_t number;
+
+    if (!text_to_number(text, &number))
+        return false;
+    switch (type) {
+    case AS_SMALL:
+        *(unsigned *)value = (unsigned)number;
+        return number <= UINT_MAX;
+    case AS_FLAG:
+        *(bool *)value = number != 0;
+        return number <= 1;
+    case AS_TIME:
+    case AS_DEADLINE:
+        *(int64_t *)value = number <= STORED_TIME_MAX ? (int64_t)number * MILLISECOND : 0;
+        return number <= STORED_TIME_MAX;
+    default:
+        *(uint64_t *)value = number;
+        return type != AS_TOKEN || number < TOKEN_LIMIT;
+    }
+}
+
+static bool read_word(struct text word, struct layout layout, void *into)
+{
+    for (size_t i = 0; i < layout.count; i++) {
+        const struct field *field = &layout.fields[i];
+
+        if (word.size == 0 || word.data[0] != field->key.data[0] ||
+            !text_starts_with(word, field->key))
+            continue;
+
+        struct text text = {word.data + field->key.size, word.size - field->key.size};
+        void *value = (char *)into + field->offset;
+
+        if (field->type == AS_STRING)
+            return text_copy(value, field->size, text);
+        if (field->type != AS_TEXT)
+            return read_number(text, field->type, value);
+        *(struct text *)value = text;
+        break;
+    }
+    return true;
+}
+
+bool fields_read(struct text words, struct layout layout, void *into)
+{
+    while (words.size > 0) {
+        if (!read_word(text_cut(&words, WORD_SEPARATOR), layout, into))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,97 @@
+#include "store/lease_record.h"
+
+#include "store/fields.h"
+
+struct record {
+    struct lease_view view;
+    bool shared;
+};
+
+static const struct field record_fields[] = {
+    FIELD("ttl", AS_DEADLINE, struct record, view.ttl),
+    FIELD("end", AS_DEADLINE, struct record, view.promised),
+    FIELD("since", AS_TIME, struct record, view.since),
+    FIELD("peer", AS_TEXT, struct record, view.peer),
+    FIELD("user", AS_TEXT, struct record, view.user),
+    FIELD("owner", AS_TEXT, struct record, view.owner),
+    FIELD("id", AS_TEXT, struct record, view.id),
+    FIELD("waited", AS_TIME, struct record, view.waited),
+    FIELD("renewed", AS_TIME, struct record, view.renewed),
+    FIELD("keep_until", AS_DEADLINE, struct record, view.keep_until),
+    FIELD("hard_end", AS_DEADLINE, struct record, view.hard_end),
+    FIELD("shared", AS_FLAG, struct record, shared),
+    FIELD("limit", AS_SMALL, struct record, view.limit),
+    FIELD("slot", AS_SMALL, struct record, view.slot),
+    FIELD("revoked", AS_FLAG, struct record, view.revoked),
+};
+
+#define FURTHER_NAME "\tand="
+
+void lease_record_write(struct buffer *out, const struct lease *lease)
+{
+    struct record record;
+
+    lease_describe(lease, &record.view);
+    record.shared = record.view.kind == LOCK_SHARED;
+    if (record.view.renewed == record.view.since)
+        record.view.renewed = 0;
+    for (size_t i = 0; i < lease_name_count(lease); i++) {
+        if (i > 0)
+            buffer_add(out, TEXT(FURTHER_NAME));
+        buffer_add(out, lease_name(lease, i));
+    }
+    fields_write(out, LAYOUT(record_fields), &record, true);
+}
+
+static bool add_name(struct stored_lease *stored, struct text name)
+{
+    if (name.size == 0 || name.size > LOCK_NAME_MAX || stored->name_count == LEASE_NAMES_MAX)
+        return false;
+    for (size_t i = 0; i < stored->name_count; i++) {
+        if (text_equal(stored->names[i], name))
+            return false;
+    }
+    stored->names[stored->name_count++] = name;
+    return true;
+}
+
+static bool read_names(struct text *value, struct stored_lease *stored)
+{
+    stored->name_count = 0;
+    while (add_name(stored, text_cut(value, WORD_SEPARATOR))) {
+        if (!text_starts_with(*value, TEXT("and=")))
+            return true;
+        text_cut(value, '=');
+    }
+    return false;
+}
+
+static bool is_valid(const struct record *record, size_t name_count)
+{
+    const struct lease_view *view = &record->view;
+
+    if (view->limit > 0 && (record->shared || name_count > 1))
+        return false;
+    return view->ttl > 0 && view->ttl <= TTL_MAX && view->promised > 0 &&
+           view->limit <= SEMAPHORE_LIMIT_MAX && (view->slot == 0 || view->slot < view->limit) &&
+           view->owner.size <= OWNER_MAX && view->id.size <= REQUEST_ID_MAX &&
+           view->user.size <= USER_NAME_MAX && view->peer.size <= ADDRESS_TEXT_MAX;
+}
+
+bool lease_record_read(token field, struct text value, struct stored_lease *stored)
+{
+    struct record record = {.view.token = field};
+
+    if (field == 0 || field >= TOKEN_LIMIT || !read_names(&value, stored) ||
+        !fields_read(value, LAYOUT(record_fields), &record) ||
+        !is_valid(&record, stored->name_count))
+        return false;
+    if (record.view.limit > 0)
+        record.view.kind = LOCK_SEMAPHORE;
+    else if (record.shared)
+        record.view.kind = LOCK_SHARED;
+    if (record.view.renewed == 0)
+        record.view.renewed = record.view.since;
+    stored->view = record.view;
+    return true;
+}
