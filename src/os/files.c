@@ -45,6 +45,10 @@ bool file_read(const char *path, size_t limit, struct buffer *content)
 
 static char *copy_line(struct text line, const char **error)
 {
+    struct text byte_order_mark = TEXT("\xef\xbb\xbf");
+
+    if (text_starts_with(line, byte_order_mark))
+        line = (struct text){line.data + byte_order_mark.size, line.size - byte_order_mark.size};
     while (line.size > 0 && (line.data[line.size - 1] == '\n' || line.data[line.size - 1] == '\r'))
         line.size--;
     *error = "the file is empty";
