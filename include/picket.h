@@ -188,14 +188,14 @@ PICKET_API void picket_cancel(struct picket_canceller *canceller);
 /* Leases by name and token, wherever they were acquired. `remaining_ms` may be NULL. */
 
 PICKET_API enum picket_result picket_renew_token(struct picket *client, const char *name,
-                                                 picket_token token, int64_t ttl_ms,
+                                                 picket_token fence, int64_t ttl_ms,
                                                  int64_t timeout_ms, int64_t *remaining_ms);
 PICKET_API enum picket_result picket_release_token(struct picket *client, const char *name,
-                                                   picket_token token, int64_t timeout_ms);
+                                                   picket_token fence, int64_t timeout_ms);
 
 /* With `wait_ms`, returns the moment the lease is lost, or else when the wait ends. */
 PICKET_API enum picket_result picket_check_token(struct picket *client, const char *name,
-                                                 picket_token token, int64_t wait_ms,
+                                                 picket_token fence, int64_t wait_ms,
                                                  int64_t timeout_ms, int64_t *remaining_ms);
 
 /* Reports. `*json` is the object that picket-protocol(7) describes, to free(), or NULL. */
@@ -217,9 +217,9 @@ PICKET_API enum picket_result picket_top(struct picket *client, uint32_t count, 
 
 /* Administration */
 
-/* Revokes one lease, or with a `token` of zero all on the name. `free_in_ms` may be NULL. */
+/* Revokes one lease, or with a `fence` of zero all on the name. `free_in_ms` may be NULL. */
 PICKET_API enum picket_result picket_revoke(struct picket *client, const char *name,
-                                            picket_token token, bool now, int64_t timeout_ms,
+                                            picket_token fence, bool now, int64_t timeout_ms,
                                             int64_t *free_in_ms);
 
 /* Ends a grace period, at the risk of granting a lock that somebody still holds. */

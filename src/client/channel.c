@@ -1,0 +1,278 @@
+#include "client/channel.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <openssl/err.h>
+
+#define READ_SIZE 16384
+
+void channel_break(struct channel *channel, const char *trouble)
+{
+    if (channel->state != CHANNEL_BROKEN)
+        (void)snprintf(channel->trouble, sizeof channel->trouble, "%s", trouble);
+    channel->state = CHANNEL_BROKEN;
+}
+
+static void break_on_errno(struct channel *channel, int error)
+{
+    char space[128];
+
+    channel_break(channel, strerror_r(error, space, sizeof space));
+}
+
+static void close_socket(struct channel *channel)
+{
+    if (channel->has_socket)
+        (void)close(channel->socket);
+    channel->has_socket = false;
+}
+
+/* Returns 0 or an errno. */
+static int start_connecting(struct channel *channel, const struct endpoint *endpoint)
+{
+    const int on = 1;
+
+    close_socket(channel);
+    channel->socket =
+        socket(endpoint->address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (channel->socket < 0)
+        return errno;
+    channel->has_socket = true;
+    if (!channel->address.is_unix)
+        (void)setsockopt(channel->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(channel->socket, (const struct sockaddr *)&endpoint->address, endpoint->size) < 0 &&
+        errno != EINPROGRESS)
+        return errno;
+    return 0;
+}
+
+/* `error` is how the previous endpoint failed. */
+static void try_next_endpoint(struct channel *channel, int error)
+{
+    const struct endpoints *endpoints = &channel->endpoints;
+
+    channel->state = CHANNEL_CONNECTING;
+    while (channel->tried < endpoints->count) {
+        size_t index = (channel->first + channel->tried++) % endpoints->count;
+
+        error = start_connecting(channel, &endpoints->each[index]);
+        if (error == 0)
+            return;
+    }
+    break_on_errno(channel, error);
+}
+
+void channel_open(struct channel *channel, const struct address *address, SSL_CTX *context,
+                  size_t turn)
+{
+    struct endpoint *literal = &channel->endpoints.each[0];
+
+    channel->address = *address;
+    channel->context = address->is_unix ? NULL : context;
+    channel->first = turn;
+    literal->size = address_to_socket(address, &literal->address);
+    if (literal->size > 0) {
+        channel->endpoints.count = 1;
+        try_next_endpoint(channel, 0);
+        return;
+    }
+    channel->state = CHANNEL_RESOLVING;
+    channel->lookup = lookup_start(address);
+    if (channel->lookup == NULL)
+        break_on_errno(channel, errno);
+}
+
+static void finish_resolving(struct channel *channel)
+{
+    const char *error = lookup_result(channel->lookup, &channel->endpoints);
+
+    if (error != NULL)
+        channel_break(channel, error);
+    else
+        try_next_endpoint(channel, EHOSTUNREACH);
+}
+
+/* `status` is what an OpenSSL call returned instead of success. */
+static void check_tls(struct channel *channel, int status)
+{
+    int error = SSL_get_error(channel->tls, status);
+    char cause[TLS_ERROR_MAX];
+
+    if (error == SSL_ERROR_WANT_READ)
+        return;
+    channel->tls_failed = error == SSL_ERROR_SSL;
+    errno = 0;
+    channel_break(channel, tls_explain(channel->tls, 0, cause));
+}
+
+/* Encrypts the output, and collects whatever else OpenSSL has to say. */
+static void seal(struct channel *channel)
+{
+    BIO *from = SSL_get_wbio(channel->tls);
+    size_t size;
+    char *room;
+
+    ERR_clear_error();
+    while (channel->state == CHANNEL_OPEN && buffer_size(&channel->output) > 0) {
+        struct text plain = buffer_text(&channel->output);
+
+        if (SSL_write_ex(channel->tls, plain.data, plain.size, &size) != 1) {
+            check_tls(channel, 0);
+            break;
+        }
+        buffer_consume(&channel->output, size);
+    }
+    size = BIO_ctrl_pending(from);
+    if (size > 0 && (room = buffer_reserve(&channel->sealed, size)) != NULL &&
+        BIO_read_ex(from, room, size, &size) == 1)
+        channel->sealed.end += size;
+}
+
+void channel_flush(struct channel *channel)
+{
+    struct buffer *wire = channel->tls != NULL ? &channel->sealed : &channel->output;
+    ssize_t sent;
+
+    if (channel->state != CHANNEL_OPEN && channel->state != CHANNEL_HANDSHAKING)
+        return;
+    if (channel->tls != NULL)
+        seal(channel);
+    if (channel->output.failed || channel->sealed.failed) {
+        break_on_errno(channel, ENOMEM);
+        return;
+    }
+    if (buffer_size(wire) == 0)
+        return;
+    /* After an error, reading finds the server's last words and then the same error. */
+    sent = send(channel->socket, buffer_text(wire).data, buffer_size(wire), MSG_NOSIGNAL);
+    if (sent > 0)
+        buffer_consume(wire, (size_t)sent);
+    channel->congested = buffer_size(wire) > 0;
+}
+
+/* Takes the handshake as far as it goes, and then decrypts. */
+static void unseal(struct channel *channel)
+{
+    size_t size;
+    char *room;
+
+    ERR_clear_error();
+    if (channel->state == CHANNEL_HANDSHAKING) {
+        int status = SSL_do_handshake(channel->tls);
+
+        if (status == 1)
+            channel->state = CHANNEL_OPEN;
+        else
+            check_tls(channel, status);
+        channel_flush(channel);
+    }
+    while (channel->state == CHANNEL_OPEN) {
+        if ((room = buffer_reserve(&channel->input, READ_SIZE)) == NULL) {
+            break_on_errno(channel, ENOMEM);
+        } else if (SSL_read_ex(channel->tls, room, READ_SIZE, &size) == 1) {
+            channel->input.end += size;
+        } else {
+            check_tls(channel, 0);
+            return;
+        }
+    }
+}
+
+static void start_tls(struct channel *channel)
+{
+    BIO *in = BIO_new(BIO_s_mem());
+    BIO *out = BIO_new(BIO_s_mem());
+
+    if (in != NULL && out != NULL)
+        channel->tls = tls_client_new(channel->context, channel->address.host);
+    if (channel->tls == NULL) {
+        BIO_free(in);
+        BIO_free(out);
+        channel_break(channel, "cannot set up TLS for that host");
+        return;
+    }
+    SSL_set_bio(channel->tls, in, out);
+    channel->state = CHANNEL_HANDSHAKING;
+    unseal(channel);
+}
+
+static void finish_connecting(struct channel *channel)
+{
+    int error = 0;
+    socklen_t size = sizeof error;
+
+    if (getsockopt(channel->socket, SOL_SOCKET, SO_ERROR, &error, &size) < 0)
+        error = errno;
+    if (error != 0)
+        try_next_endpoint(channel, error);
+    else if (channel->context != NULL)
+        start_tls(channel);
+    else
+        channel->state = CHANNEL_OPEN;
+}
+
+static void receive(struct channel *channel)
+{
+    char *room = buffer_reserve(&channel->input, READ_SIZE);
+    ssize_t size = room != NULL ? recv(channel->socket, room, READ_SIZE, 0) : -1;
+
+    if (size < 0) {
+        if (errno != EAGAIN && errno != EINTR)
+            break_on_errno(channel, errno);
+    } else if (size == 0) {
+        channel_break(channel, "the server closed the connection");
+    } else if (channel->tls == NULL) {
+        channel->input.end += (size_t)size;
+    } else if (BIO_write(SSL_get_rbio(channel->tls), room, (int)size) == size) {
+        unseal(channel);
+    } else {
+        break_on_errno(channel, ENOMEM);
+    }
+}
+
+struct pollfd channel_interest(const struct channel *channel)
+{
+    switch (channel->state) {
+    case CHANNEL_RESOLVING:
+        return (struct pollfd){.fd = lookup_descriptor(channel->lookup), .events = POLLIN};
+    case CHANNEL_CONNECTING:
+        return (struct pollfd){.fd = channel->socket, .events = POLLOUT};
+    case CHANNEL_HANDSHAKING:
+    case CHANNEL_OPEN:
+        return (struct pollfd){.fd = channel->socket,
+                               .events = channel->congested ? POLLIN | POLLOUT : POLLIN};
+    default:
+        return (struct pollfd){.fd = -1};
+    }
+}
+
+void channel_progress(struct channel *channel, short events)
+{
+    if (channel->state == CHANNEL_RESOLVING) {
+        finish_resolving(channel);
+    } else if (channel->state == CHANNEL_CONNECTING) {
+        finish_connecting(channel);
+    } else if (channel->state != CHANNEL_BROKEN) {
+        if (events & POLLOUT)
+            channel_flush(channel);
+        if (events & ~POLLOUT)
+            receive(channel);
+    }
+}
+
+void channel_close(struct channel *channel)
+{
+    close_socket(channel);
+    lookup_free(channel->lookup);
+    SSL_free(channel->tls);
+    buffer_free(&channel->input);
+    if (channel->output.data != NULL) /* AUTH went through it */
+        explicit_bzero(channel->output.data, channel->output.capacity);
+    buffer_free(&channel->output);
+    buffer_free(&channel->sealed);
+    *channel = (struct channel){0};
+}

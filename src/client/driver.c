@@ -1,0 +1,209 @@
+#include "client/driver.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+
+#include "client/failure.h"
+#include "client/keeper.h"
+#include "os/clock.h"
+
+/* Output is put off, to share a write with that of resuming threads, only up to this size. */
+#define BATCH_SIZE 1024
+
+static bool is_cancelled(const struct caller *caller)
+{
+    return caller->canceller != NULL && caller->canceller->cancelled;
+}
+
+static void stop_following(struct caller *caller)
+{
+    TAILQ_REMOVE(&caller->client->followers, caller, among_followers);
+    caller->following = false;
+}
+
+static void take_answer(struct call *call, const struct answer *answer, mono_time now)
+{
+    struct caller *caller = CONTAINER_OF(call, struct caller, call);
+
+    (void)now;
+    caller->answer = *answer;
+    caller->answered = true;
+    caller->connection = caller->client->exchange.connection;
+    if (caller->wants_json && answer->result == PICKET_OK)
+        caller->json = strndup(answer->json.size > 0 ? answer->json.data : "", answer->json.size);
+    if (caller->following) {
+        stop_following(caller);
+        caller->client->resuming++;
+        (void)pthread_cond_signal(&caller->wake);
+    }
+}
+
+bool caller_init(struct caller *caller, struct picket *client, int64_t wait_ms, int64_t timeout_ms)
+{
+    mono_time now = clock_now();
+    duration wait, timeout;
+
+    if (!argument_wait("wait_ms", wait_ms, &wait) ||
+        !argument_wait("timeout_ms", timeout_ms, &timeout))
+        return false;
+    if (timeout == 0)
+        timeout = client->timeout;
+    *caller = (struct caller){
+        .call.wait_until = wait > 0 ? now + wait : 0,
+        .call.deadline = now + wait + timeout,
+        .call.impatient = wait == 0,
+        .call.done = take_answer,
+        .client = client,
+        .started_at = now,
+        .contact_by = now + timeout,
+        .wake = PTHREAD_COND_INITIALIZER,
+    };
+    return true;
+}
+
+/* The last of the resuming threads sends for all of them. */
+static void flush(struct picket *client)
+{
+    struct channel *channel = &client->exchange.channel;
+    bool was_congested = channel->congested;
+    size_t size = buffer_size(&channel->output);
+
+    if (size > 0 && (client->resuming == 0 || size >= BATCH_SIZE))
+        channel_flush(channel);
+    if (client->driven && (channel->congested != was_congested ||
+                           exchange_next_time(&client->exchange) < client->poll_until)) {
+        client->poll_until = 0;
+        (void)eventfd_write(client->doorbell, 1);
+    }
+}
+
+static void answer_doorbell(struct picket *client)
+{
+    struct caller *follower;
+    eventfd_t rings;
+
+    (void)eventfd_read(client->doorbell, &rings);
+    TAILQ_FOREACH (follower, &client->followers, among_followers)
+        if (is_cancelled(follower))
+            (void)pthread_cond_signal(&follower->wake);
+}
+
+void driver_step(struct picket *client, mono_time until)
+{
+    struct exchange *exchange = &client->exchange;
+    uint64_t connection = exchange->connection;
+    mono_time now = clock_now();
+
+    exchange_prepare(exchange, now);
+    flush(client);
+    client->poll_until = time_min(until, exchange_next_time(exchange));
+    client->driven = true;
+
+    struct timespec timeout = timespec_of(time_min(client->poll_until - now, HOUR));
+    struct pollfd polled[] = {channel_interest(&exchange->channel),
+                              {.fd = client->doorbell, .events = POLLIN}};
+
+    (void)pthread_mutex_unlock(&client->mutex);
+    while (ppoll(polled, COUNT_OF(polled), &timeout, NULL) < 0 && errno == EINTR)
+        timeout = timespec_of(0); /* a reply that is there must not pass for silence */
+    (void)pthread_mutex_lock(&client->mutex);
+
+    client->driven = false;
+    now = clock_now();
+    if (polled[1].revents != 0)
+        answer_doorbell(client);
+    exchange_react(exchange, polled[0].revents, now);
+    if (exchange->connection != connection)
+        keeper_tend_by(client, now); /* `keep` was bound to that connection */
+}
+
+void driver_hand_over(struct picket *client)
+{
+    flush(client);
+    if (client->driven || client->resuming > 0)
+        return;
+    if (!TAILQ_EMPTY(&client->followers))
+        (void)pthread_cond_signal(&TAILQ_FIRST(&client->followers)->wake);
+    else if (!exchange_is_idle(&client->exchange))
+        keeper_wake_by(client, client->called_at + DRIVER_LINGER);
+}
+
+static void follow(struct caller *caller, mono_time until)
+{
+    struct picket *client = caller->client;
+
+    flush(client);
+    caller->following = true;
+    TAILQ_INSERT_TAIL(&client->followers, caller, among_followers);
+    thread_wait(&caller->wake, &client->mutex, until);
+    if (caller->following)
+        stop_following(caller);
+    else
+        client->resuming--;
+}
+
+static mono_time give_up_time(const struct caller *caller)
+{
+    bool in_contact = caller->client->exchange.heard_at > caller->started_at;
+
+    return in_contact ? caller->call.deadline : caller->contact_by;
+}
+
+void driver_await(struct caller *caller)
+{
+    struct picket *client = caller->client;
+    mono_time now = clock_now();
+
+    caller->answered = false;
+    if (!is_cancelled(caller))
+        exchange_submit(&client->exchange, &caller->call, now);
+    while (!caller->answered && !is_cancelled(caller) && now < give_up_time(caller)) {
+        if (client->driven)
+            follow(caller, give_up_time(caller));
+        else
+            driver_step(client, give_up_time(caller));
+        now = clock_now();
+    }
+    client->called_at = now;
+    if (caller->answered)
+        return;
+    if (is_cancelled(caller))
+        answer_make(&caller->answer, PICKET_CANCELLED, "the wait was cancelled");
+    else
+        exchange_explain(&client->exchange, &caller->answer);
+}
+
+void driver_call(struct caller *caller, struct text request)
+{
+    caller->call.request = request;
+    driver_await(caller);
+    exchange_withdraw(&caller->client->exchange, &caller->call);
+    driver_hand_over(caller->client);
+}
+
+struct picket_canceller *picket_canceller_new(struct picket *client)
+{
+    struct picket_canceller *canceller = malloc(sizeof *canceller);
+
+    if (canceller == NULL)
+        (void)failure_no_memory();
+    else
+        *canceller = (struct picket_canceller){.client = client};
+    return canceller;
+}
+
+void picket_canceller_free(struct picket_canceller *canceller)
+{
+    free(canceller);
+}
+
+void picket_cancel(struct picket_canceller *canceller)
+{
+    int doorbell = canceller->client->doorbell;
+    int error = errno;
+
+    canceller->cancelled = true;
+    (void)eventfd_write(doorbell, 1);
+    errno = error;
+}

@@ -1,0 +1,101 @@
+/*
+ * Gets each call answered by the leader: it connects, authenticates, matches replies to calls by
+ * tag, probes a quiet server, and sends a call again wherever it failed to get through. Sending
+ * twice is harmless, because ACQUIRE carries an id.
+ *
+ * It never blocks and has no thread. Its user polls, and keeps other threads out.
+ */
+#ifndef CLIENT_EXCHANGE_H
+#define CLIENT_EXCHANGE_H
+
+#include <sys/queue.h>
+
+#include "client/answer.h"
+#include "client/channel.h"
+#include "client/route.h"
+
+#define TAG_BUCKETS 256
+
+enum call_state {
+    CALL_IDLE,
+    CALL_QUEUED, /* for a connection, or for the end of a pause */
+    CALL_SENT,
+};
+
+struct call {
+    struct text request;  /* borrowed; without tag, `wait=` and newline */
+    mono_time wait_until; /* zero unless the server should wait */
+    mono_time deadline;   /* only a hint here: the caller withdraws a call that is late */
+    bool impatient;       /* fails at once in a grace period that outlasts the deadline */
+    bool once;            /* fails rather than be sent again in doubt */
+
+    /* The call is idle again by then. It may be submitted again, or freed. */
+    void (*done)(struct call *call, const struct answer *answer, mono_time now);
+
+    enum call_state state;
+    uint64_t tag;
+    mono_time sent_at;
+    bool in_doubt; /* a copy that was not answered may have taken effect */
+    TAILQ_ENTRY(call) in_order;
+    LIST_ENTRY(call) in_bucket;
+};
+
+TAILQ_HEAD(call_queue, call);
+
+struct exchange {
+    struct route route;
+    SSL_CTX *tls;
+    struct buffer login; /* the AUTH request, or nothing */
+
+    struct channel channel;
+    uint64_t connection; /* counts those that have ended */
+    bool ready;          /* open and authenticated */
+    bool heard;          /* this connection has brought a reply */
+    uint64_t login_tag;
+    size_t scanned; /* input known to hold no newline */
+
+    struct call_queue queued;
+    struct call_queue sent;
+    LIST_HEAD(, call) buckets[TAG_BUCKETS];
+    size_t prompt_count; /* sent calls that do not wait */
+    uint64_t last_tag;
+
+    mono_time heard_at;
+    mono_time retry_at;
+    mono_time probe_at;
+    mono_time give_up_at;
+    struct answer trouble; /* the latest reason why calls are not being served */
+};
+
+/* For a zeroed exchange whose route, TLS context and login are set. */
+void exchange_init(struct exchange *exchange);
+
+/* Closes the connection without a word. Every call is idle afterwards, and none is told. */
+void exchange_reset(struct exchange *exchange);
+
+/* These three only add to the channel's output. */
+void exchange_submit(struct exchange *exchange, struct call *call, mono_time now);
+void exchange_withdraw(struct exchange *exchange, struct call *call);
+
+/* Ends `call`'s wait, and lets `heir` take its answer, or else be sent in its place. */
+void exchange_bequeath(struct exchange *exchange, struct call *call, struct call *heir,
+                       mono_time now);
+
+static inline bool exchange_is_idle(const struct exchange *exchange)
+{
+    return TAILQ_EMPTY(&exchange->queued) && TAILQ_EMPTY(&exchange->sent);
+}
+
+/* Before polling: connects, resends and probes, as is due. It finishes no call. */
+void exchange_prepare(struct exchange *exchange, mono_time now);
+
+/* When polling must end at the latest. */
+mono_time exchange_next_time(const struct exchange *exchange);
+
+/* After polling the channel, with its events or none. Only this closes or finishes anything. */
+void exchange_react(struct exchange *exchange, short events, mono_time now);
+
+/* Makes the answer for a call that ran out of time. */
+void exchange_explain(struct exchange *exchange, struct answer *answer);
+
+#endif
