@@ -73,7 +73,7 @@ static token choose_epoch(struct store *store, token *counter, mono_time now)
 
     *counter = 0;
     if (text.size > 0 && (!text_to_number(text, counter) || *counter >= TOKEN_LIMIT)) {
-        set_problem(store, now, "the token counter in Redis is not a token; delete that key");
+        store_set_problem(store, now, "the token counter in Redis is not a token; delete that key");
         return 0;
     }
 
@@ -83,9 +83,9 @@ static token choose_epoch(struct store *store, token *counter, mono_time now)
     floor = time_max(floor, (int64_t)locks_last_token(store->locks));
     floor = time_max(floor, (int64_t)store->claimed_epoch);
     if ((token)floor >= TOKEN_LIMIT - TOKEN_RESERVE) {
-        set_problem(store, now,
-                    "tokens are about to pass 2^53; check the wall clock, and if it "
-                    "was ever centuries ahead, move to a new namespace");
+        store_set_problem(store, now,
+                          "tokens are about to pass 2^53; check the wall clock, and if it "
+                          "was ever centuries ahead, move to a new namespace");
         return 0;
     }
     return (token)floor + 1;
@@ -168,7 +168,7 @@ static void send_claim(struct store *store, token increment, bool wipe, mono_tim
         TEXT(FIELD_ROSTER),   {both.data + record_size, both.size - record_size},
     };
 
-    take_off(store, FLIGHT_CLAIM, now);
+    store_take_off(store, FLIGHT_CLAIM, now);
     store->host.link.call(store->host.link.context,
                           &(struct store_call){
                               .position = {true, buffer_text(&head->position_text)},
@@ -209,7 +209,7 @@ void try_to_claim(struct store *store, mono_time now)
     enum plan plan = choose_plan(store, lead->proof, now);
 
     if (store->memory.valid && (plan == PLAN_LOAD || plan == PLAN_EMPTY))
-        forget(store, now);
+        store_forget(store, now);
     if (!store->memory.valid && !locks_discard(store->locks))
         return;
 
@@ -245,17 +245,17 @@ void claim_answered(struct store *store, const struct call_reply *reply, mono_ti
     }
     if (!history_matches(&lead->record.history, reply->facts) ||
         !has_enough_acks(store, reply, now)) {
-        doubt(store, now);
+        store_doubt(store, now);
         return;
     }
     if (lead->is_takeover && !store->leading) {
         store->counts.takeovers++;
-        say(store, LEVEL_INFO, "took over from %s, which %s", store->head.record.address,
-            store->head.record.resigned ? "resigned" : "had stopped serving; check on it");
+        store_say(store, LEVEL_INFO, "took over from %s, which %s", store->head.record.address,
+                  store->head.record.resigned ? "resigned" : "had stopped serving; check on it");
     }
     if (!learn_head(store, &reply->head, now))
         return;
-    clear_problem(store);
+    store_clear_problem(store);
     store->leading = true;
     store->followed = 0;
     store->lacks_replicas = false;

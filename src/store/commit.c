@@ -29,11 +29,12 @@ unsigned acks_needed(const struct store *store, const struct redis_facts *facts)
 void report_missing_replicas(struct store *store, unsigned have, unsigned need, mono_time now)
 {
     store->lacks_replicas = store->replica_acks == REPLICA_ACKS_AUTO;
-    set_problem(store, now,
-                "a write must reach %u of Redis's replicas but reaches %u; bring them "
-                "back, or if they are gone for good, %s",
-                need, have,
-                store->lacks_replicas ? "run `picket resume --force`" : "lower redis.replica_acks");
+    store_set_problem(store, now,
+                      "a write must reach %u of Redis's replicas but reaches %u; bring them "
+                      "back, or if they are gone for good, %s",
+                      need, have,
+                      store->lacks_replicas ? "run `picket resume --force`"
+                                            : "lower redis.replica_acks");
 }
 
 bool has_enough_acks(struct store *store, const struct call_reply *reply, mono_time now)
@@ -156,15 +157,16 @@ static void send_commit(struct store *store, bool inspect, mono_time now)
         lead->position.version = store->witness.testimony.seen;
     add_head(store, &call, now);
     point_at_values(store, &call);
-    *take_off(store, FLIGHT_COMMIT, now) = (struct flight){.kind = FLIGHT_COMMIT,
-                                                           .sent_at = now,
-                                                           .inspects = inspect,
-                                                           .serves = serves,
-                                                           .carries_record = lead->record_changed,
-                                                           .resigns = lead->record.resigned,
-                                                           .through = store->changes->sent,
-                                                           .version = lead->position.version,
-                                                           .last_token = lead->position.last_token};
+    *store_take_off(store, FLIGHT_COMMIT, now) =
+        (struct flight){.kind = FLIGHT_COMMIT,
+                        .sent_at = now,
+                        .inspects = inspect,
+                        .serves = serves,
+                        .carries_record = lead->record_changed,
+                        .resigns = lead->record.resigned,
+                        .through = store->changes->sent,
+                        .version = lead->position.version,
+                        .last_token = lead->position.last_token};
     store->host.link.call(store->host.link.context, &call);
 
     buffer_clear(&lead->position_text);
@@ -216,7 +218,7 @@ mono_time commit_tick(struct store *store, mono_time now)
     struct lead *lead = &store->lead;
 
     while (!lead->resigning && store->flight_count < COMMITS_IN_FLIGHT) {
-        bool is_idle = count_flights(store, FLIGHT_COMMIT) == 0;
+        bool is_idle = store_count_flights(store, FLIGHT_COMMIT) == 0;
         bool beat = now >= heartbeat_time(store) || is_ready_to_resign(store);
 
         if (!is_idle && backlog(store) < WORTH_A_COMMIT)
@@ -285,7 +287,7 @@ static void finish_resigning(struct store *store, mono_time now)
     store->witness.stopped_epoch = store->lead.position.epoch;
     store->witness.stopped_sequence = store->lead.position.sequence;
     save_witness(store, now);
-    halt(store, now);
+    store_halt(store, now);
 }
 
 static void act_on_head(struct store *store, const struct flight *flight, mono_time now)
@@ -295,7 +297,7 @@ static void act_on_head(struct store *store, const struct flight *flight, mono_t
         remember_roster(store);
     if (flight->resigns)
         finish_resigning(store, now);
-    else if (is_ready_to_resign(store) && count_flights(store, FLIGHT_COMMIT) == 0)
+    else if (is_ready_to_resign(store) && store_count_flights(store, FLIGHT_COMMIT) == 0)
         resign(store, now);
     else
         tend_roster(store, now);
@@ -306,7 +308,7 @@ void commit_answered(struct store *store, const struct flight *flight,
 {
     if (!reply->applied || !has_enough_acks(store, reply, now) ||
         !check_history(store, reply->facts, now)) {
-        doubt(store, now);
+        store_doubt(store, now);
         return;
     }
     learn_token(store, flight->last_token, now);
@@ -319,7 +321,7 @@ void commit_answered(struct store *store, const struct flight *flight,
                        version_before(flight->version, store->witness.testimony.seen);
 
     if (store->phase == PHASE_WATCHING || is_outdated || !save_witness(store, now)) {
-        doubt(store, now);
+        store_doubt(store, now);
         return;
     }
     if (flight->serves)

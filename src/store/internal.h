@@ -182,24 +182,24 @@ struct store {
 
 /* store.c */
 
-void say(struct store *store, enum log_level level, const char *format, ...)
+void store_say(struct store *store, enum log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-void set_problem(struct store *store, mono_time now, const char *format, ...)
+void store_set_problem(struct store *store, mono_time now, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-void clear_problem(struct store *store);
-struct flight *take_off(struct store *store, enum flight_kind kind, mono_time now);
-size_t count_flights(const struct store *store, enum flight_kind kind);
+void store_clear_problem(struct store *store);
+struct flight *store_take_off(struct store *store, enum flight_kind kind, mono_time now);
+size_t store_count_flights(const struct store *store, enum flight_kind kind);
 
 /* Stops serving and goes back to WATCHING. Replies that are held back may yet be confirmed. */
-void doubt(struct store *store, mono_time now);
+void store_doubt(struct store *store, mono_time now);
 
 /* Gives up on those replies. */
-void abandon(struct store *store, mono_time now);
+void store_abandon(struct store *store, mono_time now);
 
 /* The table in memory is of no more use; ticks empty it. */
-void forget(struct store *store, mono_time now);
+void store_forget(struct store *store, mono_time now);
 
-void halt(struct store *store, mono_time now);
+void store_halt(struct store *store, mono_time now);
 void survey_again(struct store *store);
 bool is_confirmed(const struct store *store, mono_time now);
 duration grace_length(const struct store *store, duration max_ttl);

@@ -20,7 +20,7 @@ void learn_version(struct store *store, struct version version, mono_time now)
     if (version_before(own->seen, version))
         own->seen = version;
     if (store->memory.valid && store->memory.version.table < version.table)
-        forget(store, now);
+        store_forget(store, now);
 }
 
 static bool accept_format(struct store *store, struct text text, mono_time now)
@@ -29,12 +29,13 @@ static bool accept_format(struct store *store, struct text text, mono_time now)
 
     if (text.size == 0 || (text_to_number(text, &format) && format <= STORED_FORMAT))
         return true;
-    set_problem(store, now,
-                "the namespace in Redis has a newer format than this picketd reads (%d); upgrade "
-                "picketd, or choose another redis.namespace",
-                STORED_FORMAT);
+    store_set_problem(
+        store, now,
+        "the namespace in Redis has a newer format than this picketd reads (%d); upgrade "
+        "picketd, or choose another redis.namespace",
+        STORED_FORMAT);
     store->failed = true;
-    halt(store, now);
+    store_halt(store, now);
     return false;
 }
 
@@ -130,6 +131,6 @@ bool save_witness(struct store *store, mono_time now)
         return true;
     }
     if (durable)
-        set_problem(store, now, "cannot write to the state directory; check its disk");
+        store_set_problem(store, now, "cannot write to the state directory; check its disk");
     return !durable;
 }

@@ -22,12 +22,13 @@ void record_history(struct store *store, const struct redis_facts *facts)
 static void announce_grace(struct store *store, mono_time now)
 {
     store->phase = PHASE_GRACE;
-    abandon(store, now);
+    store_abandon(store, now);
     if (store->in_grace)
         return;
     store->in_grace = true;
     store->counts.grace_periods++;
-    say(store, LEVEL_WARNING,
+    store_say(
+        store, LEVEL_WARNING,
         "grace period: Redis may have lost leases, and %s. No lock is granted for %.1f s, until "
         "every earlier lease has ended. Wait; or, if you are sure that no holder is still running, "
         "run `picket resume --force`",
@@ -79,12 +80,12 @@ static void announce_table(struct store *store)
     const struct lead *lead = &store->lead;
 
     if (lead->position.version.table != lead->position.epoch)
-        say(store, LEVEL_INFO, "serving; kept all %zu leases, since %s",
-            locks_lease_count(store->locks), lead->proof);
+        store_say(store, LEVEL_INFO, "serving; kept all %zu leases, since %s",
+                  locks_lease_count(store->locks), lead->proof);
     else if (store->in_grace)
-        say(store, LEVEL_INFO, "serving; the grace period is over, and every lock is free");
+        store_say(store, LEVEL_INFO, "serving; the grace period is over, and every lock is free");
     else
-        say(store, LEVEL_INFO, "serving, with no leases");
+        store_say(store, LEVEL_INFO, "serving, with no leases");
 }
 
 void begin_new_table(struct store *store, mono_time now)
@@ -93,7 +94,7 @@ void begin_new_table(struct store *store, mono_time now)
 
     store->witness.testimony.led = table;
     if (!save_witness(store, now)) {
-        doubt(store, now);
+        store_doubt(store, now);
         return;
     }
     announce_table(store);
@@ -107,7 +108,8 @@ static void begin_rewrite(struct store *store)
     struct lead *lead = &store->lead;
 
     store->counts.repairs++;
-    say(store, LEVEL_WARNING,
+    store_say(
+        store, LEVEL_WARNING,
         "repairing Redis, which was flushed, restarted, restored or failed over: rewriting all %zu "
         "leases from memory. No lease is lost; if that event was unplanned, see Redis's log",
         locks_lease_count(store->locks));
@@ -161,7 +163,7 @@ static mono_time grace_tick(struct store *store, mono_time now)
     const struct head *head = &store->head;
 
     if (head->record.not_before != 0 && head->position.clock >= lead->record.not_before)
-        doubt(store, now);
+        store_doubt(store, now);
     return FOREVER;
 }
 

@@ -11,7 +11,7 @@
 
 static void ask_for_page(struct store *store, uint64_t cursor, mono_time now)
 {
-    take_off(store, FLIGHT_SCAN, now);
+    store_take_off(store, FLIGHT_SCAN, now);
     store->host.link.scan(store->host.link.context, cursor);
 }
 
@@ -66,12 +66,13 @@ void load_page(struct store *store, const struct scan_reply *page, mono_time now
         if (!text_to_number(page->items[i], &field) ||
             load_lease(store, field, page->items[i + 1], now))
             continue;
-        say(store, LEVEL_ERROR,
-            "the stored lease %" PRIu64 " is damaged or conflicts with another, so none can be "
-            "trusted; check what else writes to Picket's keys",
-            field);
+        store_say(store, LEVEL_ERROR,
+                  "the stored lease %" PRIu64
+                  " is damaged or conflicts with another, so none can be "
+                  "trusted; check what else writes to Picket's keys",
+                  field);
         store->data_damaged = true;
-        doubt(store, now);
+        store_doubt(store, now);
         return;
     }
     if (page->cursor != 0)

@@ -23,7 +23,7 @@ static void send_roster(struct store *store, const struct roster *roster, mono_t
     struct text writes[] = {TEXT(FIELD_FORMAT), text_from_number(digits, STORED_FORMAT),
                             TEXT(FIELD_ROSTER), buffer_text(&store->scratch)};
 
-    take_off(store, FLIGHT_IGNORED, now);
+    store_take_off(store, FLIGHT_IGNORED, now);
     store->host.link.call(store->host.link.context,
                           &(struct store_call){
                               .roster = {true, buffer_text(&store->head.roster_text)},

@@ -59,7 +59,7 @@ void store_free(struct store *store)
     free(store);
 }
 
-void say(struct store *store, enum log_level level, const char *format, ...)
+void store_say(struct store *store, enum log_level level, const char *format, ...)
 {
     char message[2 * PROBLEM_SIZE];
     va_list arguments;
@@ -70,7 +70,7 @@ void say(struct store *store, enum log_level level, const char *format, ...)
     store->host.log(store->host.context, level, message);
 }
 
-void set_problem(struct store *store, mono_time now, const char *format, ...)
+void store_set_problem(struct store *store, mono_time now, const char *format, ...)
 {
     struct problem *problem = &store->problem;
     char text[PROBLEM_SIZE];
@@ -87,12 +87,12 @@ void set_problem(struct store *store, mono_time now, const char *format, ...)
         problem->log_at = now + PROBLEM_LOG_DELAY;
 }
 
-void clear_problem(struct store *store)
+void store_clear_problem(struct store *store)
 {
     if (store->problem.text[0] == '\0')
         return;
     if (store->problem.logged)
-        say(store, LEVEL_INFO, "Redis is usable again");
+        store_say(store, LEVEL_INFO, "Redis is usable again");
     store->problem = (struct problem){.log_at = FOREVER};
 }
 
@@ -104,14 +104,14 @@ static mono_time log_problem(struct store *store, mono_time now)
         return FOREVER;
     if (now < problem->log_at)
         return problem->log_at;
-    say(store, LEVEL_WARNING, "cannot serve locks: %s", problem->text);
+    store_say(store, LEVEL_WARNING, "cannot serve locks: %s", problem->text);
     problem->logged = true;
     problem->is_new = false;
     problem->log_at = now + PROBLEM_LOG_INTERVAL;
     return FOREVER;
 }
 
-struct flight *take_off(struct store *store, enum flight_kind kind, mono_time now)
+struct flight *store_take_off(struct store *store, enum flight_kind kind, mono_time now)
 {
     assert(store->flight_count < FLIGHTS_MAX);
 
@@ -131,7 +131,7 @@ static struct flight land(struct store *store)
     return flight;
 }
 
-size_t count_flights(const struct store *store, enum flight_kind kind)
+size_t store_count_flights(const struct store *store, enum flight_kind kind)
 {
     size_t count = 0;
 
@@ -140,7 +140,7 @@ size_t count_flights(const struct store *store, enum flight_kind kind)
     return count;
 }
 
-void abandon(struct store *store, mono_time now)
+void store_abandon(struct store *store, mono_time now)
 {
     store->owed_since = FOREVER;
     locks_set_paused(store->locks, true);
@@ -148,16 +148,16 @@ void abandon(struct store *store, mono_time now)
     locks_abandon(store->locks, store_clock(store, now));
 }
 
-void forget(struct store *store, mono_time now)
+void store_forget(struct store *store, mono_time now)
 {
     store->memory.valid = false;
     if (store->phase == PHASE_SERVING)
-        doubt(store, now);
+        store_doubt(store, now);
     else
-        abandon(store, now);
+        store_abandon(store, now);
 }
 
-void doubt(struct store *store, mono_time now)
+void store_doubt(struct store *store, mono_time now)
 {
     if (store->phase == PHASE_STOPPED)
         return;
@@ -173,13 +173,13 @@ void doubt(struct store *store, mono_time now)
     store->wanted_since = FOREVER;
     store->poll_at = now;
     if (!store->memory.valid && store->owed_since != FOREVER)
-        abandon(store, now);
+        store_abandon(store, now);
 }
 
-void halt(struct store *store, mono_time now)
+void store_halt(struct store *store, mono_time now)
 {
-    doubt(store, now);
-    abandon(store, now);
+    store_doubt(store, now);
+    store_abandon(store, now);
     store->phase = PHASE_STOPPED;
 }
 
@@ -200,14 +200,14 @@ void store_link_up(struct store *store, mono_time now)
     store->linked = true;
     store->survey.due_at = now;
     learn_token(store, store->witness.testimony.last_token, now);
-    doubt(store, now);
+    store_doubt(store, now);
 }
 
 void store_link_down(struct store *store, const char *why, mono_time now)
 {
     if (store->phase != PHASE_STOPPED)
-        set_problem(store, now, "%s", why);
-    doubt(store, now);
+        store_set_problem(store, now, "%s", why);
+    store_doubt(store, now);
     store->linked = false;
     store->flight_count = 0;
     store->survey.running = false;
@@ -245,7 +245,7 @@ void store_surveyed(struct store *store, const struct redis_facts *facts, mono_t
     if (facts == NULL) {
         survey->due_at = now + SURVEY_RETRY;
         if (!holds_epoch(store) && store->phase != PHASE_STOPPED && !is_confirmed(store, now))
-            set_problem(store, now, UNCONFIRMED_PRIMARY);
+            store_set_problem(store, now, UNCONFIRMED_PRIMARY);
         return;
     }
     survey->facts = *facts;
@@ -283,18 +283,18 @@ static mono_time survey_tick(struct store *store, mono_time now)
 static mono_time enforce_deadlines(struct store *store, mono_time now)
 {
     if (holds_epoch(store) && !is_confirmed(store, now)) {
-        set_problem(store, now, UNCONFIRMED_PRIMARY);
-        doubt(store, now);
+        store_set_problem(store, now, UNCONFIRMED_PRIMARY);
+        store_doubt(store, now);
     }
     if (now - store->owed_since >= STORE_PATIENCE) {
         if (store->phase == PHASE_SERVING) {
-            set_problem(store, now, "Redis is too slow to confirm a write");
-            doubt(store, now);
+            store_set_problem(store, now, "Redis is too slow to confirm a write");
+            store_doubt(store, now);
         }
-        abandon(store, now);
+        store_abandon(store, now);
     }
     if (now >= store->stop_by)
-        halt(store, now);
+        store_halt(store, now);
     return store->stop_by;
 }
 
@@ -400,11 +400,11 @@ bool store_resume(struct store *store, mono_time now)
 
     if (store->phase != PHASE_GRACE && store->phase != PHASE_PROVING && !lacks_replicas)
         return false;
-    say(store, LEVEL_WARNING,
-        "an operator sent RESUME, vouching that no earlier lock holder or "
-        "absent Redis node matters");
+    store_say(store, LEVEL_WARNING,
+              "an operator sent RESUME, vouching that no earlier lock holder or "
+              "absent Redis node matters");
     store->resume_until = now + STORE_PATIENCE;
-    doubt(store, now);
+    store_doubt(store, now);
     return true;
 }
 

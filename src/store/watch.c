@@ -11,7 +11,7 @@ mono_time watch_tick(struct store *store, mono_time now)
     if (store->flight_count > 0)
         return FOREVER;
     if (is_stopping(store) && !has_unfinished_business(store) && (!store->linked || store->left)) {
-        halt(store, now);
+        store_halt(store, now);
         return FOREVER;
     }
     if (!store->linked)
@@ -19,7 +19,7 @@ mono_time watch_tick(struct store *store, mono_time now)
     if (now < store->poll_at && (!is_stopping(store) || store->leading))
         return store->poll_at;
     store->poll_at = now + POLL_INTERVAL;
-    take_off(store, FLIGHT_READ, now);
+    store_take_off(store, FLIGHT_READ, now);
     store->host.link.call(store->host.link.context, &(struct store_call){.inspect = true});
     return FOREVER;
 }
@@ -39,11 +39,12 @@ static bool is_superseded(const struct store *store)
 static void step_down(struct store *store, mono_time now)
 {
     store->leading = false;
-    abandon(store, now);
-    say(store, LEVEL_WARNING, "no longer the leader: %s took over%s", store->head.record.address,
-        store->head.record.daemon == own_id(store)
-            ? " using a copy of this daemon's state directory; give each daemon its own"
-            : " while this daemon was stalled or cut off from Redis");
+    store_abandon(store, now);
+    store_say(store, LEVEL_WARNING, "no longer the leader: %s took over%s",
+              store->head.record.address,
+              store->head.record.daemon == own_id(store)
+                  ? " using a copy of this daemon's state directory; give each daemon its own"
+                  : " while this daemon was stalled or cut off from Redis");
     store->followed = store->head.record.daemon;
 }
 
@@ -68,10 +69,10 @@ static void follow(struct store *store, mono_time now)
     store->wanted_since = FOREVER;
     store->lacks_replicas = false;
     if (is_confirmed(store, now))
-        clear_problem(store);
+        store_clear_problem(store);
     if (head->intact && store->followed != head->record.daemon) {
         store->followed = head->record.daemon;
-        say(store, LEVEL_INFO, "standing by; the leader is %s", head->record.address);
+        store_say(store, LEVEL_INFO, "standing by; the leader is %s", head->record.address);
     }
 }
 
