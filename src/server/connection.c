@@ -427,9 +427,7 @@ static bool start_tls(struct connection *connection, SSL_CTX *context)
     if (tls == NULL || SSL_set_fd(tls, connection->stream.fd) != 1)
         return false;
 
-    /* Only whole requests take effect, so a peer may close without TLS's own goodbye. */
-    SSL_set_options(tls, SSL_OP_IGNORE_UNEXPECTED_EOF);
-    SSL_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
+    /* One system call for a record, not one for its header and one for its body. */
     SSL_set_read_ahead(tls, 1);
     return true;
 }

@@ -1,0 +1,213 @@
+#include "daemon/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "os/clock.h"
+#include "os/random.h"
+
+static const int signal_numbers[DAEMON_SIGNALS] = {SIGTERM, SIGINT, SIGHUP};
+
+static void on_signal(evutil_socket_t number, short what, void *context)
+{
+    struct daemon *daemon = context;
+
+    (void)what;
+    if (number == SIGHUP)
+        daemon->reload_wanted = true;
+    else
+        daemon->stop_wanted = true;
+}
+
+static void log_for_libevent(int severity, const char *message)
+{
+    log_write(severity >= EVENT_LOG_WARN ? LEVEL_WARNING : LEVEL_DEBUG, "libevent: %s", message);
+}
+
+static struct event_base *new_base(void)
+{
+    struct event_config *wanted = event_config_new();
+
+    if (wanted == NULL)
+        out_of_memory();
+    (void)event_config_require_features(wanted, EV_FEATURE_ET | EV_FEATURE_EARLY_CLOSE);
+    (void)event_config_set_flag(wanted, EVENT_BASE_FLAG_IGNORE_ENV);
+
+    struct event_base *base = event_base_new_with_config(wanted);
+    event_config_free(wanted);
+    return base;
+}
+
+static bool open_loop(struct daemon *daemon)
+{
+    event_set_log_callback(log_for_libevent);
+    daemon->base = new_base();
+    if (daemon->base == NULL || !alarm_open(&daemon->alarm, daemon->base)) {
+        log_error("cannot set up the event loop: %s", strerror(errno));
+        return false;
+    }
+    for (size_t i = 0; i < DAEMON_SIGNALS; i++) {
+        daemon->signals[i] = evsignal_new(daemon->base, signal_numbers[i], on_signal, daemon);
+        if (daemon->signals[i] == NULL || evsignal_add(daemon->signals[i], NULL) != 0)
+            out_of_memory();
+    }
+    return true;
+}
+
+static bool open_files(struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+
+    daemon->state_dir = state_dir_open(config->state_dir, config->redis.namespace);
+    if (daemon->state_dir == NULL)
+        return false;
+    daemon->audit = audit_open(config->audit_file);
+    return daemon->audit != NULL;
+}
+
+static void note_report(void *context)
+{
+    struct daemon *daemon = context;
+
+    daemon->times.busy_since = time_min(daemon->times.busy_since, clock_now());
+}
+
+static bool open_redis(struct daemon *daemon)
+{
+    struct redis_options options = daemon->config->redis;
+
+    if (options.private_redis) {
+        daemon->private_redis = private_redis_start(daemon->base, daemon->config->state_dir);
+        if (daemon->private_redis == NULL)
+            return false;
+        options.endpoints = private_redis_endpoint(daemon->private_redis);
+        options.endpoint_count = 1;
+    }
+    options.reported = note_report;
+    options.context = daemon;
+    daemon->link = redis_link_new(daemon->base, &options);
+    return true;
+}
+
+static wall_time read_wall_clock(void *context)
+{
+    (void)context;
+    return clock_wall();
+}
+
+static bool save_witness(void *state_dir, struct text witness, bool durable)
+{
+    return state_dir_save(state_dir, witness, durable);
+}
+
+static void log_for_store(void *context, enum log_level level, const char *message)
+{
+    (void)context;
+    log_write(level, "%s", message);
+}
+
+static void add_to_audit(void *audit, struct text record)
+{
+    audit_add(audit, record);
+}
+
+static bool open_service(struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+    const char *error;
+    struct service_options options = {
+        .store = {.address = daemon->listeners.advertised,
+                  .max_ttl = config->max_ttl,
+                  .replica_acks = config->replica_acks,
+                  .private_redis = config->redis.private_redis,
+                  .witness = state_dir_witness(daemon->state_dir)},
+        .policy = config->policy,
+        .default_ttl = config->default_ttl,
+    };
+    const struct service_host host = {
+        .store = {.link = redis_link_for_store(daemon->link),
+                  .context = daemon->state_dir,
+                  .wall_clock = read_wall_clock,
+                  .save = save_witness,
+                  .log = log_for_store},
+        .context = daemon->audit,
+        .wake = server_wake,
+        .audit = add_to_audit,
+    };
+
+    if (!random_fill(&options.hash_key, sizeof options.hash_key) ||
+        !random_fill(&options.store.random, sizeof options.store.random)) {
+        log_error("cannot get random bytes: %s", strerror(errno));
+        return false;
+    }
+    daemon->service = service_new(&options, &host, &error);
+    if (daemon->service == NULL) {
+        log_error("%s: %s", state_dir_witness_path(daemon->state_dir), error);
+        return false;
+    }
+    service_set_auditing(daemon->service, config->audit_file != NULL);
+    return true;
+}
+
+static bool open_servers(struct daemon *daemon)
+{
+    const struct http_host host = {.context = daemon, .metrics = daemon_metrics};
+
+    daemon->server = server_new(daemon->base, daemon->service, &daemon->listeners.clients);
+    daemon->http = http_new(daemon->base, daemon->service, &daemon->listeners.http, &host);
+    server_set_tls(daemon->server, daemon->config->tls);
+    return server_set_limit(daemon->server, daemon->config->max_connections);
+}
+
+bool daemon_open(struct daemon *daemon)
+{
+    const struct config *config = daemon->config;
+
+    daemon->started = clock_wall();
+    log_configure(config->log_level, config->log_format);
+    log_info("picketd " PICKET_VERSION " starting: pid %d, state in %s", getpid(),
+             config->state_dir);
+    trimmer_init(&daemon->trimmer);
+    systemd_init(&daemon->systemd, clock_now());
+    if (!open_loop(daemon) || !open_files(daemon) || !listeners_open(&daemon->listeners, config) ||
+        !open_redis(daemon) || !open_service(daemon) || !open_servers(daemon))
+        return false;
+    redis_link_start(daemon->link, service_store(daemon->service));
+    listeners_announce(&daemon->listeners, config->tls != NULL);
+    return true;
+}
+
+static void close_loop(struct daemon *daemon)
+{
+    sigset_t handled;
+
+    /* Without its handler, one more signal would turn a clean exit into a death. */
+    (void)sigemptyset(&handled);
+    for (size_t i = 0; i < DAEMON_SIGNALS; i++)
+        (void)sigaddset(&handled, signal_numbers[i]);
+    (void)pthread_sigmask(SIG_BLOCK, &handled, NULL);
+
+    for (size_t i = 0; i < DAEMON_SIGNALS; i++)
+        if (daemon->signals[i] != NULL)
+            event_free(daemon->signals[i]);
+    alarm_close(&daemon->alarm);
+    if (daemon->base != NULL)
+        event_base_free(daemon->base);
+}
+
+void daemon_close(struct daemon *daemon)
+{
+    http_free(daemon->http);
+    server_free(daemon->server);
+    listeners_close(&daemon->listeners);
+    redis_link_free(daemon->link);
+    private_redis_stop(daemon->private_redis);
+    if (daemon->service != NULL)
+        service_free(daemon->service);
+    audit_close(daemon->audit);
+    state_dir_close(daemon->state_dir);
+    close_loop(daemon);
+    config_free(daemon->config);
+}

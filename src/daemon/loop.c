@@ -1,0 +1,110 @@
+/*
+ * One pass of the loop: libevent delivers what clients and Redis sent, the service's tick sends
+ * the next commit, and only then are replies written, so that Redis works while the daemon writes.
+ */
+#include "daemon/daemon.h"
+
+#include "os/clock.h"
+
+/* How long clients may take to collect their last replies once the store has stopped. */
+#define LAST_REPLIES_TIME SECOND
+
+static void begin_stopping(struct daemon *daemon)
+{
+    daemon->stopping = true;
+    log_info("stopping");
+    systemd_stopping(&daemon->systemd);
+    server_stop(daemon->server);
+    sockets_close(&daemon->listeners.clients);
+    http_report_stopping(daemon->http);
+    service_stop(daemon->service, clock_now());
+}
+
+static void obey_signals(struct daemon *daemon)
+{
+    if (daemon->stop_wanted && !daemon->stopping)
+        begin_stopping(daemon);
+    if (daemon->reload_wanted && !daemon->stopping)
+        daemon_reload(daemon);
+    daemon->reload_wanted = false;
+}
+
+/* Returns when there is next work to do. */
+static mono_time finish_pass(struct daemon *daemon)
+{
+    mono_time next = service_tick(daemon->service, clock_now());
+
+    /* Writing makes room for requests that were held back, and closing hands locks on. */
+    if (server_flush(daemon->server, clock_now()))
+        next = service_tick(daemon->service, clock_now());
+
+    mono_time now = clock_now();
+    size_t population = server_status(daemon->server).connections;
+    next = time_min(next, server_next_deadline(daemon->server));
+    next = time_min(next, audit_tick(daemon->audit, now));
+    next = time_min(next, systemd_tick(&daemon->systemd, service_store(daemon->service), now));
+    return time_min(next, trimmer_tick(&daemon->trimmer, population, now));
+}
+
+static void record_pass(struct loop_times *times, mono_time now)
+{
+    duration length = now - times->busy_since;
+
+    times->passes++;
+    times->busy += length;
+    times->slow_passes += length > SLOW_PASS;
+    times->longest = time_max(times->longest, length);
+    times->busy_since = FOREVER;
+}
+
+static bool wait_for_events(struct daemon *daemon, mono_time until)
+{
+    mono_time now = clock_now();
+    int mode = EVLOOP_ONCE;
+
+    record_pass(&daemon->times, now);
+    if (until <= now)
+        mode |= EVLOOP_NONBLOCK;
+    else
+        alarm_ring_by(&daemon->alarm, until);
+    if (event_base_loop(daemon->base, mode) != 0) {
+        log_error("the event loop failed");
+        return false;
+    }
+    daemon->times.busy_since = time_min(time_min(daemon->times.busy_since, clock_now()),
+                                        server_status(daemon->server).busy_since);
+    return true;
+}
+
+static bool report_failure(struct daemon *daemon)
+{
+    struct store_status status;
+
+    store_status(service_store(daemon->service), &status, clock_now());
+    if (status.failed)
+        log_error("cannot go on: %s", status.problem);
+    return status.failed;
+}
+
+bool daemon_run(struct daemon *daemon)
+{
+    const struct store *store = service_store(daemon->service);
+    mono_time leave_by = FOREVER;
+    mono_time next;
+
+    daemon->times.busy_since = clock_now();
+    do {
+        obey_signals(daemon);
+        next = finish_pass(daemon);
+        if (store_state(store) != STORE_STOPPED)
+            continue;
+        if (!daemon->stopping) {
+            daemon->stop_wanted = true;
+            next = 0;
+        } else if (server_status(daemon->server).connections == 0 || clock_now() >= leave_by) {
+            return !report_failure(daemon);
+        }
+        leave_by = time_min(leave_by, clock_now() + LAST_REPLIES_TIME);
+    } while (wait_for_events(daemon, time_min(next, leave_by)));
+    return false;
+}

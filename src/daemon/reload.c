@@ -1,0 +1,44 @@
+/* SIGHUP: applies a new configuration whole or not at all, and drops no connection or lease. */
+#include "daemon/daemon.h"
+
+#include "os/clock.h"
+
+#define REFUSED "reload failed, and nothing changed: "
+
+static void apply(struct daemon *daemon, const struct config *next)
+{
+    struct buffer names = {0};
+
+    log_configure(next->log_level, next->log_format);
+    service_set_policy(daemon->service, &next->policy, clock_now());
+    (void)server_set_limit(daemon->server, next->max_connections);
+    server_set_tls(daemon->server, next->tls);
+    if (config_same_redis(daemon->config, next))
+        redis_link_set_secrets(daemon->link, &next->redis.secrets);
+    audit_move(daemon->audit, next->audit_file);
+    service_set_auditing(daemon->service, next->audit_file != NULL);
+
+    if (config_needs_restart(daemon->config, next, &names))
+        log_warning("a restart is needed to apply %.*s", TEXT_ARGS(buffer_text(&names)));
+    buffer_free(&names);
+    log_info("reloaded the configuration");
+}
+
+void daemon_reload(struct daemon *daemon)
+{
+    char error[CONFIG_ERROR_MAX];
+
+    systemd_reloading(&daemon->systemd);
+
+    struct config *next = config_load(daemon->flags, error);
+    if (next == NULL)
+        log_error(REFUSED "%s", error);
+    daemon->reload_failed = next == NULL || !listeners_allowed(&daemon->listeners, next, REFUSED);
+    if (!daemon->reload_failed)
+        apply(daemon, next);
+    config_free(next);
+
+    /* Log rotation must not depend on the configuration being valid. */
+    audit_reopen(daemon->audit);
+    systemd_reloaded(&daemon->systemd);
+}
