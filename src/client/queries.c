@@ -1,4 +1,4 @@
-/* The calls that keep no state: leases by name and fence, reports and administration. */
+/* The calls that keep no state: leases by name and token, reports and administration. */
 #include <stdlib.h>
 
 #include "client/driver.h"
