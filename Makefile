@@ -36,5 +36,5 @@ $(BUILD)/picketd: $(BUILD)/obj/src/daemon/main.o $(BUILD)/parts.a
 clean:
 	rm -rf $(BUILD)
 
--include $(wildcard src/*/build.mk tests/build.mk tests/*/build.mk scripts/*.mk)
+-include $(wildcard src/*/build.mk scripts/*.mk tests/build.mk)
 -include $(wildcard $(BUILD)/obj/*/*/*.d)

@@ -12,6 +12,9 @@
 
 #define ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
+/* The user and the group of an unprivileged child. */
+#define NOBODY_ID 65534
+
 struct child_options {
     const char *const *argv;
     const char *program;    /* looked up in PATH; default: argv[0] */

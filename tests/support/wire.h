@@ -35,7 +35,7 @@ struct wire *wire_use_resp(struct wire *wire);
 /* The first byte of the last RESP reply: '*', '-', '+' and so on. */
 char wire_resp_type(const struct wire *wire);
 
-/* Closes the connection and frees the wire. Optional. */
+/* Optional. */
 void wire_close(struct wire *wire);
 
 /* Ends our side of the stream; replies can still be read. */
