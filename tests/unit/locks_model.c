@@ -1,0 +1,417 @@
+/*
+ * The lock table against a plain model: one array of requests in arrival order, searched afresh
+ * after every step. Each seed also plays Redis, and checks that what it stored restores the same.
+ */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "locks/recovery.h"
+#include "store/lease_record.h"
+#include "support/suite.h"
+
+#define SEEDS 300
+#define STEPS 400
+#define NAMES 6
+#define PLAIN_NAMES 5 /* the last name is a semaphore */
+#define SLOTS 3
+#define KEEPERS 2
+#define RECORD_MAX 300
+
+enum stage {
+    GONE,
+    WAITING,
+    HOLDING
+};
+
+struct entry {
+    /* The request. */
+    unsigned names; /* a bit for each */
+    enum lock_kind kind;
+    duration ttl, keep, max_hold;
+    int keeper;
+    char id[REQUEST_ID_MAX];
+
+    /* What the model expects. */
+    enum stage expected;
+    lease_time gives_up, promised, keep_until, hard_end;
+    bool revoked;
+
+    /* What the table did, and what Redis would hold. */
+    enum stage actual;
+    struct wait *wait;
+    token token;
+    unsigned slot;
+    char record[RECORD_MAX];
+};
+
+static const struct text names[NAMES] = {{"a", 1}, {"b", 1}, {"c", 1},
+                                         {"d", 1}, {"e", 1}, {"pool", 4}};
+static struct entry entries[STEPS];
+static size_t entry_count;
+static struct locks *locks;
+static struct keeper keepers[KEEPERS];
+static struct origin *origin;
+static lease_time now;
+static token last_token;
+static unsigned seed, first_seed;
+
+#define REQUIRE(condition)                                                                         \
+    ((condition) ? (void)0 : fixture_fail("seed %u: not %s", first_seed, #condition))
+
+static unsigned pick(size_t choices)
+{
+    return (unsigned)((size_t)rand_r(&seed) % choices);
+}
+
+static duration some_time(void)
+{
+    return (1 + pick(40)) * MILLISECOND;
+}
+
+static duration rarely_some_time(void)
+{
+    return pick(4) == 0 ? some_time() : 0;
+}
+
+/* The model. */
+
+static lease_time end_of(const struct entry *entry, lease_time connection_ends)
+{
+    lease_time end = entry->promised;
+
+    if (entry->keep_until != 0)
+        end = time_max(end, time_min(entry->keep_until, connection_ends) + entry->ttl);
+    return time_min(end, entry->hard_end);
+}
+
+static bool is_admissible(const struct entry *entry)
+{
+    unsigned fellows = 0;
+
+    for (const struct entry *other = entries; other < entries + entry_count; other++) {
+        if ((other->names & entry->names) == 0)
+            continue;
+        if (other->expected == WAITING && other < entry)
+            return false;
+        if (other->expected == HOLDING &&
+            (entry->kind == LOCK_EXCLUSIVE || other->kind == LOCK_EXCLUSIVE))
+            return false;
+        fellows += other->expected == HOLDING;
+    }
+    return entry->kind != LOCK_SEMAPHORE || fellows < SLOTS;
+}
+
+static void settle_model(void)
+{
+    for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
+        if (entry->expected == HOLDING && end_of(entry, FOREVER) <= now)
+            entry->expected = GONE;
+    }
+    for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
+        if (entry->expected != WAITING)
+            continue;
+        if (is_admissible(entry)) {
+            entry->expected = HOLDING;
+            entry->promised = now + entry->ttl;
+            entry->keep_until = entry->keep > 0 ? now + entry->keep : 0;
+            entry->hard_end = entry->max_hold > 0 ? now + entry->max_hold : FOREVER;
+        } else if (entry->gives_up <= now) {
+            entry->expected = GONE;
+        }
+    }
+}
+
+static void stop_keeping(struct entry *entry)
+{
+    entry->promised = end_of(entry, now);
+    entry->keep_until = 0;
+}
+
+/* What the table reports. */
+
+static struct entry *entry_with(token wanted)
+{
+    struct entry *entry = entries;
+
+    while (entry->token != wanted)
+        entry++;
+    return entry;
+}
+
+static void on_settled(void *context, void *handle, const struct outcome *outcome, lease_time at)
+{
+    struct entry *entry = handle;
+    struct lease_view view;
+
+    (void)context, (void)at;
+    entry->wait = outcome->wait;
+    entry->actual = outcome->verdict == VERDICT_QUEUED ? WAITING : GONE;
+    if (outcome->verdict != VERDICT_HELD)
+        return;
+    lease_describe(outcome->lease, &view);
+    entry->actual = HOLDING;
+    entry->token = view.token;
+    entry->slot = view.slot;
+}
+
+static void on_granted(void *context, const struct lease *lease, lease_time at)
+{
+    (void)context, (void)at;
+    REQUIRE(lease_token(lease) > last_token);
+    last_token = lease_token(lease);
+}
+
+static void on_ended(void *context, const struct lease *lease, enum lease_end reason, lease_time at)
+{
+    struct entry *entry = entry_with(lease_token(lease));
+
+    (void)context, (void)at;
+    REQUIRE(reason == LEASE_WITHDRAWN || (reason == LEASE_REVOKED) == entry->revoked);
+    entry->actual = GONE;
+}
+
+static struct locks *new_table(void)
+{
+    struct locks *table = locks_new(&(struct hash_key){{(unsigned char)seed}},
+                                    &(struct locks_events){NULL, on_settled, on_granted, on_ended});
+
+    locks_set_limits(table, (struct locks_limits){STEPS, STEPS});
+    locks_set_paused(table, false);
+    return table;
+}
+
+/* The steps. */
+
+static struct outcome send_request(struct entry *entry)
+{
+    struct text chosen[NAMES];
+    size_t count = 0;
+
+    for (unsigned i = 0, first = pick(NAMES); i < NAMES; i++) {
+        if (entry->names >> (first + i) % NAMES & 1)
+            chosen[count++] = names[(first + i) % NAMES];
+    }
+    return locks_acquire(locks,
+                         &(struct lock_request){.names = chosen,
+                                                .name_count = count,
+                                                .kind = entry->kind,
+                                                .limit = entry->kind == LOCK_SEMAPHORE ? SLOTS : 0,
+                                                .ttl = entry->ttl,
+                                                .wait = time_max(entry->gives_up - now, 0),
+                                                .keep = entry->keep,
+                                                .max_hold = entry->max_hold,
+                                                .id = text_of(entry->id),
+                                                .origin = origin,
+                                                .keeper = &keepers[entry->keeper],
+                                                .arrival = now,
+                                                .handle = entry},
+                         now);
+}
+
+static void request_anew(void)
+{
+    struct entry *entry = &entries[entry_count];
+
+    /* No two waits, and no wait and lease, end at one instant: either order would be right. */
+    duration wait = pick(4) > 0 ? 3 * some_time() + (duration)entry_count + 1 : 0;
+
+    *entry = (struct entry){.kind = (enum lock_kind)pick(3),
+                            .ttl = some_time(),
+                            .keep = rarely_some_time(),
+                            .max_hold = rarely_some_time(),
+                            .keeper = (int)pick(KEEPERS),
+                            .gives_up = now + wait,
+                            .expected = WAITING};
+    entry->names = entry->kind == LOCK_SEMAPHORE ? 1U << PLAIN_NAMES : 1U << pick(PLAIN_NAMES);
+    while (entry->kind != LOCK_SEMAPHORE && pick(3) == 0)
+        entry->names |= 1U << pick(PLAIN_NAMES);
+    if (pick(2) == 0)
+        (void)snprintf(entry->id, sizeof entry->id, "request-number-%zu", entry_count);
+    entry_count++;
+
+    struct outcome outcome = send_request(entry);
+
+    on_settled(NULL, entry, &outcome, now);
+}
+
+static void retry(struct entry *entry)
+{
+    token before = entry->token;
+    struct outcome outcome = send_request(entry);
+
+    on_settled(NULL, entry, &outcome, now);
+    REQUIRE(entry->token == before);
+    if (entry->expected == HOLDING && entry->keep > 0) {
+        stop_keeping(entry);
+        entry->keep_until = now + entry->keep;
+    }
+}
+
+static struct lease *lease_of(struct locks *table, const struct entry *entry)
+{
+    return locks_find_lease(table, names[__builtin_ctz(entry->names)], entry->token, now);
+}
+
+static void act_as_holder(struct entry *entry)
+{
+    unsigned choice = pick(5);
+    duration ttl = some_time();
+
+    if (choice < 2 || entry->revoked) {
+        locks_release(locks, lease_of(locks, entry), now);
+        entry->expected = GONE;
+    } else if (choice < 4) {
+        locks_renew(locks, lease_of(locks, entry), ttl, now);
+        entry->promised = time_max(entry->promised, now + ttl);
+    } else {
+        locks_revoke(locks, lease_of(locks, entry), now);
+        entry->revoked = true;
+        stop_keeping(entry);
+    }
+}
+
+static void drop_keeper(int keeper)
+{
+    locks_drop_keeper(locks, &keepers[keeper], now);
+    for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
+        if (entry->expected == HOLDING && entry->keeper == keeper)
+            stop_keeping(entry);
+    }
+}
+
+static void take_a_step(void)
+{
+    struct entry *entry = &entries[entry_count - 1 - pick(entry_count < 15 ? entry_count : 15)];
+    unsigned choice = pick(20);
+
+    if (choice < 7) {
+        request_anew();
+    } else if (choice < 11) {
+        now = time_min(now + some_time(), locks_next_deadline(locks));
+    } else if (choice == 11) {
+        drop_keeper((int)pick(KEEPERS));
+    } else if (choice < 14 && entry->id[0] != '\0' && entry->expected != GONE && !entry->revoked) {
+        retry(entry);
+    } else if (entry->expected == HOLDING) {
+        act_as_holder(entry);
+    } else if (entry->expected == WAITING) {
+        locks_cancel(locks, entry->wait, now);
+        entry->expected = GONE;
+    }
+}
+
+/* The checks. */
+
+static void compare_with_model(void)
+{
+    unsigned slots = 0;
+
+    for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
+        REQUIRE(entry->actual == entry->expected);
+        if (entry->actual != HOLDING)
+            continue;
+        REQUIRE(lease_remaining(lease_of(locks, entry), now) == end_of(entry, now) - now);
+        if (entry->kind == LOCK_SEMAPHORE) {
+            REQUIRE(entry->slot < SLOTS && (slots >> entry->slot & 1) == 0);
+            slots |= 1U << entry->slot;
+        }
+    }
+}
+
+static void commit(size_t most)
+{
+    struct changes *changes = locks_changes(locks);
+
+    for (size_t i = 0; i < most && changes_unsent(changes) > 0; i++) {
+        const struct change *change = changes_take(changes);
+        struct buffer record = {0};
+
+        if (change->kind == CHANGE_WRITE)
+            lease_record_write(&record, change->lease);
+        if (change->kind != CHANGE_NOTHING)
+            REQUIRE(text_copy(entry_with(change->token)->record, RECORD_MAX, buffer_text(&record)));
+        buffer_free(&record);
+    }
+    if (pick(5) == 0)
+        changes_rewind(changes);
+    else if (pick(2) == 0)
+        changes_confirm(changes, changes->sent);
+}
+
+/* Wherever a commit ends, Redis holds no conflict. */
+static struct locks *restore(void)
+{
+    struct locks *successor = new_table();
+
+    for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
+        struct stored_lease stored;
+
+        if (entry->record[0] == '\0')
+            continue;
+        REQUIRE(lease_record_read(entry->token, text_of(entry->record), &stored));
+        REQUIRE(locks_restore(successor, &stored, origin, TTL_MAX, now));
+    }
+    return successor;
+}
+
+static void compare_with_successor(void)
+{
+    commit(SIZE_MAX);
+
+    struct locks *successor = restore();
+
+    REQUIRE(locks_lease_count(successor) == locks_lease_count(locks));
+    for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
+        struct lease_view view;
+
+        if (entry->actual != HOLDING)
+            continue;
+        REQUIRE(lease_of(successor, entry) != NULL);
+        lease_describe(lease_of(successor, entry), &view);
+        REQUIRE(view.promised >= end_of(entry, now) &&
+                view.promised < end_of(entry, now) + MILLISECOND);
+        REQUIRE(view.slot == entry->slot && view.kind == entry->kind &&
+                view.revoked == entry->revoked && text_equal(view.id, text_of(entry->id)));
+    }
+    locks_free(successor);
+}
+
+static void run_seed(void)
+{
+    locks = new_table();
+    entry_count = 0;
+    last_token = 0;
+    now = MINUTE;
+    request_anew();
+    for (int step = 1; step < STEPS; step++) {
+        locks_reap(locks, now);
+        settle_model();
+        compare_with_model();
+        commit(pick(3));
+        if (step % 10 == 0)
+            locks_free(restore());
+        if (step % 50 == 0)
+            compare_with_successor();
+        take_a_step();
+    }
+    locks_set_paused(locks, true);
+    locks_abandon(locks, now);
+    locks_free(locks);
+}
+
+START_TEST(the_table_agrees_with_a_plain_model)
+{
+    origin = origin_new(TEXT("127.0.0.1:1"), TEXT(""));
+    for (first_seed = 1; first_seed <= SEEDS; first_seed++) {
+        seed = first_seed;
+        run_seed();
+    }
+    ck_assert_uint_eq(origin->references, 1);
+    origin_drop(origin);
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    return SUITE_OF("locks model", the_table_agrees_with_a_plain_model);
+}
