@@ -1,0 +1,58 @@
+# Checks what the given files under src/ include: only the folders listed here, and in a pure folder
+# no header that leads to I/O, threads or a clock.
+
+BEGIN {
+    uses["base"] = ""
+    uses["protocol"] = "base"
+    uses["locks"] = "base"
+    uses["store"] = "locks base"
+    uses["service"] = "store locks protocol base"
+    uses["os"] = "base"
+    uses["redis"] = "store/messages.h os base"
+    uses["server"] = "service os base"
+    uses["daemon"] = "server redis os service store locks protocol base"
+    uses["client"] = "picket.h protocol os base"
+    uses["cli"] = "picket.h protocol base"
+
+    pure = "base protocol locks store service"
+    pure_headers = "assert.h ctype.h errno.h inttypes.h limits.h math.h stdalign.h stdarg.h " \
+        "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h strings.h sys/queue.h " \
+        "jansson.h utf8proc.h sodium.h sodium"
+}
+
+function has(list, word) {
+    return index(" " list " ", " " word " ") > 0
+}
+
+# A list admits a header by its whole name or by its first folder.
+function admits(list, header,    parts) {
+    split(header, parts, "/")
+    return has(list, header) || has(list, parts[1])
+}
+
+function refuse(why) {
+    printf "%s:%d: %s\n", FILENAME, FNR, why
+    failed = 1
+}
+
+FNR == 1 {
+    split(FILENAME, path, "/")
+    folder = path[2]
+    if (!(folder in uses))
+        refuse("add the folder " folder " to .ci/includes.awk")
+}
+
+/^[ \t]*#[ \t]*include/ {
+    split($0, fields, /["<>]/)
+    header = fields[2]
+    if ($0 ~ /include[ \t]*"/) {
+        if (header ~ /\.\./ || !admits(folder " " uses[folder], header))
+            refuse(folder " must not include " header "; it may use: " uses[folder])
+    } else if (has(pure, folder) && !admits(pure_headers, header)) {
+        refuse(folder " is pure and must not include <" header ">")
+    }
+}
+
+END {
+    exit failed
+}
