@@ -216,28 +216,39 @@ static bool read_document(struct loader *loader, yaml_document_t *document, bool
     return refuse_tags(loader, document) && read_mapping(&reader, root, "");
 }
 
+static struct source at_offset(struct text content, size_t offset)
+{
+    struct source source = {.line = 1};
+
+    for (size_t i = 0; i < offset && i < content.size; i++)
+        source.line += content.data[i] == '\n';
+    return source;
+}
+
 static bool refuse_syntax(struct loader *loader, const yaml_parser_t *parser, struct text content)
 {
+    const char *false_blank = memmem(content.data, content.size, ":\xc2\xa0", 3);
     struct source source = at(parser->problem_mark);
     size_t started = at(parser->context_mark).line;
 
     if (parser->error == YAML_MEMORY_ERROR)
         out_of_memory();
-    if (parser->error == YAML_READER_ERROR) {
-        source.line = 1;
-        for (size_t i = 0; i < parser->problem_offset && i < content.size; i++)
-            source.line += content.data[i] == '\n';
-        return loader_fail(loader, source, "%s: save the file as UTF-8 text", parser->problem);
-    }
+    if (parser->error == YAML_READER_ERROR)
+        return loader_fail(loader, at_offset(content, parser->problem_offset),
+                           "%s: save the file as UTF-8 text", parser->problem);
+    /* It comes from pasting a web page, cannot be seen, and trips the parser only further on. */
+    if (false_blank != NULL)
+        return loader_fail(loader, at_offset(content, (size_t)(false_blank - content.data)),
+                           "a no-break space follows the colon: type an ordinary one");
     if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t')
         return loader_fail(loader, source, "YAML allows no tab here: indent with spaces");
     if (parser->context != NULL && started != source.line)
         return loader_fail(loader, source, "not valid YAML: %s, %s that starts on line %zu",
                            parser->problem, parser->context, started);
     return loader_fail(loader, source,
-                       "not valid YAML: %s; check the indentation, and quote a value that starts "
-                       "with a bracket or holds \": \"",
-                       parser->problem);
+                       "not valid YAML: %s; check the indentation and the blank after each colon, here "
+"and just above, and quote a value that starts with a bracket",
+parser->problem);
 }
 
 static bool check_syntax(struct loader *loader, yaml_parser_t *parser, struct text content)
