@@ -245,10 +245,11 @@ static bool refuse_syntax(struct loader *loader, const yaml_parser_t *parser, st
     if (parser->context != NULL && started != source.line)
         return loader_fail(loader, source, "not valid YAML: %s, %s that starts on line %zu",
                            parser->problem, parser->context, started);
-    return loader_fail(loader, source,
-                       "not valid YAML: %s; check the indentation and the blank after each colon, here "
-"and just above, and quote a value that starts with a bracket",
-parser->problem);
+    return loader_fail(
+        loader, source,
+        "not valid YAML: %s; check the indentation and the blank after each colon, here "
+        "and just above, and quote a value that starts with a bracket",
+        parser->problem);
 }
 
 static bool check_syntax(struct loader *loader, yaml_parser_t *parser, struct text content)
