@@ -211,9 +211,9 @@ PICKET_API enum picket_result picket_list(struct picket *client, const char *pre
                                           char **json);
 PICKET_API enum picket_result picket_stats(struct picket *client, int64_t timeout_ms, char **json);
 
-/* `count` bounds each ranking, and may be zero. */
-PICKET_API enum picket_result picket_top(struct picket *client, uint32_t count, int64_t timeout_ms,
-                                         char **json);
+/* The rankings of one slice of the locks. `cursor` is NULL for the first. */
+PICKET_API enum picket_result picket_top(struct picket *client, const char *cursor,
+                                         int64_t timeout_ms, char **json);
 
 /* Administration */
 

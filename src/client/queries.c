@@ -159,10 +159,10 @@ enum picket_result picket_stats(struct picket *client, int64_t timeout_ms, char 
     return report(client, "STATS", NULL, NULL, 0, timeout_ms, json);
 }
 
-enum picket_result picket_top(struct picket *client, uint32_t count, int64_t timeout_ms,
+enum picket_result picket_top(struct picket *client, const char *cursor, int64_t timeout_ms,
                               char **json)
 {
-    return report(client, "TOP", NULL, NULL, count, timeout_ms, json);
+    return report(client, "TOP", NULL, cursor, 0, timeout_ms, json);
 }
 
 enum picket_result picket_revoke(struct picket *client, const char *name, picket_token fence,
