@@ -1,0 +1,32 @@
+/* Reads CLUSTER NODES: what one node believes about one slot. */
+#ifndef REDIS_CLUSTER_H
+#define REDIS_CLUSTER_H
+
+#include "os/address.h"
+#include "store/messages.h"
+
+#define CLUSTER_NEIGHBOURS_MAX 8
+
+struct slot_owner {
+    char id[REDIS_ID_SIZE]; /* empty if the slot has none */
+    uint64_t epoch;         /* of two claims, the cluster settles on the higher */
+};
+
+struct cluster_view {
+    char own_id[REDIS_ID_SIZE];
+    struct slot_owner owner;
+    bool importing; /* the node is taking the slot over from its owner */
+
+    /* Others that could tell of a failover: the node's replicas first, then other primaries. */
+    struct address neighbours[CLUSTER_NEIGHBOURS_MAX];
+    size_t neighbour_count;
+};
+
+void cluster_read(struct cluster_view *view, struct text nodes, unsigned slot);
+
+bool cluster_owns(const struct cluster_view *view);
+
+/* Whether `other`, which another node believes in, has replaced what `view` shows. */
+bool cluster_is_outdated(const struct cluster_view *view, const struct slot_owner *other);
+
+#endif

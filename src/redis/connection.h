@@ -1,0 +1,69 @@
+/*
+ * Pipelined commands to one Redis or Sentinel. Any error, and any silence while replies are owed,
+ * closes it. Callbacks come only from the loop, and may close it or open it again.
+ */
+#ifndef REDIS_CONNECTION_H
+#define REDIS_CONNECTION_H
+
+#include <hiredis/hiredis.h>
+
+#include "redis/stream.h"
+
+/* As an expected type: whatever comes, even an error. */
+#define REPLY_ANY 0
+
+struct connection;
+
+typedef void reply_handler(struct connection *connection, const redisReply *reply);
+
+/* `why` names the server, the cause and the cure. `error` is Redis's error reply, or empty. */
+typedef void failure_handler(struct connection *connection, const char *why, const char *error);
+
+struct connection {
+    struct stream stream;
+    bool to_sentinel;  /* set it before opening */
+    duration patience; /* for each reply; opening resets it to CONNECT_TIME */
+
+    failure_handler *failed;
+    redisReader *reader;
+    struct buffer expected; /* a queue of struct expectation */
+    struct event *timer;
+};
+
+void connection_init(struct connection *connection, const struct dialer *dialer,
+                     failure_handler *failed);
+void connection_free(struct connection *connection);
+
+/* Connects and logs in. Commands may follow at once. */
+void connection_open(struct connection *connection, const struct address *target);
+
+/* Forgets all that is outstanding, without a callback. */
+void connection_close(struct connection *connection);
+
+/* Open, or on its way there. */
+bool connection_is_open(const struct connection *connection);
+bool connection_is_idle(const struct connection *connection);
+
+/*
+ * Queues a command, in hiredis's format. A reply that is neither of `type` nor nil fails the
+ * connection. `handler` may be NULL.
+ */
+void connection_ask(struct connection *connection, int type, reply_handler *handler,
+                    const char *format, ...);
+
+/* The same, for a command that the caller has added to the stream's output. */
+void connection_expect(struct connection *connection, int type, reply_handler *handler);
+
+/* Sends what was queued. */
+void connection_flush(struct connection *connection);
+
+/* Closes it and calls the failure handler, with the server's name put before `cause`. */
+void connection_fail(struct connection *connection, const char *cause);
+
+/* Empty unless the reply is a string. */
+static inline struct text reply_text(const redisReply *reply)
+{
+    return reply->type == REDIS_REPLY_STRING ? (struct text){reply->str, reply->len} : TEXT("");
+}
+
+#endif

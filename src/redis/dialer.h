@@ -1,0 +1,32 @@
+/* What all the connections of one link share: the loop, the resolver and the secrets. */
+#ifndef REDIS_DIALER_H
+#define REDIS_DIALER_H
+
+#include "redis/link.h"
+#include "redis/resolver.h"
+
+struct login {
+    char *username;
+    char *password;
+};
+
+struct dialer {
+    struct event_base *base;
+    struct resolver *resolver;
+    struct login redis;
+    struct login sentinel;
+    SSL_CTX *tls;
+};
+
+void dialer_init(struct dialer *dialer, struct event_base *base);
+void dialer_free(struct dialer *dialer);
+void dialer_set_secrets(struct dialer *dialer, const struct redis_secrets *secrets);
+
+/* An event on the dialer's loop. A timer has -1 for `fd` and 0 for `what`. */
+struct event *dialer_event(const struct dialer *dialer, int fd, short what,
+                           event_callback_fn callback, void *context);
+
+/* Starts a timer, or starts it again. */
+void timer_start(struct event *timer, duration delay);
+
+#endif

@@ -1,0 +1,150 @@
+#include "redis/info.h"
+
+#include <stdio.h>
+
+#define NO_REPLID "0000000000000000000000000000000000000000"
+
+static struct text take_line(struct text *rest)
+{
+    struct text line = text_cut(rest, '\n');
+
+    return text_cut(&line, '\r');
+}
+
+struct text info_field(struct text info, const char *name)
+{
+    while (info.size > 0) {
+        struct text line = take_line(&info);
+
+        if (text_equal(text_cut(&line, ':'), text_of(name)))
+            return line;
+    }
+    return TEXT("");
+}
+
+bool info_says(struct text info, const char *name, const char *value)
+{
+    return text_equal(info_field(info, name), text_of(value));
+}
+
+bool info_is_primary(struct text info)
+{
+    return info_says(info, "role", "master");
+}
+
+static bool is_one_word(struct text text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        if (text.data[i] <= ' ' || text.data[i] > '~')
+            return false;
+    return true;
+}
+
+static void read_id(struct text info, const char *name, char id[REDIS_ID_SIZE])
+{
+    struct text value = info_field(info, name);
+
+    if (!is_one_word(value) || text_equal(value, TEXT(NO_REPLID)))
+        value.size = 0;
+    (void)text_copy(id, REDIS_ID_SIZE, value);
+}
+
+void info_read_server(struct text info, struct redis_node *node)
+{
+    read_id(info, "run_id", node->run_id);
+}
+
+void info_read_replication(struct text info, struct redis_node *node)
+{
+    read_id(info, "master_replid", node->replid);
+    read_id(info, "master_replid2", node->previous_replid);
+}
+
+void info_read_stats(struct text info, struct redis_node *node)
+{
+    if (!text_to_number(info_field(info, "sync_full"), &node->full_syncs))
+        node->full_syncs = 0;
+}
+
+/* One value from "ip=10.0.0.2,port=6379,state=online". */
+static struct text replica_field(struct text fields, const char *name)
+{
+    while (fields.size > 0) {
+        struct text field = text_cut(&fields, ',');
+
+        if (text_equal(text_cut(&field, '='), text_of(name)))
+            return field;
+    }
+    return TEXT("");
+}
+
+static void add_replica(struct redis_facts *facts, struct text fields)
+{
+    struct text host = replica_field(fields, "ip");
+    struct text port = replica_field(fields, "port");
+    struct redis_node node = {.online = text_equal(replica_field(fields, "state"), TEXT("online"))};
+    int size =
+        snprintf(node.address, sizeof node.address, "%.*s:%.*s", TEXT_ARGS(host), TEXT_ARGS(port));
+
+    if (facts->replica_count < REDIS_REPLICAS_MAX && size <= ADDRESS_TEXT_MAX &&
+        is_one_word(text_of(node.address)))
+        facts->replicas[facts->replica_count++] = node;
+    else
+        facts->unlisted_replicas++;
+}
+
+void info_read_replicas(struct text info, struct redis_facts *facts)
+{
+    const struct text prefix = TEXT("slave");
+
+    facts->replica_count = 0;
+    facts->unlisted_replicas = 0;
+    while (info.size > 0) {
+        struct text line = take_line(&info);
+        struct text name = text_cut(&line, ':');
+        uint64_t index;
+
+        if (text_starts_with(name, prefix) &&
+            text_to_number((struct text){name.data + prefix.size, name.size - prefix.size}, &index))
+            add_replica(facts, line);
+    }
+}
+
+bool node_address_set(struct address *address, struct text host, struct text port)
+{
+    struct address result = {0};
+    uint64_t number;
+
+    if (host.size == 0)
+        host = text_of(address->host);
+    if (host.size == 0 || !is_one_word(host) || text_equal(host, TEXT("?")) ||
+        !text_copy(result.host, sizeof result.host, host) || !text_to_number(port, &number) ||
+        number == 0 || number > UINT16_MAX)
+        return false;
+    result.port = (uint16_t)number;
+    *address = result;
+    return true;
+}
+
+bool node_address_parse(struct address *address, struct text text)
+{
+    const char *colon = text.size > 0 ? memrchr(text.data, ':', text.size) : NULL;
+
+    if (colon == NULL)
+        return false;
+
+    size_t host_size = (size_t)(colon - text.data);
+    return node_address_set(address, (struct text){text.data, host_size},
+                            (struct text){colon + 1, text.size - host_size - 1});
+}
+
+void node_address_format(const struct address *address, char text[ADDRESS_TEXT_MAX + 1])
+{
+    if (address->is_unix)
+        (void)address_format(address, text);
+    else
+        (void)snprintf(text, ADDRESS_TEXT_MAX + 1, "%s:%u", address->host, address->port);
+    for (; *text != '\0'; text++)
+        if (!is_one_word((struct text){text, 1}))
+            *text = '_';
+}

@@ -1,0 +1,287 @@
+#include "redis/stream.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include <openssl/err.h>
+
+#include "base/memory.h"
+#include "os/tls.h"
+
+#define RESOLVE_TIME (2 * SECOND)
+
+/* At least a TLS record, so that OpenSSL never holds bytes of which the socket shows nothing. */
+#define READ_SIZE 65536
+
+static void on_ready(evutil_socket_t fd, short what, void *context);
+
+static void close_socket(struct stream *stream)
+{
+    if (stream->fd < 0)
+        return;
+    event_free(stream->readable);
+    event_free(stream->writable);
+    /* Without a goodbye, Redis logs an error for each connection. */
+    if (stream->tls != NULL && stream->state == STREAM_OPEN) {
+        (void)SSL_shutdown(stream->tls);
+        ERR_clear_error();
+    }
+    SSL_free(stream->tls);
+    (void)close(stream->fd);
+    stream->tls = NULL;
+    stream->fd = -1;
+}
+
+void stream_close(struct stream *stream)
+{
+    close_socket(stream);
+    resolver_forget(stream->dialer->resolver, stream);
+    if (stream->found != NULL)
+        evutil_freeaddrinfo(stream->found);
+    stream->found = NULL;
+    stream->untried = NULL;
+    (void)event_del(stream->timer);
+    buffer_free(&stream->output);
+    stream->state = STREAM_CLOSED;
+}
+
+static void fail(struct stream *stream, const char *what, const char *cause)
+{
+    char why[REASON_MAX];
+
+    (void)snprintf(why, sizeof why, "%s: %s", what, cause);
+    stream_close(stream);
+    stream->events->failed(stream, why);
+}
+
+static void fail_tls(struct stream *stream)
+{
+    char error[TLS_ERROR_MAX];
+
+    fail(stream, "TLS failed (check the host name, redis.ca_file and redis.cert_file)",
+         tls_explain(stream->tls, 0, error));
+}
+
+/* Returns 0, or an errno. */
+static int start_connecting(struct stream *stream, const struct sockaddr *address, socklen_t size)
+{
+    const int on = 1;
+
+    close_socket(stream);
+    stream->fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (stream->fd < 0)
+        return errno;
+    stream->readable =
+        dialer_event(stream->dialer, stream->fd, EV_READ | EV_PERSIST, on_ready, stream);
+    stream->writable = dialer_event(stream->dialer, stream->fd, EV_WRITE, on_ready, stream);
+    if (address->sa_family != AF_UNIX)
+        (void)setsockopt(stream->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(stream->fd, address, size) != 0 && errno != EINPROGRESS)
+        return errno;
+
+    (void)address_from_socket(&stream->peer, address, size);
+    stream->state = STREAM_CONNECTING;
+    (void)event_add(stream->writable, NULL);
+    timer_start(stream->timer, CONNECT_TIME);
+    return 0;
+}
+
+/* Goes on to the name's other addresses after an error. */
+static void try_next_address(struct stream *stream, int error)
+{
+    while (error != 0 && stream->untried != NULL) {
+        const struct evutil_addrinfo *next = stream->untried;
+
+        stream->untried = next->ai_next;
+        error = start_connecting(stream, next->ai_addr, next->ai_addrlen);
+    }
+    if (error != 0)
+        fail(stream, "cannot connect (check that it runs at this address)", strerror(error));
+}
+
+static void on_resolved(void *context, struct evutil_addrinfo *found, const char *error)
+{
+    struct stream *stream = context;
+
+    stream->found = found;
+    stream->untried = found;
+    if (found != NULL)
+        try_next_address(stream, EHOSTUNREACH);
+    else
+        fail(stream, "cannot resolve the name (check its spelling, and DNS)", error);
+}
+
+static void start(struct stream *stream)
+{
+    struct sockaddr_storage address;
+    socklen_t size = address_to_socket(&stream->target, &address);
+
+    if (size > 0) {
+        try_next_address(stream, start_connecting(stream, (struct sockaddr *)&address, size));
+        return;
+    }
+    stream->state = STREAM_RESOLVING;
+    timer_start(stream->timer, RESOLVE_TIME);
+    resolver_find(stream->dialer->resolver, &stream->target, on_resolved, stream);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+    struct stream *stream = context;
+
+    (void)fd;
+    (void)what;
+    if (stream->state == STREAM_STARTING)
+        start(stream);
+    else if (stream->state == STREAM_RESOLVING)
+        on_resolved(stream, NULL, "no name server answers");
+    else if (stream->state == STREAM_CONNECTING)
+        try_next_address(stream, ETIMEDOUT);
+    else
+        fail(stream, "TLS failed (check that this port speaks TLS)", "the handshake timed out");
+}
+
+static void finish_opening(struct stream *stream)
+{
+    stream->state = STREAM_OPEN;
+    (void)event_del(stream->timer);
+    stream_flush(stream);
+    stream->events->opened(stream);
+}
+
+/* Whether a TLS call that returned `result` only has to wait for the socket. */
+static bool tls_must_wait(struct stream *stream, int result)
+{
+    int error = SSL_get_error(stream->tls, result);
+
+    if (error == SSL_ERROR_WANT_WRITE)
+        (void)event_add(stream->writable, NULL);
+    return error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE;
+}
+
+static void secure(struct stream *stream)
+{
+    int result = SSL_do_handshake(stream->tls);
+
+    if (result == 1)
+        finish_opening(stream);
+    else if (tls_must_wait(stream, result))
+        timer_start(stream->timer, CONNECT_TIME);
+    else
+        fail_tls(stream);
+}
+
+static void finish_connecting(struct stream *stream)
+{
+    int error = 0;
+    socklen_t size = sizeof error;
+
+    if (getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
+        error = errno;
+    if (error != 0) {
+        try_next_address(stream, error);
+        return;
+    }
+    (void)event_add(stream->readable, NULL);
+    if (stream->dialer->tls == NULL || stream->target.is_unix) {
+        finish_opening(stream);
+        return;
+    }
+    stream->state = STREAM_SECURING;
+    stream->tls = tls_client_new(stream->dialer->tls, stream->target.host);
+    if (stream->tls != NULL && SSL_set_fd(stream->tls, stream->fd) == 1)
+        secure(stream);
+    else
+        fail_tls(stream);
+}
+
+static void receive(struct stream *stream)
+{
+    char bytes[READ_SIZE];
+    ssize_t size;
+
+    errno = 0;
+    size = stream->tls != NULL ? SSL_read(stream->tls, bytes, sizeof bytes)
+                               : recv(stream->fd, bytes, sizeof bytes, 0);
+    if (size > 0)
+        stream->events->received(stream, (struct text){bytes, (size_t)size});
+    else if (stream->tls != NULL ? tls_must_wait(stream, (int)size) : errno == EAGAIN)
+        return;
+    else if (stream->tls != NULL && ERR_peek_error() != 0)
+        fail_tls(stream);
+    else
+        fail(stream, "the connection was lost",
+             errno != 0 ? strerror(errno) : "the server closed it");
+}
+
+static void on_ready(evutil_socket_t fd, short what, void *context)
+{
+    struct stream *stream = context;
+
+    (void)fd;
+    if (stream->tls != NULL)
+        ERR_clear_error();
+    if (stream->state == STREAM_CONNECTING)
+        finish_connecting(stream);
+    else if (stream->state == STREAM_SECURING)
+        secure(stream);
+    else if (what & EV_WRITE)
+        stream_flush(stream);
+    else
+        receive(stream);
+}
+
+/* Returns how much went out. An error is left for the next read, which may find its cause too. */
+static size_t send_some(struct stream *stream, struct text bytes)
+{
+    size_t written = 0;
+
+    if (stream->tls != NULL) {
+        ERR_clear_error();
+        if (SSL_write_ex(stream->tls, bytes.data, bytes.size, &written) != 1 &&
+            !tls_must_wait(stream, 0))
+            ERR_clear_error();
+        return written;
+    }
+
+    ssize_t size = send(stream->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+    if (size < 0 && errno == EAGAIN)
+        (void)event_add(stream->writable, NULL);
+    return size > 0 ? (size_t)size : 0;
+}
+
+void stream_flush(struct stream *stream)
+{
+    if (stream->output.failed)
+        out_of_memory();
+    while (stream->state == STREAM_OPEN && buffer_size(&stream->output) > 0) {
+        size_t size = send_some(stream, buffer_text(&stream->output));
+
+        if (size == 0)
+            break;
+        buffer_consume(&stream->output, size);
+    }
+}
+
+void stream_open(struct stream *stream, const struct address *target)
+{
+    stream_close(stream);
+    stream->target = *target;
+    stream->state = STREAM_STARTING;
+    event_active(stream->timer, EV_TIMEOUT, 0);
+}
+
+void stream_init(struct stream *stream, const struct dialer *dialer,
+                 const struct stream_events *events)
+{
+    *stream = (struct stream){.dialer = dialer, .events = events, .fd = -1};
+    stream->timer = dialer_event(dialer, -1, 0, on_timer, stream);
+}
+
+void stream_free(struct stream *stream)
+{
+    stream_close(stream);
+    event_free(stream->timer);
+}
