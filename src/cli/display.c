@@ -1,0 +1,175 @@
+#include "cli/display.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <utf8proc.h>
+
+#define ZERO_WIDTH_NON_JOINER 0x200c
+#define ZERO_WIDTH_JOINER 0x200d
+
+struct character {
+    utf8proc_int32_t code; /* negative for a byte that is not UTF-8 */
+    size_t size;
+};
+
+static struct character character_at(struct text text, size_t offset)
+{
+    struct character character = {-1, 1};
+    utf8proc_ssize_t size =
+        utf8proc_iterate((const utf8proc_uint8_t *)text.data + offset,
+                         (utf8proc_ssize_t)(text.size - offset), &character.code);
+
+    if (size > 0)
+        character.size = (size_t)size;
+    return character;
+}
+
+static bool needs_escape(utf8proc_int32_t code)
+{
+    utf8proc_category_t category = utf8proc_category(code);
+
+    /* Several scripts, and emoji, are spelled with the joiners. */
+    if (code == ZERO_WIDTH_JOINER || code == ZERO_WIDTH_NON_JOINER)
+        return false;
+    return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF ||
+           category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
+}
+
+static size_t plain_ascii_size(struct text text, size_t offset)
+{
+    size_t end = offset;
+
+    while (end < text.size && text.data[end] >= ' ' && text.data[end] <= '~')
+        end++;
+    return end - offset;
+}
+
+static size_t add_character(struct buffer *out, const char *bytes, struct character character)
+{
+    size_t before = buffer_size(out);
+
+    if (character.code >= 0 && !needs_escape(character.code)) {
+        buffer_add(out, (struct text){bytes, character.size});
+        return (size_t)utf8proc_charwidth(character.code);
+    }
+    if (character.size == 1)
+        buffer_printf(out, "\\x%02x", (unsigned char)bytes[0]);
+    else
+        buffer_printf(out, "\\u{%x}", (unsigned)character.code);
+    return buffer_size(out) - before;
+}
+
+size_t display_add(struct buffer *out, struct text text)
+{
+    size_t columns = 0;
+
+    for (size_t offset = 0; offset < text.size;) {
+        size_t size = plain_ascii_size(text, offset);
+
+        if (size > 0) {
+            buffer_add(out, (struct text){text.data + offset, size});
+            columns += size;
+        } else {
+            struct character character = character_at(text, offset);
+
+            columns += add_character(out, text.data + offset, character);
+            size = character.size;
+        }
+        offset += size;
+    }
+    return columns;
+}
+
+struct text display_fit(struct text text, size_t columns)
+{
+    size_t offset = 0;
+
+    while (offset < text.size) {
+        struct character character = character_at(text, offset);
+        size_t width = (size_t)utf8proc_charwidth(character.code);
+
+        if (width > columns)
+            break;
+        columns -= width;
+        offset += character.size;
+    }
+    return (struct text){text.data, offset};
+}
+
+struct spelling spell_ms(int64_t milliseconds)
+{
+    struct spelling spelling;
+    int64_t seconds = milliseconds / 1000;
+    int64_t minutes = seconds / 60;
+    int64_t hours = minutes / 60;
+    char *text = spelling.text;
+    const size_t size = sizeof spelling.text;
+
+    if (seconds < 1)
+        (void)snprintf(text, size, "%" PRId64 "ms", time_max(milliseconds, 0));
+    else if (seconds < 10)
+        (void)snprintf(text, size, "%d.%ds", (int)seconds, (int)(milliseconds % 1000 / 100));
+    else if (minutes < 1)
+        (void)snprintf(text, size, "%ds", (int)seconds);
+    else if (hours < 1)
+        (void)snprintf(text, size, "%dm%02ds", (int)minutes, (int)(seconds % 60));
+    else if (hours < 24)
+        (void)snprintf(text, size, "%dh%02dm", (int)hours, (int)(minutes % 60));
+    else
+        (void)snprintf(text, size, "%" PRId64 "d%02dh", hours / 24, (int)(hours % 24));
+    return spelling;
+}
+
+struct spelling spell_digits(int64_t number)
+{
+    struct spelling spelling;
+
+    (void)snprintf(spelling.text, sizeof spelling.text, "%" PRId64, number);
+    return spelling;
+}
+
+struct spelling spell_count(int64_t count)
+{
+    struct spelling spelling = {{0}};
+    char space[NUMBER_DIGITS_MAX];
+    struct text digits = text_from_number(space, (uint64_t)time_max(count, 0));
+    char *next = spelling.text;
+
+    for (size_t i = 0; i < digits.size; i++) {
+        if (i > 0 && (digits.size - i) % 3 == 0)
+            *next++ = ',';
+        *next++ = digits.data[i];
+    }
+    return spelling;
+}
+
+__attribute__((format(printf, 3, 0))) static void write_line(FILE *stream, const char *prefix,
+                                                             const char *format, va_list arguments)
+{
+    char message[MESSAGE_SIZE];
+    struct buffer line = {0};
+
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    display_add(&line, text_of(message));
+    (void)fprintf(stream, "%s%.*s\n", prefix, TEXT_ARGS(buffer_text(&line)));
+    buffer_free(&line);
+}
+
+void complain(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    write_line(stderr, "picket: ", format, arguments);
+    va_end(arguments);
+}
+
+void print_line(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    write_line(stdout, "", format, arguments);
+    va_end(arguments);
+}

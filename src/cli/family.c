@@ -1,0 +1,138 @@
+#include "cli/family.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/buffer.h"
+
+struct process {
+    pid_t id;
+    pid_t parent;
+    pid_t group;
+    pid_t session;
+    bool is_member;
+};
+
+static bool read_process(int directory, const char *name, struct process *process)
+{
+    char path[64];
+    char line[256];
+    uint64_t id;
+
+    if (!text_to_number(text_of(name), &id))
+        return false;
+    (void)snprintf(path, sizeof path, "%d/stat", (int)id);
+    int file = openat(directory, path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return false;
+    ssize_t size = read(file, line, sizeof line - 1);
+    close(file);
+    line[size > 0 ? size : 0] = '\0';
+
+    /* "id (name) S parent group session ...", where the name may hold anything. */
+    char *field = strrchr(line, ')');
+    if (field == NULL || strlen(field) < sizeof ") S")
+        return false;
+    *process = (struct process){.id = (pid_t)id};
+    process->parent = (pid_t)strtol(field + strlen(") S"), &field, 10);
+    process->group = (pid_t)strtol(field, &field, 10);
+    process->session = (pid_t)strtol(field, NULL, 10);
+    return true;
+}
+
+/* Fills `storage` with an array of every process, and returns its length. */
+static size_t read_processes(struct buffer *storage)
+{
+    DIR *directory = opendir("/proc");
+    const struct dirent *entry;
+    struct process process;
+
+    if (directory == NULL)
+        return 0;
+    while ((entry = readdir(directory)) != NULL) {
+        if (read_process(dirfd(directory), entry->d_name, &process))
+            buffer_add(storage, (struct text){(const char *)&process, sizeof process});
+    }
+    closedir(directory);
+    return buffer_size(storage) / sizeof process;
+}
+
+static bool knows_session(const struct family *family, pid_t session)
+{
+    for (size_t i = 0; i < family->session_count; i++) {
+        if (family->sessions[i] == session)
+            return true;
+    }
+    return false;
+}
+
+static void mark_with_descendants(struct process *processes, size_t count, struct process *member)
+{
+    member->is_member = true;
+    for (size_t i = 0; i < count; i++) {
+        if (processes[i].parent == member->id && !processes[i].is_member)
+            mark_with_descendants(processes, count, &processes[i]);
+    }
+}
+
+static bool mark_members(const struct family *family, struct process *processes, size_t count)
+{
+    pid_t self = getpid();
+    bool any = false;
+
+    for (size_t i = 0; i < count; i++) {
+        if (processes[i].parent == self && knows_session(family, processes[i].session)) {
+            mark_with_descendants(processes, count, &processes[i]);
+            any = true;
+        }
+    }
+    return any;
+}
+
+void family_init(struct family *family, pid_t group)
+{
+    *family = (struct family){.group = group, .sessions = {getsid(0)}, .session_count = 1};
+}
+
+void family_signal(struct family *family, int number)
+{
+    struct buffer storage = {0};
+
+    /* KILL must not wait for the scan. Other signals follow it, while parents still live. */
+    if (number == SIGKILL)
+        kill(-family->group, number);
+    size_t count = read_processes(&storage);
+    struct process *processes = (struct process *)(void *)storage.data;
+
+    mark_members(family, processes, count);
+    kill(-family->group, number);
+    for (size_t i = 0; i < count; i++) {
+        const struct process *process = &processes[i];
+
+        if (!process->is_member || process->group == family->group)
+            continue;
+        kill(process->id, number);
+
+        /* If this signal orphans it, it must not pass for a daemon. */
+        if (!knows_session(family, process->session) && family->session_count < FAMILY_SESSIONS_MAX)
+            family->sessions[family->session_count++] = process->session;
+    }
+    buffer_free(&storage);
+}
+
+bool family_is_alive(const struct family *family)
+{
+    struct buffer storage = {0};
+
+    if (kill(-family->group, 0) == 0)
+        return true;
+    size_t count = read_processes(&storage);
+    bool alive = mark_members(family, (struct process *)(void *)storage.data, count);
+
+    buffer_free(&storage);
+    return alive;
+}

@@ -1,0 +1,76 @@
+/*
+ * The guardian is the command's parent, and the only process that signals it. It holds the lease's
+ * deadline itself, so the command ends in time even if the wrapper hangs, is stopped or is killed.
+ *
+ *     shell -- wrapper (renews) -- guardian (a group of its own) -- command (a group of its own)
+ *
+ * With a TTL of 30 s, counted from the last renewal that succeeded:
+ *
+ *     0 s        10 s               22.5 s      29 s     30 s
+ *     renewed    renewals fail...   TERM        KILL     the lease can end
+ */
+#ifndef CLI_GUARDIAN_H
+#define CLI_GUARDIAN_H
+
+#include <signal.h>
+
+#include "cli/holdings.h"
+
+struct schedule {
+    mono_time term_at;
+    mono_time freeze_at; /* with --keep: the lease may live on, but nobody has said so */
+    mono_time kill_at;
+};
+
+enum order_kind {
+    ORDER_START,
+    ORDER_SCHEDULE, /* replaces the schedule; once the end has begun, only brings it forward */
+    ORDER_SIGNAL,
+};
+
+struct order {
+    enum order_kind kind;
+    struct schedule schedule;
+    struct grant grant; /* START */
+    bool foreground;    /* START: the command takes the terminal on standard input */
+    int signal;
+};
+
+enum notice_kind {
+    NOTICE_STARTED,   /* `value` is the command's process group */
+    NOTICE_STOPPED,   /* ... the signal that stopped it */
+    NOTICE_EXITED,    /* ... its wait status; others of its family may live */
+    NOTICE_LINGERING, /* and they do */
+    NOTICE_ENDING,    /* the schedule has run out */
+    NOTICE_DONE,      /* the whole family is dead */
+};
+
+struct notice {
+    enum notice_kind kind;
+    int value;
+};
+
+struct guardian {
+    pid_t process;
+    int channel;
+    int tripwire[2];
+};
+
+/* Call it before any thread exists. The command inherits the caller's signal mask. */
+bool guardian_start(struct guardian *guardian, const struct options *options);
+
+void guardian_order(const struct guardian *guardian, const struct order *order);
+
+/* Blocks. Returns false if the guardian has died. */
+bool guardian_hear(const struct guardian *guardian, struct notice *notice);
+
+/* Waits for the guardian to exit. It first kills a command that still runs. */
+void guardian_dismiss(struct guardian *guardian);
+
+/* Replaces this process with the command, or exits with 126 or 127 as a shell does. */
+_Noreturn void become_command(const struct options *options, struct grant grant);
+
+/* Lets go of standard input and output, so that the command's peers see it close them. */
+void close_standard_streams(void);
+
+#endif

@@ -1,0 +1,46 @@
+/*
+ * Makes the command, which has a process group of its own, act as part of the job that the shell
+ * started. It gets the job's signals, the two stop and continue together, and the terminal goes to
+ * whichever of the two groups reaches for it, so that a pager in the same pipeline works too.
+ */
+#ifndef CLI_JOB_H
+#define CLI_JOB_H
+
+#include <sys/signalfd.h>
+
+#include "cli/guardian.h"
+#include "cli/terminal.h"
+
+struct job {
+    const struct guardian *guardian;
+    struct terminal terminal;
+    pid_t command;    /* its group, once it has started */
+    bool exited;      /* though its family may live */
+    int status;       /* then, as from wait() */
+    bool interactive; /* it gets the terminal whenever the job is in the foreground */
+    bool stop_asked;  /* the wrapper was told to stop, and waits for the command to stop first */
+    bool hung_up;
+    bool told_to_end;            /* by a signal that ends a process */
+    bool interrupted;            /* by Ctrl-C */
+    bool group_missed_interrupt; /* ... while the command had the terminal */
+};
+
+/* The signals that the wrapper blocks and brings to job_signalled(). */
+void job_signals(sigset_t *signals);
+
+void job_init(struct job *job, const struct guardian *guardian);
+
+/* These two return a signal with which the wrapper should now call job_suspend(), or 0. */
+int job_signalled(struct job *job, const struct signalfd_siginfo *signal);
+int job_stopped(struct job *job, int number);
+
+/* Stops the wrapper, and returns when it is continued. The command waits for job_resume(). */
+void job_suspend(struct job *job, int number);
+void job_resume(struct job *job);
+
+void job_exited(struct job *job, int status);
+
+/* Returns the command's status as a shell gives it. After Ctrl-C, dies as the command did. */
+int job_finish(const struct job *job);
+
+#endif

@@ -1,0 +1,127 @@
+/* The commands that take or change one lease. */
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "cli/commands.h"
+#include "cli/display.h"
+#include "cli/help.h"
+#include "cli/session.h"
+#include "cli/taking.h"
+
+static json_t *lease_json(const char *name, picket_token number, int64_t remaining_ms)
+{
+    return json_pack("{ss sI sI}", "name", name, "token", (json_int_t)number, "ttl_ms",
+                     (json_int_t)remaining_ms);
+}
+
+static void print_grant(const struct options *options, const struct picket_lock *lock)
+{
+    if (!options->json) {
+        printf("%" PRIu64 "\n", picket_lock_token(lock));
+        return;
+    }
+    json_t *grant = lease_json(options->names[0], picket_lock_token(lock),
+                               time_max(picket_safe_until(lock) - picket_now(), 0) / MILLISECOND);
+
+    if (picket_lock_slot(lock) >= 0)
+        json_object_set_new(grant, "slot", json_integer(picket_lock_slot(lock)));
+    print_json(grant);
+}
+
+int cli_acquire(const struct options *options)
+{
+    struct picket *client = session_open(options);
+    struct taking taking = {.watchdog = false};
+    struct picket_lock *lock;
+
+    sigemptyset(&taking.block);
+    sigaddset(&taking.block, SIGPIPE);
+    enum picket_result result = take_lock(options, client, &taking, &lock);
+
+    if (result == PICKET_OK) {
+        print_grant(options, lock);
+
+        /* A token that nobody has read is released with the client. */
+        if (fflush(stdout) == 0 && !ferror(stdout))
+            picket_detach(lock);
+    }
+    return session_close(options, client, result);
+}
+
+static void print_remaining(const struct options *options, int64_t remaining_ms)
+{
+    if (options->json)
+        print_json(lease_json(options->names[0], options->token, remaining_ms));
+    else if (!options->quiet)
+        print_line("%s is held for another %s", options->names[0], spell_ms(remaining_ms).text);
+}
+
+int cli_renew(const struct options *options)
+{
+    struct picket *client = session_open(options);
+    int64_t remaining_ms;
+    enum picket_result result = picket_renew_token(client, options->names[0], options->token,
+                                                   options->ttl_ms, 0, &remaining_ms);
+
+    if (result == PICKET_OK)
+        print_remaining(options, remaining_ms);
+    return session_close(options, client, result);
+}
+
+int cli_check(const struct options *options)
+{
+    struct picket *client = session_open(options);
+    int64_t remaining_ms;
+    enum picket_result result = picket_check_token(client, options->names[0], options->token,
+                                                   options->wait_ms, 0, &remaining_ms);
+
+    if (result == PICKET_OK)
+        print_remaining(options, remaining_ms);
+    return session_close(options, client, result);
+}
+
+int cli_release(const struct options *options)
+{
+    struct picket *client = session_open(options);
+    enum picket_result result = picket_release_token(client, options->names[0], options->token, 0);
+
+    if (result == PICKET_OK && options->json)
+        print_json(
+            json_pack("{ss sI}", "name", options->names[0], "token", (json_int_t)options->token));
+    return session_close(options, client, result);
+}
+
+int cli_revoke(const struct options *options)
+{
+    const char *name = options->names[0];
+    struct picket *client = session_open(options);
+    int64_t free_in_ms;
+    enum picket_result result =
+        picket_revoke(client, name, options->token, options->now, 0, &free_in_ms);
+
+    if (result != PICKET_OK)
+        return session_close(options, client, result);
+    if (options->json)
+        print_json(json_pack("{ss sI}", "name", name, "free_in_ms", (json_int_t)free_in_ms));
+    else if (free_in_ms > 0)
+        print_line("%s is revoked: it frees when its holder lets go, or else in %s", name,
+                   spell_ms(free_in_ms).text);
+    else
+        print_line("%s is revoked and freed", name);
+    return session_close(options, client, result);
+}
+
+int cli_resume(const struct options *options)
+{
+    if (!options->force)
+        usage_error(options, "ending a grace period early can give a lock two holders; if no "
+                             "earlier holder is still working, add --force");
+    struct picket *client = session_open(options);
+    enum picket_result result = picket_resume(client, 0);
+
+    if (result == PICKET_OK && options->json)
+        print_json(json_object());
+    else if (result == PICKET_OK)
+        print_line("The server is granting locks.");
+    return session_close(options, client, result);
+}

@@ -1,0 +1,115 @@
+/* Lists locks page by page, in bounded memory. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
+#include "cli/cells.h"
+#include "cli/commands.h"
+#include "cli/display.h"
+#include "cli/session.h"
+
+/* A list that ends within this many locks is sorted. */
+#define SORTED_MAX 1000
+
+static const struct column columns[] = {
+    {.title = "NAME"},  {"HOLDERS", .right = true}, {"WAITERS", .right = true},
+    {.title = "OWNER"}, {"HELD", .right = true},    {"TTL", .right = true},
+    {.title = "TOKEN"},
+};
+
+struct listing {
+    const struct options *options;
+    struct grid grid;
+    json_t *pending;
+    size_t printed;
+};
+
+/* A row describes the oldest holder. */
+static void add_row(struct grid *grid, const json_t *lock)
+{
+    const json_t *holder = json_array_get(json_object_get(lock, "holders"), 0);
+
+    cell_text(grid, lock, "name");
+    cell_count(grid, lock, "holder_count");
+    cell_count(grid, lock, "waiter_count");
+    cell_text(grid, holder, "owner");
+    cell_ms(grid, holder, "held_ms");
+    cell_ms(grid, holder, "ttl_ms");
+    cell_token(grid, holder);
+}
+
+static void print_lock(struct listing *listing, const json_t *lock)
+{
+    if (listing->options->json) {
+        (void)fputs(listing->printed == 0 ? "{\"locks\":[" : ",", stdout);
+        json_dumpf(lock, stdout, JSON_COMPACT);
+    } else if (listing->options->names_only) {
+        print_line("%s", field_text(lock, "name"));
+    } else {
+        add_row(&listing->grid, lock);
+    }
+    listing->printed++;
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(field_text(*(json_t *const *)a, "name"),
+                      field_text(*(json_t *const *)b, "name"));
+}
+
+static void print_pending(struct listing *listing, bool sorted)
+{
+    size_t count = json_array_size(listing->pending);
+    json_t **locks = must_resize(NULL, count + 1, sizeof(json_t *));
+
+    for (size_t i = 0; i < count; i++)
+        locks[i] = json_array_get(listing->pending, i);
+    if (sorted)
+        qsort(locks, count, sizeof(json_t *), by_name);
+    for (size_t i = 0; i < count; i++)
+        print_lock(listing, locks[i]);
+    grid_print(&listing->grid);
+    json_array_clear(listing->pending);
+    free(locks);
+}
+
+static enum picket_result print_pages(struct listing *listing, struct picket *client)
+{
+    char cursor[CURSOR_SIZE] = "0";
+    bool more = true;
+
+    while (more && !ferror(stdout)) {
+        char *text;
+        enum picket_result result =
+            picket_list(client, listing->options->prefix, cursor, 0, 0, &text);
+
+        if (result != PICKET_OK)
+            return result;
+        json_t *page = session_parse(text);
+
+        json_array_extend(listing->pending, json_object_get(page, "locks"));
+        more = next_cursor(page, cursor);
+        json_decref(page);
+        if (listing->printed > 0 || json_array_size(listing->pending) > SORTED_MAX)
+            print_pending(listing, false);
+    }
+    print_pending(listing, true);
+    return PICKET_OK;
+}
+
+int cli_list(const struct options *options)
+{
+    struct picket *client = session_open(options);
+    struct listing listing = {options, GRID_OF(columns), json_array(), 0};
+    enum picket_result result = print_pages(&listing, client);
+
+    /* A list that broke off is left unfinished, so that no program takes it for the whole. */
+    if (result == PICKET_OK && options->json)
+        puts(listing.printed == 0 ? "{\"locks\":[]}" : "]}");
+    else if (result == PICKET_OK && listing.printed == 0 && !options->names_only)
+        complain("no locks are held%s%s", options->prefix != NULL ? " under " : "",
+                 options->prefix != NULL ? options->prefix : "");
+    json_decref(listing.pending);
+    grid_free(&listing.grid);
+    return session_close(options, client, result);
+}

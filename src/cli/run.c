@@ -1,0 +1,366 @@
+/* The wrapper: it holds the lock, and tells the guardian how long the command may live. */
+#include <errno.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/commands.h"
+#include "cli/display.h"
+#include "cli/events.h"
+#include "cli/job.h"
+#include "cli/session.h"
+#include "cli/taking.h"
+
+/* The library's loss callback wakes the wrapper with this, which is otherwise ignored. */
+#define SIGNAL_OF_LOSS SIGURG
+
+struct run {
+    const struct options *options;
+    struct picket_lock *lock;
+    struct guardian guardian;
+    struct job job;
+    struct events events;
+    duration ttl; /* the most that the lease has been seen to have left */
+    mono_time looked_at;
+    struct schedule schedule;
+    bool given_up; /* the wrapper has ordered the end */
+    bool ending;   /* the guardian has begun it */
+    bool done;
+};
+
+static void wake_wrapper(struct picket_lock *lock, void *context)
+{
+    (void)lock;
+    (void)context;
+    kill(getpid(), SIGNAL_OF_LOSS);
+}
+
+/* How long before the lease's end the command gets TERM, and KILL. */
+static duration term_lead(const struct run *run)
+{
+    return time_min(run->ttl / 4, 10 * SECOND);
+}
+
+static duration kill_lead(const struct run *run)
+{
+    return time_min(run->ttl / 10, SECOND);
+}
+
+/* The library does not announce renewals, so the wrapper looks four times between two of them. */
+static duration look_interval(const struct run *run)
+{
+    return time_max(run->ttl / 12, MILLISECOND);
+}
+
+static bool server_ended_lease(const struct run *run)
+{
+    const char *reason = picket_loss_reason(run->lock);
+
+    return reason != NULL && strcmp(reason, "deadline") != 0;
+}
+
+static bool lease_was(const char *reason, const struct run *run)
+{
+    return server_ended_lease(run) && strcmp(picket_loss_reason(run->lock), reason) == 0;
+}
+
+static struct schedule plan(struct run *run, mono_time now)
+{
+    mono_time safe_until = picket_safe_until(run->lock);
+
+    run->ttl = time_max(run->ttl, safe_until - now);
+    mono_time term_at = safe_until - term_lead(run);
+    mono_time kill_at = safe_until - kill_lead(run);
+
+    if (server_ended_lease(run) || now >= term_at) {
+        /* A revoked lock is not granted again until it is released, so there is time to tidy up. */
+        if (server_ended_lease(run))
+            kill_at = time_min(
+                kill_at, lease_was("revoked", run) ? now + term_lead(run) - kill_lead(run) : now);
+        run->given_up = true;
+        return (struct schedule){now, FOREVER, kill_at};
+    }
+    run->schedule = (struct schedule){term_at, FOREVER, kill_at};
+    if (run->options->keep_ms == 0)
+        return run->schedule;
+
+    /* The guardian gets that far only if this process is paused, and then the server keeps the
+     * lock. */
+    return (struct schedule){FOREVER, kill_at, kill_at + run->options->keep_ms * MILLISECOND};
+}
+
+static void look_at_lease(struct run *run)
+{
+    mono_time now = picket_now();
+    bool was_paused = now - run->looked_at > 2 * look_interval(run);
+
+    if (run->given_up)
+        return;
+
+    /* After a pause the watchdog has had no chance, so ask the server before judging. */
+    if (was_paused && !run->ending && picket_safe_until(run->lock) - now < run->ttl / 2) {
+        picket_renew(run->lock, 0, 0);
+        now = picket_now();
+    }
+    run->looked_at = now;
+    guardian_order(&run->guardian,
+                   &(struct order){.kind = ORDER_SCHEDULE, .schedule = plan(run, now)});
+}
+
+static void suspend(struct run *run, int number)
+{
+    if (number == 0)
+        return;
+    duration left = run->schedule.term_at - picket_now();
+
+    if (!run->options->quiet && isatty(STDERR_FILENO))
+        complain("a stopped job renews nothing: continue it within %s, or it loses %s",
+                 spell_ms(left / MILLISECOND + run->options->keep_ms).text, run->options->names[0]);
+    job_suspend(&run->job, number);
+    look_at_lease(run);
+    job_resume(&run->job);
+}
+
+static void explain_ending(const struct run *run)
+{
+    const char *name = run->options->names[0];
+    const char *reason = picket_loss_reason(run->lock);
+    const char *program = run->options->program[0];
+
+    if (lease_was("revoked", run))
+        complain("%s was revoked; ending %s", name, program);
+    else if (server_ended_lease(run))
+        complain("lost %s (%s); ending %s", name, reason, program);
+    else if (run->options->max_hold_ms > 0)
+        complain("%s has reached --max-hold or was not renewed in time; ending %s", name, program);
+    else
+        complain("%s was not renewed in time; ending %s", name, program);
+}
+
+/* As a subreaper, the wrapper has inherited the command. Nobody holds its deadline now. */
+static void avenge_guardian(struct run *run)
+{
+    if (run->job.command > 0) {
+        kill(-run->job.command, SIGKILL);
+        waitpid(run->guardian.process, NULL, 0);
+        while (waitpid(-run->job.command, NULL, 0) > 0)
+            continue;
+    }
+    job_exited(&run->job, SIGKILL);
+    complain("the guardian process died, so %s was killed", run->options->program[0]);
+    run->done = true;
+}
+
+static void hear_guardian(struct run *run)
+{
+    struct notice notice;
+
+    if (!guardian_hear(&run->guardian, &notice)) {
+        avenge_guardian(run);
+        return;
+    }
+    switch (notice.kind) {
+    case NOTICE_STARTED:
+        run->job.command = notice.value;
+        break;
+    case NOTICE_STOPPED:
+        suspend(run, job_stopped(&run->job, notice.value));
+        break;
+    case NOTICE_EXITED:
+        job_exited(&run->job, notice.value);
+        break;
+    case NOTICE_LINGERING:
+        if (!run->ending && !run->options->quiet && isatty(STDERR_FILENO))
+            complain("holding %s for the processes that %s left running", run->options->names[0],
+                     run->options->program[0]);
+        break;
+    case NOTICE_ENDING:
+        run->ending = true;
+        explain_ending(run);
+        break;
+    case NOTICE_DONE:
+        run->done = true;
+        break;
+    }
+}
+
+static void take_signals(struct run *run)
+{
+    struct signalfd_siginfo signal;
+
+    while (events_take_signal(&run->events, &signal)) {
+        if (signal.ssi_signo != SIGNAL_OF_LOSS)
+            suspend(run, job_signalled(&run->job, &signal));
+    }
+}
+
+static void supervise(struct run *run)
+{
+    run->looked_at = picket_now();
+    guardian_order(&run->guardian,
+                   &(struct order){
+                       .kind = ORDER_START,
+                       .schedule = plan(run, run->looked_at),
+                       .grant = {picket_lock_token(run->lock), picket_lock_slot(run->lock)},
+                       .foreground = run->job.interactive,
+                   });
+    close_standard_streams();
+    while (!run->done) {
+        mono_time next = time_min(run->looked_at + look_interval(run), run->schedule.term_at);
+
+        /* Notices come first: a signal may be about a command whose start is still unread. */
+        if (events_wait(&run->events, run->guardian.channel, run->given_up ? FOREVER : next)) {
+            hear_guardian(run);
+        } else {
+            look_at_lease(run);
+            take_signals(run);
+        }
+    }
+}
+
+static void hold_until(struct run *run, mono_time end)
+{
+    while (picket_now() < end && !run->job.told_to_end) {
+        if (!picket_held(run->lock) && picket_renew(run->lock, 0, 0) != PICKET_OK) {
+            complain("lost %s after the command had ended, %s short of --min-hold",
+                     run->options->names[0], spell_ms((end - picket_now()) / MILLISECOND).text);
+            return;
+        }
+        events_wait(&run->events, -1, end);
+        take_signals(run);
+    }
+}
+
+/* Returns false if the lease turns out to have been taken away while the command ran. */
+static bool release(struct run *run, bool command_just_ended)
+{
+    duration left = picket_safe_until(run->lock) - picket_now();
+    int64_t timeout_ms = run->options->server.timeout_ms;
+
+    /* Once the lease has run out by itself there is nothing to wait for. */
+    timeout_ms = time_min(timeout_ms > 0 ? timeout_ms : PICKET_DEFAULT_TIMEOUT_MS,
+                          time_max(left / MILLISECOND, 1));
+    enum picket_result result = picket_release(run->lock, timeout_ms);
+
+    if (result == PICKET_OK || run->ending)
+        return true;
+    if (result != PICKET_LOST) {
+        complain("%s frees within %s, since its release failed: %s", run->options->names[0],
+                 spell_ms(left / MILLISECOND).text, picket_last_failure()->message);
+        return true;
+    }
+
+    /* The guardian saw the command end in time, so a lease that merely ran out outlasted it. */
+    if (!command_just_ended || left <= 0)
+        return true;
+    complain("%s: %s", run->options->names[0], picket_last_failure()->message);
+    return false;
+}
+
+static int run_under_lock(struct run *run, struct picket *client)
+{
+    const struct options *options = run->options;
+    struct taking taking = {.watchdog = true, .on_loss = wake_wrapper};
+
+    job_signals(&taking.block);
+    sigaddset(&taking.block, SIGNAL_OF_LOSS);
+    if (!events_open(&run->events, &taking.block)) {
+        complain("cannot watch for signals: %s", strerror(errno));
+        picket_close(client);
+        return EXIT_SYSTEM;
+    }
+    sigaddset(&taking.block, SIGPIPE);
+    enum picket_result result = take_lock(options, client, &taking, &run->lock);
+
+    if (result != PICKET_OK)
+        return session_close(options, client, result);
+    mono_time hold_end = picket_now() + options->min_hold_ms * MILLISECOND;
+
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    job_init(&run->job, &run->guardian);
+    supervise(run);
+    bool holds_on =
+        !run->ending && run->job.status == 0 && picket_now() < hold_end && !server_ended_lease(run);
+
+    if (holds_on)
+        hold_until(run, hold_end);
+    bool held_throughout = release(run, !holds_on) && !run->ending;
+
+    picket_close(client);
+    return held_throughout ? job_finish(&run->job) : EXIT_LOST_WHILE_RUNNING;
+}
+
+/* Returns how many of the names an enclosing run holds, or -1 after a failure. */
+static int count_held(const struct options *options, struct picket *client, struct holding *first)
+{
+    int count = 0;
+
+    for (size_t i = 0; i < options->name_count; i++) {
+        struct holding holding;
+
+        if (!holdings_find(options->names[i], &holding))
+            continue;
+        enum picket_result result =
+            picket_check_token(client, options->names[i], holding.grant.token, 0, 0, NULL);
+
+        /* The variable may have outlived its run, or be about another server. */
+        if (result == PICKET_LOST)
+            continue;
+        if (result != PICKET_OK)
+            return -1;
+        if (count++ == 0)
+            *first = holding;
+        first->shared |= holding.shared;
+    }
+    return count;
+}
+
+/* Queueing for what an enclosing run holds would wait for ever. */
+static const char *reentry_fault(const struct options *options, int count, struct holding holding)
+{
+    if ((size_t)count < options->name_count)
+        return "only some of these locks; take them all there";
+    if (holding.shared && !options->shared)
+        return "a read lock, which cannot become a write lock";
+    if ((holding.grant.slot >= 0) != (options->limit > 0))
+        return "this name as another kind of lock; give both the same --limit";
+    return NULL;
+}
+
+static int run_or_reenter(struct run *run)
+{
+    const struct options *options = run->options;
+    struct picket *client = session_open(options);
+    struct holding holding = {0};
+    int count = count_held(options, client, &holding);
+
+    if (count == 0)
+        return run_under_lock(run, client);
+    if (count < 0)
+        return session_close(options, client, picket_last_failure()->result);
+    picket_close(client);
+    const char *fault = reentry_fault(options, count, holding);
+
+    if (fault != NULL) {
+        complain("an enclosing picket run holds %s", fault);
+        return EXIT_USAGE;
+    }
+
+    /* The enclosing run's guardian watches this process already. */
+    guardian_dismiss(&run->guardian);
+    become_command(options, holding.grant);
+}
+
+int cli_run(const struct options *options)
+{
+    struct run run = {.options = options};
+
+    if (!guardian_start(&run.guardian, options)) {
+        complain("cannot start the guardian process: %s", strerror(errno));
+        return EXIT_SYSTEM;
+    }
+    int status = run_or_reenter(&run);
+
+    guardian_dismiss(&run.guardian);
+    return status;
+}

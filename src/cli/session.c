@@ -1,0 +1,124 @@
+#include "cli/session.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "cli/display.h"
+
+static const struct {
+    const char *name;
+    enum exit_status status;
+} outcomes[] = {
+    [PICKET_OK] = {"ok", EXIT_OK},
+    [PICKET_BUSY] = {"busy", EXIT_REFUSED},
+    [PICKET_LOST] = {"lost", EXIT_REFUSED},
+    [PICKET_CANCELLED] = {"cancelled", EXIT_UNAVAILABLE},
+    [PICKET_UNAVAILABLE] = {"unavailable", EXIT_UNAVAILABLE},
+    [PICKET_DENIED] = {"denied", EXIT_DENIED},
+    [PICKET_INVALID] = {"invalid", EXIT_USAGE},
+    [PICKET_CONFLICT] = {"conflict", EXIT_USAGE},
+    [PICKET_LIMIT] = {"limit", EXIT_UNAVAILABLE},
+    [PICKET_SYSTEM] = {"system", EXIT_SYSTEM},
+};
+
+static void print_failure_as_json(const struct picket_failure *failure)
+{
+    json_t *object = json_pack("{ss}", "error", outcomes[failure->result].name);
+
+    json_object_set_new(object, "message", json_string(failure->message));
+    if (failure->reason[0] != '\0')
+        json_object_set_new(object, "reason", json_string(failure->reason));
+    if (failure->owner[0] != '\0')
+        json_object_set_new(object, "owner", json_string(failure->owner));
+    if (failure->result == PICKET_BUSY) {
+        json_object_set_new(object, "ttl_ms", json_integer(failure->ttl_ms));
+        json_object_set_new(object, "waiters", json_integer(failure->waiters));
+    }
+    if (failure->retry_ms > 0)
+        json_object_set_new(object, "retry_ms", json_integer(failure->retry_ms));
+    print_json(object);
+}
+
+static void print_hint(const struct options *options, const struct picket_failure *failure)
+{
+    if (failure->result == PICKET_UNAVAILABLE && failure->reason[0] == '\0' &&
+        options->server.servers == NULL)
+        complain("is picketd running? For one elsewhere, give --server or set PICKET_SERVER");
+    if (failure->result == PICKET_DENIED && options->server.user == NULL &&
+        options->server.ca_file == NULL && !options->server.tls)
+        complain("to sign in, give --user and --secret-file");
+}
+
+int session_explain(const struct options *options)
+{
+    const struct picket_failure *failure = picket_last_failure();
+    enum exit_status status = outcomes[failure->result].status;
+
+    if (options->json)
+        print_failure_as_json(failure);
+    if (status != EXIT_REFUSED) {
+        complain("%s", failure->message);
+        print_hint(options, failure);
+        return (int)status;
+    }
+
+    /* With -E 0 a busy lock is expected, and cron would mail whatever is said about it. */
+    if (!options->quiet && !options->json && options->refused_status != 0)
+        complain("%s: %s", options->names[0], failure->message);
+    return (int)options->refused_status;
+}
+
+struct picket *session_open(const struct options *options)
+{
+    struct picket *client;
+
+    if (picket_open(&options->server, &client) != PICKET_OK)
+        exit(session_explain(options));
+    return client;
+}
+
+int session_close(const struct options *options, struct picket *client, enum picket_result result)
+{
+    int status = result == PICKET_OK ? EXIT_OK : session_explain(options);
+
+    picket_close(client);
+    return status;
+}
+
+json_t *session_parse(char *report)
+{
+    json_error_t error = {.text = "it is not an object"};
+    json_t *object = json_loads(report, 0, &error);
+
+    free(report);
+    if (!json_is_object(object)) {
+        complain("cannot read the server's report: %s", error.text);
+        exit(EXIT_UNAVAILABLE);
+    }
+    return object;
+}
+
+bool next_cursor(const json_t *page, char cursor[CURSOR_SIZE])
+{
+    text_copy(cursor, CURSOR_SIZE, text_of(field_text(page, "cursor")));
+    return cursor[0] != '\0' && strcmp(cursor, "0") != 0;
+}
+
+void print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    putchar('\n');
+    json_decref(value);
+}
+
+const char *field_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+
+    return text != NULL ? text : "";
+}
+
+int64_t field_number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}

@@ -1,0 +1,32 @@
+/* One command's dealings with the server: the client, and what a failure means for the user. */
+#ifndef CLI_SESSION_H
+#define CLI_SESSION_H
+
+#include <jansson.h>
+
+#include "cli/options.h"
+
+/* Exits if the server's settings are bad. */
+struct picket *session_open(const struct options *options);
+
+/* Explains this thread's latest failure, and returns its exit status. */
+int session_explain(const struct options *options);
+
+/* Explains `result` unless it is PICKET_OK, closes the client, and returns the exit status. */
+int session_close(const struct options *options, struct picket *client, enum picket_result result);
+
+/* Takes a report from the library, and frees its text. Exits if it is not a JSON object. */
+json_t *session_parse(char *report);
+
+/* Copies a page's cursor. Returns false if it was the last page. */
+#define CURSOR_SIZE 64
+bool next_cursor(const json_t *page, char cursor[CURSOR_SIZE]);
+
+/* Prints `value` on one line, and frees it. */
+void print_json(json_t *value);
+
+/* A missing field reads as "" or as zero. */
+const char *field_text(const json_t *object, const char *key);
+int64_t field_number(const json_t *object, const char *key);
+
+#endif

@@ -1,0 +1,122 @@
+#include "cli/taking.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "cli/display.h"
+#include "cli/events.h"
+#include "protocol/names.h"
+
+static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+
+static struct picket_canceller *canceller;
+static volatile sig_atomic_t caught;
+
+static void cancel_wait(int number)
+{
+    caught = number;
+    picket_cancel(canceller);
+}
+
+static void set_handlers(void (*handler)(int))
+{
+    for (size_t i = 0; i < COUNT_OF(ending_signals); i++) {
+        struct sigaction action;
+
+        sigaction(ending_signals[i], NULL, &action);
+        if (action.sa_handler != SIG_IGN)
+            sigaction(ending_signals[i], &(struct sigaction){.sa_handler = handler}, NULL);
+    }
+}
+
+/* "backup.sh@web-1:4711" names the program, the host and the process that an operator can signal.
+ */
+static const char *default_owner(const struct options *options, char label[OWNER_MAX + 1])
+{
+    const char *program = options->shell_command;
+    char host[65] = "";
+    char word[41];
+
+    if (program == NULL)
+        program = options->program != NULL ? basename(options->program[0]) : "shell";
+    if (!text_copy(word, sizeof word, (struct text){program, strcspn(program, " \t\n;")}) ||
+        word[0] == '\0' || label_fault(text_of(word)) != NULL)
+        strcpy(word, "picket");
+    gethostname(host, sizeof host - 1);
+    (void)snprintf(label, OWNER_MAX + 1, "%s@%s:%d", word, host,
+                   options->program != NULL ? getpid() : getppid());
+    return owner_fault(text_of(label)) == NULL ? label : NULL;
+}
+
+/* Returns false if the failure is not one that waiting could cure. */
+static bool announce_wait(const char *name, const struct picket_failure *failure)
+{
+    char queue[64] = "";
+
+    if (strcmp(failure->reason, "grace") == 0) {
+        complain("waiting for %s: the server grants nothing for another %s (a grace period)", name,
+                 spell_ms(failure->retry_ms).text);
+        return true;
+    }
+    if (failure->result != PICKET_BUSY)
+        return false;
+    if (failure->waiters > 0)
+        (void)snprintf(queue, sizeof queue, ", with %s ahead in the queue",
+                       spell_count(failure->waiters).text);
+    complain("waiting for %s%s%s%s", name, failure->owner[0] != '\0' ? ", held by " : "",
+             failure->owner, queue);
+    return true;
+}
+
+static enum picket_result acquire_aloud(const struct options *options, struct picket *client,
+                                        struct picket_acquire_options *request,
+                                        struct picket_lock **lock)
+{
+    if (options->wait_ms > 0 && !options->quiet && isatty(STDERR_FILENO)) {
+        enum picket_result result = picket_acquire(client, options->names[0], request, lock);
+
+        if (result == PICKET_OK || !announce_wait(options->names[0], picket_last_failure()))
+            return result;
+    }
+    request->wait_ms = options->wait_ms;
+    return picket_acquire(client, options->names[0], request, lock);
+}
+
+enum picket_result take_lock(const struct options *options, struct picket *client,
+                             const struct taking *taking, struct picket_lock **lock)
+{
+    char label[OWNER_MAX + 1];
+
+    canceller = picket_canceller_new(client);
+    if (canceller == NULL)
+        out_of_memory();
+    struct picket_acquire_options request = {
+        .ttl_ms = options->ttl_ms,
+        .owner = options->owner != NULL ? options->owner : default_owner(options, label),
+        .and_names = options->names + 1,
+        .and_count = options->name_count - 1,
+        .shared = options->shared,
+        .no_watchdog = !taking->watchdog,
+        .limit = (uint32_t)options->limit,
+        .max_hold_ms = options->max_hold_ms,
+        .keep_ms = options->keep_ms,
+        .canceller = canceller,
+        .on_loss = taking->on_loss,
+        .context = taking->context,
+    };
+
+    set_handlers(cancel_wait);
+    enum picket_result result = acquire_aloud(options, client, &request, lock);
+
+    pthread_sigmask(SIG_BLOCK, &taking->block, NULL);
+    set_handlers(SIG_DFL);
+    picket_canceller_free(canceller);
+    if (caught != 0) {
+        picket_close(client);
+        suffer_signal(caught);
+        exit(128 + caught); /* a container's first process is immune */
+    }
+    return result;
+}
