@@ -60,7 +60,4 @@ void daemon_metrics(void *context, struct buffer *out)
     gauge(out, "reload_failed", "1 if the latest reload was refused.", daemon->reload_failed);
     gauge(out, "start_time_seconds", "When the daemon started, since 1970.",
           seconds(daemon->started));
-    buffer_add(out, TEXT("# HELP picket_build_info The daemon's release.\n"
-                         "# TYPE picket_build_info gauge\n"
-                         "picket_build_info{version=\"" PICKET_VERSION "\"} 1\n"));
 }
