@@ -12,8 +12,8 @@ static void on_plain_result(struct connection *connection, const redisReply *rep
 {
     struct redis_link *link = link_of(connection);
 
-    store_called(link->store, &(struct call_reply){.applied = reply->integer == 1}, clock_now());
-    link_reported(link);
+    store_called(link->store, &(struct call_reply){.applied = reply->integer == 1},
+                 link_begin_report(link));
 }
 
 static void on_result(struct connection *connection, const redisReply *reply)
@@ -59,8 +59,7 @@ static void on_replication(struct connection *connection, const redisReply *repl
     if (!link_read_replication(link, reply_text(reply), &link->pending.facts))
         return;
     link->pending.reply.facts = &link->pending.facts;
-    store_called(link->store, &link->pending.reply, clock_now());
-    link_reported(link);
+    store_called(link->store, &link->pending.reply, link_begin_report(link));
 }
 
 void calls_send(void *context, const struct store_call *call)
@@ -106,9 +105,8 @@ static void on_page(struct connection *connection, const redisReply *reply)
     for (size_t i = 0; i < page.item_count; i++)
         items[i] = reply_text(reply->element[1]->element[i]);
     page.items = items;
-    store_scanned(link->store, &page, clock_now());
+    store_scanned(link->store, &page, link_begin_report(link));
     free(items);
-    link_reported(link);
 }
 
 void calls_scan(void *context, uint64_t cursor)

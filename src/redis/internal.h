@@ -80,7 +80,8 @@ static inline struct redis_link *link_of(struct connection *primary)
 }
 
 /* Call it after each report to the store. */
-void link_reported(struct redis_link *link);
+/* Returns the time to give the store. */
+mono_time link_begin_report(struct redis_link *link);
 
 /* Call it before queueing a command that names a key. */
 void link_prepare_keys(struct redis_link *link);

@@ -20,16 +20,16 @@
 /* Nodes that disagree can redirect in a circle. */
 #define HOPS_MAX 4
 
-void link_reported(struct redis_link *link)
+mono_time link_begin_report(struct redis_link *link)
 {
     if (link->reported != NULL)
         link->reported(link->context);
+    return clock_now();
 }
 
 static void report_down(struct redis_link *link, const char *why)
 {
-    store_link_down(link->store, why, clock_now());
-    link_reported(link);
+    store_link_down(link->store, why, link_begin_report(link));
 }
 
 void link_prepare_keys(struct redis_link *link)
@@ -81,8 +81,7 @@ static void on_greeted(struct connection *connection, const redisReply *reply)
     connection->patience = REPLY_TIME;
     link->session.up = true;
     link->search.misses = 0;
-    store_link_up(link->store, clock_now());
-    link_reported(link);
+    store_link_up(link->store, link_begin_report(link));
 }
 
 static void greet(struct redis_link *link)

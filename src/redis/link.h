@@ -46,7 +46,7 @@ struct redis_options {
     bool private_redis; /* the daemon's own child, which nothing can replace */
     struct redis_secrets secrets;
 
-    /* Optional. Called after each report to the store, so that store_tick() can be scheduled. */
+    /* Optional. Called just before each report to the store, to schedule a tick or time a pass. */
     void (*reported)(void *context);
     void *context;
 };

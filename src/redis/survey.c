@@ -35,8 +35,7 @@ static void finish_if_ready(struct redis_link *link)
         connection_fail(&link->primary, survey->doubt);
         return;
     }
-    store_surveyed(link->store, confirmed ? &survey->facts : NULL, now);
-    link_reported(link);
+    store_surveyed(link->store, confirmed ? &survey->facts : NULL, link_begin_report(link));
 }
 
 void survey_hear_sentinels(struct redis_link *link)
