@@ -79,8 +79,7 @@ static inline struct redis_link *link_of(struct connection *primary)
     return CONTAINER_OF(primary, struct redis_link, primary);
 }
 
-/* Call it after each report to the store. */
-/* Returns the time to give the store. */
+/* Call it for each report to the store. Returns the time to give with it. */
 mono_time link_begin_report(struct redis_link *link);
 
 /* Call it before queueing a command that names a key. */
