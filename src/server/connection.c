@@ -36,7 +36,7 @@ enum phase {
 struct connection {
     struct connections *pool;
     struct client *client; /* only while serving */
-    struct stream stream;
+    struct transport transport;
     enum phase phase;
     short watched;
     bool refused;
@@ -88,7 +88,7 @@ static void destroy(struct connection *connection, mono_time now)
     free_client(connection, now);
     if (connection->watched != 0)
         (void)event_del(&connection->event);
-    stream_close(&connection->stream);
+    transport_close(&connection->transport);
     heap_remove(&pool->deadlines, &connection->deadline);
     LIST_REMOVE(connection, in_all);
     if (connection->refused)
@@ -107,7 +107,7 @@ static bool watch(struct connection *connection, short events, mono_time now)
     if (connection->watched != 0)
         (void)event_del(&connection->event);
     connection->watched = events;
-    (void)event_assign(&connection->event, connection->pool->base, connection->stream.fd,
+    (void)event_assign(&connection->event, connection->pool->base, connection->transport.fd,
                        (short)(events | EV_PERSIST), on_event, connection);
     if (event_add(&connection->event, NULL) == 0)
         return true;
@@ -125,7 +125,7 @@ static void close_by(struct connection *connection, mono_time at)
 static void linger(struct connection *connection, mono_time now)
 {
     free_client(connection, now);
-    stream_end_output(&connection->stream);
+    transport_end_output(&connection->transport);
     if (connection->input_ended) {
         destroy(connection, now);
         return;
@@ -136,14 +136,14 @@ static void linger(struct connection *connection, mono_time now)
 }
 
 /* A new socket always has room for one line. */
-static void send_line(struct stream *stream, const char *line)
+static void send_line(struct transport *transport, const char *line)
 {
     size_t sent;
 
-    (void)stream_write(stream, text_of(line), &sent);
+    (void)transport_write(transport, text_of(line), &sent);
 }
 
-static void send_refusal(const struct connections *pool, struct stream *stream)
+static void send_refusal(const struct connections *pool, struct transport *transport)
 {
     char line[128];
 
@@ -151,7 +151,7 @@ static void send_refusal(const struct connections *pool, struct stream *stream)
                    "ERR LIMIT this daemon takes %zu connections; share them, or raise "
                    "limits.connections\n",
                    pool->limit);
-    send_line(stream, line);
+    send_line(transport, line);
 }
 
 static void begin(struct connection *connection, const char *peer, mono_time now)
@@ -159,14 +159,14 @@ static void begin(struct connection *connection, const char *peer, mono_time now
     struct connections *pool = connection->pool;
 
     if (connection->refused) {
-        send_refusal(pool, &connection->stream);
+        send_refusal(pool, &connection->transport);
         linger(connection, now);
         return;
     }
     heap_remove(&pool->deadlines, &connection->deadline);
     connection->phase = PHASE_SERVING;
     connection->client = client_new(pool->service, connection, peer, now);
-    connection->input_buffered = stream_has_buffered_input(&connection->stream);
+    connection->input_buffered = transport_has_buffered_input(&connection->transport);
     connection_wake(connection);
 }
 
@@ -182,14 +182,14 @@ static void note_failed_handshake(struct connection *connection, const char *why
 static void fail_handshake(struct connection *connection, mono_time now)
 {
     char error[TLS_ERROR_MAX];
-    bool plain = stream_peer_is_plain();
+    bool plain = transport_peer_is_plain();
 
     note_failed_handshake(
-        connection, plain ? "it does not speak TLS" : tls_explain(connection->stream.tls, 0, error),
-        now);
-    stream_drop_tls(&connection->stream);
+        connection,
+        plain ? "it does not speak TLS" : tls_explain(connection->transport.tls, 0, error), now);
+    transport_drop_tls(&connection->transport);
     if (plain)
-        send_line(&connection->stream, "ERR AUTH this address takes TLS connections only\n");
+        send_line(&connection->transport, "ERR AUTH this address takes TLS connections only\n");
     linger(connection, now);
 }
 
@@ -199,22 +199,22 @@ static void shake_hands(struct connection *connection, mono_time now)
 
     if (connection->pool->handshake_steps++ >= HANDSHAKE_STEPS_PER_PASS)
         return;
-    switch (stream_handshake(&connection->stream)) {
-    case STREAM_DONE:
+    switch (transport_handshake(&connection->transport)) {
+    case TRANSPORT_DONE:
         connection->peer = NULL;
         begin(connection, peer, now);
         free(peer);
         break;
-    case STREAM_WANTS_READ:
+    case TRANSPORT_WANTS_READ:
         watch(connection, EV_READ, now);
         break;
-    case STREAM_WANTS_WRITE:
+    case TRANSPORT_WANTS_WRITE:
         watch(connection, EV_WRITE, now);
         break;
-    case STREAM_ENDED: /* a load balancer's check, most likely */
+    case TRANSPORT_ENDED: /* a load balancer's check, most likely */
         destroy(connection, now);
         break;
-    case STREAM_BROKEN:
+    case TRANSPORT_BROKEN:
         fail_handshake(connection, now);
         break;
     }
@@ -232,22 +232,22 @@ static void receive(struct connection *connection)
 {
     struct connections *pool = connection->pool;
     size_t size = 0;
-    enum stream_result result =
-        stream_read(&connection->stream, pool->input, sizeof pool->input, &size);
+    enum transport_result result =
+        transport_read(&connection->transport, pool->input, sizeof pool->input, &size);
     mono_time now = read_clock(pool);
 
     connection->input_buffered =
-        result == STREAM_DONE && stream_has_buffered_input(&connection->stream);
-    if (connection->input_buffered || connection->read_blocked || result != STREAM_DONE)
+        result == TRANSPORT_DONE && transport_has_buffered_input(&connection->transport);
+    if (connection->input_buffered || connection->read_blocked || result != TRANSPORT_DONE)
         connection_wake(connection);
-    connection->read_blocked = result == STREAM_WANTS_WRITE;
-    if (result == STREAM_DONE) {
+    connection->read_blocked = result == TRANSPORT_WANTS_WRITE;
+    if (result == TRANSPORT_DONE) {
         client_receive(connection->client, (struct text){pool->input, size}, now);
-    } else if (result == STREAM_ENDED) {
+    } else if (result == TRANSPORT_ENDED) {
         connection->input_ended = true;
         connection->paused = true;
         client_end_input(connection->client, now);
-    } else if (result == STREAM_BROKEN) {
+    } else if (result == TRANSPORT_BROKEN) {
         destroy(connection, now);
     }
 }
@@ -255,7 +255,7 @@ static void receive(struct connection *connection)
 /* A client that is not being read must still leave the queues when its peer goes. */
 static void check_peer(struct connection *connection)
 {
-    struct pollfd peer = {.fd = connection->stream.fd, .events = POLLRDHUP};
+    struct pollfd peer = {.fd = connection->transport.fd, .events = POLLRDHUP};
 
     if (poll(&peer, 1, 0) <= 0)
         return;
@@ -287,10 +287,10 @@ static void discard_input(struct connection *connection)
 {
     struct connections *pool = connection->pool;
     size_t size;
-    enum stream_result result =
-        stream_read(&connection->stream, pool->input, sizeof pool->input, &size);
+    enum transport_result result =
+        transport_read(&connection->transport, pool->input, sizeof pool->input, &size);
 
-    if (result == STREAM_ENDED || result == STREAM_BROKEN)
+    if (result == TRANSPORT_ENDED || result == TRANSPORT_BROKEN)
         destroy(connection, read_clock(pool));
 }
 
@@ -321,11 +321,11 @@ static bool send_output(struct connection *connection, mono_time now)
     if (output.size == 0 || connection->blocked)
         return true;
 
-    enum stream_result result = stream_write(&connection->stream, output, &sent);
+    enum transport_result result = transport_write(&connection->transport, output, &sent);
     if (sent > 0)
         client_sent(connection->client, sent, now);
-    connection->blocked = result == STREAM_WANTS_WRITE;
-    return result != STREAM_BROKEN;
+    connection->blocked = result == TRANSPORT_WANTS_WRITE;
+    return result != TRANSPORT_BROKEN;
 }
 
 /*
@@ -368,7 +368,7 @@ static bool is_delivered(const struct connection *connection)
     int unacknowledged = 0;
 
     return connection->phase == PHASE_LINGERING &&
-           (ioctl(connection->stream.fd, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged <= 1);
+           (ioctl(connection->transport.fd, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged <= 1);
 }
 
 static bool close_overdue(struct connections *pool, mono_time now)
@@ -422,9 +422,9 @@ mono_time connections_hurry(struct connections *pool, mono_time now)
 
 static bool start_tls(struct connection *connection, SSL_CTX *context)
 {
-    SSL *tls = connection->stream.tls = SSL_new(context);
+    SSL *tls = connection->transport.tls = SSL_new(context);
 
-    if (tls == NULL || SSL_set_fd(tls, connection->stream.fd) != 1)
+    if (tls == NULL || SSL_set_fd(tls, connection->transport.fd) != 1)
         return false;
 
     /* One system call for a record, not one for its header and one for its body. */
@@ -435,19 +435,19 @@ static bool start_tls(struct connection *connection, SSL_CTX *context)
 bool connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
                      mono_time now)
 {
-    struct stream stream = {.fd = fd};
+    struct transport transport = {.fd = fd};
     bool admitted = pool->admitted < pool->limit;
 
     if (!admitted && pool->refused >= REFUSED_MAX) {
         if (tls == NULL)
-            send_refusal(pool, &stream);
-        stream_close(&stream);
+            send_refusal(pool, &transport);
+        transport_close(&transport);
         return false;
     }
 
     struct connection *connection = must_allocate(sizeof *connection);
     connection->pool = pool;
-    connection->stream = stream;
+    connection->transport = transport;
     connection->refused = !admitted;
     if (admitted)
         pool->admitted++;

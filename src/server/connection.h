@@ -13,7 +13,7 @@
 
 #include "base/heap.h"
 #include "server/complaint.h"
-#include "server/stream.h"
+#include "server/transport.h"
 #include "service/service.h"
 
 TAILQ_HEAD(connection_queue, connection);
