@@ -179,8 +179,8 @@ static void ask_to_resume(struct request *request)
     if (client->begun || service->stopping || !store_resume(service->store, service->now))
         return;
     client->begun = true;
-    service_log(service, LEVEL_WARNING, "RESUME from %s: no longer waiting for earlier holders",
-                client->peer);
+    service_log(service, LEVEL_INFO, "RESUME came from %s, user \"%.*s\"", client->peer,
+                TEXT_ARGS(client->account->name));
 }
 
 static bool is_serving(struct request *request)

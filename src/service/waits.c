@@ -112,8 +112,8 @@ void wait_settled(void *context, void *handle, const struct outcome *outcome, le
 }
 
 /*
- * Ending one wait may settle any other. So the chosen ones first move to the end of the list,
- * from where they are ended newest first, which hands no lock from one of them to the next.
+ * Ending a watch on an overdue lease settles its other watches too, so no place in the list is
+ * safe to keep meanwhile. The chosen waits first move to its end, and are taken from there.
  */
 void waits_interrupt_if(struct client *client,
                         bool (*matches)(const struct reply *reply, const void *context),
