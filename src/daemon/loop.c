@@ -39,7 +39,7 @@ static mono_time finish_pass(struct daemon *daemon)
         next = service_tick(daemon->service, clock_now());
 
     mono_time now = clock_now();
-    size_t population = server_status(daemon->server).connections;
+    size_t population = service_population(daemon->service);
     next = time_min(next, server_next_deadline(daemon->server));
     next = time_min(next, audit_tick(daemon->audit, now));
     next = time_min(next, systemd_tick(&daemon->systemd, service_store(daemon->service), now));

@@ -175,6 +175,12 @@ void service_set_policy(struct service *service, const struct service_policy *po
     accounts_free(old);
 }
 
+size_t service_population(const struct service *service)
+{
+    return locks_lease_count(service->locks) + locks_waiter_count(service->locks) +
+           service->client_count;
+}
+
 void service_set_auditing(struct service *service, bool on)
 {
     service->auditing = on;

@@ -59,6 +59,9 @@ struct store *service_store(struct service *service);
 void service_set_policy(struct service *service, const struct service_policy *policy,
                         mono_time now);
 
+/* How many leases, waiters and clients there are: what memory grows and shrinks with. */
+size_t service_population(const struct service *service);
+
 /* Audit records are made only while this is on. */
 void service_set_auditing(struct service *service, bool on);
 
