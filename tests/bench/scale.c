@@ -1,0 +1,157 @@
+/* A large table: its memory, its speed, its recovery, and the pauses that it causes. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "bench/bench.h"
+
+#define LONG_TTL "ttl=1h"
+
+struct watched {
+    struct picketd *daemon;
+    int http_port;
+};
+
+static struct watched prepare_watched(const struct test_redis *redis)
+{
+    int port = free_port();
+    const char *yaml =
+        formatted("http: 127.0.0.1:%d\nlease: {max_ttl: 1h}\nlimits: {leases: %zu}\n", port,
+                  2 * settings.leases);
+
+    return (struct watched){picketd_new(redis->url, yaml), port};
+}
+
+static struct watched start_watched(const struct test_redis *redis)
+{
+    struct watched watched = prepare_watched(redis);
+
+    picketd_restart(watched.daemon);
+    return watched;
+}
+
+static double metric(struct watched watched, const char *name)
+{
+    struct wire *wire = wire_connect(formatted("127.0.0.1:%d", watched.http_port));
+
+    wire_send(wire, TEXT("GET /metrics HTTP/1.0\r\n\r\n"));
+
+    const char *line = strstr(wire_receive_all(wire), formatted("\npicket_%s ", name));
+
+    if (line == NULL)
+        fixture_fail("no metric %s", name);
+    return strtod(strchr(line, ' '), NULL);
+}
+
+/* The daemon's longest pass is counted from its start, so each row includes those before it. */
+static void print_step(const char *what, mono_time began, struct watched watched)
+{
+    double seconds = in_milliseconds(fixture_now() - began) / 1000;
+
+    printf("%-38s %6.2f s   longest pass so far %.1f ms\n", what, seconds,
+           1000 * metric(watched, "loop_longest_pass_seconds"));
+}
+
+static void require_leases(struct picketd *daemon)
+{
+    if (picketd_stat(daemon, "leases") != (int64_t)settings.leases)
+        fixture_fail("leases were lost");
+}
+
+static void compare_with_empty(struct watched full)
+{
+    struct test_redis *redis = test_redis_start(TEST_REDIS_DURABLE);
+    struct picketd *empty = picketd_start(redis->url, NULL);
+    struct load on_full = plain_cycles(full.daemon, 8, 128);
+    struct load on_empty = plain_cycles(empty, 8, 128);
+    struct samples shares = {0};
+
+    for (int round = 0; round < settings.rounds; round++)
+        samples_add(&shares, 100 * run_load(&on_full).rate / run_load(&on_empty).rate);
+    printf("%-38s %6.0f %%\n", "throughput, of an empty table's", samples_median(&shares));
+    picketd_stop(empty);
+    test_redis_stop(redis);
+}
+
+static void time_command(struct watched watched, const char *command)
+{
+    mono_time began = fixture_now();
+
+    MUST_RUN("sh", "-c", "\"$0\" \"$1\" --server \"$2\" >/dev/null", built_path("picket"), command,
+             watched.daemon->address);
+    print_step(formatted("picket %s", command), began, watched);
+}
+
+static void time_rewrite(struct watched watched, struct test_redis *redis)
+{
+    mono_time began = fixture_now();
+
+    test_redis_call(redis, "FLUSHALL ASYNC");
+    AWAIT(test_redis_number(redis, "HLEN picket:{default}:state") > (int64_t)settings.leases &&
+          strstr(test_redis_text(redis, "HGET picket:{default}:state leader"), "incomplete") ==
+              NULL);
+    print_step("rewrite after FLUSHALL", began, watched);
+}
+
+static struct watched time_recovery(struct watched watched, const struct test_redis *redis)
+{
+    struct watched standby = prepare_watched(redis);
+    mono_time began = fixture_now();
+
+    picketd_restart(watched.daemon);
+    print_step("restart after kill -9", began, watched);
+    require_leases(watched.daemon);
+
+    picketd_launch(standby.daemon);
+    picketd_await(standby.daemon, "standby");
+    began = fixture_now();
+    picketd_kill(watched.daemon);
+    picketd_await(standby.daemon, "serving");
+    print_step("takeover after kill -9", began, standby);
+    require_leases(standby.daemon);
+    return standby;
+}
+
+static void time_mass_expiry(void)
+{
+    struct watched watched = start_watched(test_redis_start(TEST_REDIS_DURABLE));
+    pid_t pid = child_pid(watched.daemon->child);
+    duration ttl = (duration)settings.leases * 6 + SECOND;
+
+    /* The leases are granted over seconds, so the daemon is held until all of them are due. */
+    fill_table(watched.daemon, settings.leases, formatted("ttl=%.0fms", in_milliseconds(ttl)));
+    require_leases(watched.daemon);
+    fixture_sleep(50 * MILLISECOND);
+    child_freeze(watched.daemon->child);
+    fixture_sleep(ttl);
+    child_thaw(watched.daemon->child);
+
+    mono_time began = fixture_now();
+
+    AWAIT(picketd_stat(watched.daemon, "leases") == 0);
+    print_step("all expire together", began, watched);
+    fixture_sleep(2 * SECOND);
+    printf("%-38s %6.1f MB\n", "resident afterwards", resident_bytes(pid) / 1e6);
+}
+
+void bench_leases(void)
+{
+    struct test_redis *redis = test_redis_start(TEST_REDIS_DURABLE);
+    struct watched watched = start_watched(redis);
+    pid_t pid = child_pid(watched.daemon->child);
+    double before = resident_bytes(pid);
+    mono_time began = fixture_now();
+
+    printf("\n%zu leases, syncing every write\n", settings.leases);
+    fill_table(watched.daemon, settings.leases, LONG_TTL);
+    print_step("fill", began, watched);
+    printf("%-38s %6.0f bytes in the daemon, %.0f in Redis\n", "each lease",
+           (resident_bytes(pid) - before) / (double)settings.leases,
+           strtod(test_redis_info(redis, "used_memory"), NULL) / (double)settings.leases);
+    compare_with_empty(watched);
+    time_command(watched, "list");
+    time_command(watched, "top");
+    time_rewrite(watched, redis);
+    picketd_stop(time_recovery(watched, redis).daemon);
+    test_redis_kill(redis);
+    time_mass_expiry();
+}
