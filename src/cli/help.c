@@ -107,7 +107,7 @@ static void nearest_consider(struct nearest *nearest, const char *known)
 
     for (size_t i = 1; same < shorter && word.data[word.size - i] == known[known_size - i]; i++)
         same++;
-    size_t difference = word.size + known_size - 2 * same;
+    size_t difference = is_start ? 1 : word.size + known_size - 2 * same;
     bool is_slip = word.size - same <= 2 && known_size - same <= 2 && same >= shorter / 2;
 
     if (same > 0 && (is_start || is_slip) &&

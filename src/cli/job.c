@@ -99,6 +99,8 @@ int job_signalled(struct job *job, const struct signalfd_siginfo *signal)
 
 int job_stopped(struct job *job, int number)
 {
+    if (job->stop_asked)
+        return SIGTSTP;
     if ((number == SIGTTIN || number == SIGTTOU) && job->terminal.file >= 0) {
         job->interactive = true;
         if (!terminal_is_with(&job->terminal, getpgrp()) &&
@@ -109,7 +111,7 @@ int job_stopped(struct job *job, int number)
     }
 
     /* Otherwise somebody paused the command alone, and its lease is renewed meanwhile. */
-    return job->stop_asked || terminal_is_with(&job->terminal, job->command) ? SIGTSTP : 0;
+    return terminal_is_with(&job->terminal, job->command) ? SIGTSTP : 0;
 }
 
 void job_suspend(struct job *job, int number)

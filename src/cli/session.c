@@ -45,7 +45,7 @@ static void print_hint(const struct options *options, const struct picket_failur
         options->server.servers == NULL)
         complain("is picketd running? For one elsewhere, give --server or set PICKET_SERVER");
     if (failure->result == PICKET_DENIED && options->server.user == NULL &&
-        options->server.ca_file == NULL && !options->server.tls)
+        strstr(failure->message, "AUTH") != NULL)
         complain("to sign in, give --user and --secret-file");
 }
 

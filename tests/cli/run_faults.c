@@ -1,0 +1,227 @@
+/* Whatever happens to `picket run`, its command never runs without the lock. */
+#include "cli.h"
+
+#define STUBBORN "trap '' TERM; "
+
+struct family {
+    struct child *wrapper;
+    pid_t shell;
+    pid_t grandchild;
+};
+
+static struct family meet(struct child *wrapper)
+{
+    return (struct family){wrapper, (pid_t)reported(wrapper, "shell"),
+                           (pid_t)reported(wrapper, "child")};
+}
+
+static void assert_dead(struct family family)
+{
+    ck_assert(!pid_is_alive(family.shell));
+    ck_assert(!pid_is_alive(family.grandchild));
+}
+
+static void assert_dead_at_the_next_grant(struct picketd *daemon, struct family family)
+{
+    acquire(picketd_connect(daemon), "k wait=25s");
+    assert_dead(family);
+}
+
+static pid_t guardian_of(struct child *wrapper)
+{
+    pid_t guardian;
+
+    ck_assert_uint_eq(pid_children(child_pid(wrapper), &guardian, 1), 1);
+    return guardian;
+}
+
+static bool is_stopped(pid_t process)
+{
+    return strstr(read_whole_file(formatted("/proc/%d/stat", process)), ") T ") != NULL;
+}
+
+START_TEST(a_command_that_ignores_term_is_dead_before_a_cut_off_lease_ends)
+{
+    struct picketd *daemon = serve(NULL);
+    struct proxy *proxy = proxy_start(daemon->port);
+    struct family family =
+        meet(PICKET_START("run", "--server", proxy_address(proxy), "--ttl", "2s",
+                          _i == 0 ? "--exclusive" : "--keep=500ms", "k", "-c", STUBBORN FAMILY));
+
+    proxy_black_hole(proxy, PROXY_BOTH);
+    assert_dead_at_the_next_grant(daemon, family);
+    ck_assert_int_eq(child_wait(family.wrapper), 75);
+    assert_contains(child_errors(family.wrapper), "k was not renewed in time");
+}
+END_TEST
+
+START_TEST(term_comes_first_and_the_lock_is_released_afterwards)
+{
+    struct wire *wire = picketd_connect(serve(NULL));
+    struct family family = meet(
+        PICKET_START("run", "--ttl", "60s", "k", "-c", "trap 'echo tidied; exit 0' TERM; " FAMILY));
+
+    expect(wire, "OK", "REVOKE k");
+    ck_assert_int_eq(child_wait(family.wrapper), 75);
+    assert_dead(family);
+    assert_contains(child_output(family.wrapper), "tidied");
+    assert_contains(child_errors(family.wrapper), "k was revoked");
+    acquire(wire, "k");
+}
+END_TEST
+
+static const char *const hiding_places[] = {
+    STUBBORN FAMILY,
+    "echo \"shell=$$ \"; timeout 600 sh -c 'trap \"\" TERM; echo \"child=$$ \"; exec sleep 600'; :",
+    "echo \"shell=$$ \"; setsid -w sh -c 'trap \"\" TERM; echo \"child=$$ \"; exec sleep 600'; :",
+    "echo \"shell=$$ \"; picket run b -c 'trap \"\" TERM; echo \"child=$$ \"; exec sleep 600'; :",
+};
+
+START_TEST(a_lost_lease_ends_every_descendant)
+{
+    struct picketd *daemon = serve(NULL);
+    struct family family = meet(PICKET_START("run", "--ttl", "2s", "k", "-c", hiding_places[_i]));
+
+    expect(picketd_connect(daemon), "OK", "REVOKE k");
+    assert_dead_at_the_next_grant(daemon, family);
+    ck_assert_int_eq(child_wait(family.wrapper), 75);
+}
+END_TEST
+
+START_TEST(max_hold_ends_the_command_in_time)
+{
+    struct picketd *daemon = serve(NULL);
+    struct family family =
+        meet(PICKET_START("run", "--max-hold", "1500ms", "k", "-c", STUBBORN FAMILY));
+
+    assert_dead_at_the_next_grant(daemon, family);
+    ck_assert_int_eq(child_wait(family.wrapper), 75);
+    assert_contains(child_errors(family.wrapper), "--max-hold");
+}
+END_TEST
+
+START_TEST(signals_are_forwarded_and_the_lock_outlasts_the_clean_up)
+{
+    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
+    struct wire *wire = picketd_connect(serve(NULL));
+
+    for (size_t i = 0; i < COUNT_OF(numbers); i++) {
+        const char *script = formatted(
+            "ulimit -c 0; trap 'picket check -q k $PICKET_TOKEN && exit 42' %d; echo ready;"
+            "while :; do sleep 0.02; done",
+            numbers[i]);
+        struct child *run = PICKET_START("run", "k", "-c", script);
+
+        child_await(run, "ready");
+        child_signal(run, numbers[i]);
+        ck_assert_int_eq(child_wait(run), 42);
+        expect(wire, "OK", "RELEASE k %" PRIu64, acquire(wire, "k"));
+    }
+}
+END_TEST
+
+START_TEST(a_signal_ends_the_wait_and_leaves_the_queue)
+{
+    struct wire *wire = picketd_connect(serve(NULL));
+
+    acquire(wire, "k");
+    struct child *run = PICKET_START("run", "k", "--", "echo", "ran");
+
+    await_waiters(wire, "k", 1);
+    child_signal(run, SIGTERM);
+    ck_assert_int_eq(child_wait(run), 143);
+    ck_assert_str_eq(child_output(run), "");
+    await_waiters(wire, "k", 0);
+}
+END_TEST
+
+enum victims {
+    WRAPPER,
+    GUARDIAN,
+    BOTH,
+    VICTIMS_COUNT,
+};
+
+START_TEST(killing_the_wrapper_or_the_guardian_kills_the_command)
+{
+    struct picketd *daemon = serve(NULL);
+    struct family family = meet(PICKET_START("run", "k", "-c", STUBBORN FAMILY));
+    pid_t guardian = guardian_of(family.wrapper);
+
+    if (_i == BOTH) /* so that neither sees the other die */
+        child_freeze(family.wrapper);
+    if (_i != WRAPPER)
+        kill(guardian, SIGKILL);
+    if (_i != GUARDIAN)
+        child_signal(family.wrapper, SIGKILL);
+    ck_assert_int_eq(child_wait(family.wrapper), 137);
+    AWAIT_WITHIN(15 * SECOND, !pid_is_alive(family.shell) && !pid_is_alive(family.grandchild));
+    expect(picketd_connect(daemon), _i == GUARDIAN ? "OK" : "BUSY", "ACQUIRE k");
+}
+END_TEST
+
+START_TEST(a_stopped_wrapper_does_not_let_the_command_outlive_the_lease)
+{
+    struct picketd *daemon = serve(NULL);
+    struct family family = meet(PICKET_START("run", "--ttl", "2s", "k", "-c", STUBBORN FAMILY));
+
+    child_freeze(family.wrapper);
+    assert_dead_at_the_next_grant(daemon, family);
+    child_thaw(family.wrapper);
+    ck_assert_int_eq(child_wait(family.wrapper), 75);
+}
+END_TEST
+
+START_TEST(keep_freezes_the_command_until_the_server_vouches_for_the_lease)
+{
+    struct wire *wire = picketd_connect(serve(NULL));
+    struct family family =
+        meet(PICKET_START("run", "--ttl", "1500ms", "--keep", "1m", "k", "-c", FAMILY));
+    bool taken_away = _i == 1;
+
+    child_freeze(family.wrapper);
+    AWAIT(is_stopped(family.shell) && is_stopped(family.grandchild));
+    expect(wire, "BUSY", "ACQUIRE k wait=400ms");
+    if (taken_away)
+        expect(wire, "OK", "REVOKE k now=yes");
+    child_thaw(family.wrapper);
+    if (!taken_away) {
+        AWAIT(!is_stopped(family.shell) && !is_stopped(family.grandchild));
+        kill(family.grandchild, SIGTERM);
+    }
+    ck_assert_int_eq(child_wait(family.wrapper), taken_away ? 75 : 0);
+    assert_dead(family);
+}
+END_TEST
+
+START_TEST(a_run_survives_kill_and_restart_of_the_daemon)
+{
+    struct picketd *daemon = serve(NULL);
+    struct family family = meet(PICKET_START("run", "--ttl", "5s", "k", "-c", FAMILY));
+
+    picketd_restart(daemon);
+
+    /* By the end of this wait, only a renewal through the new daemon can have kept the lock. */
+    expect(picketd_connect(daemon), "BUSY", "ACQUIRE k wait=5100ms");
+    kill(family.grandchild, SIGTERM);
+    ck_assert_int_eq(child_wait(family.wrapper), 0);
+    ck_assert_str_eq(child_errors(family.wrapper), "");
+    acquire(picketd_connect(daemon), "k");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = SUITE_OF("run_faults", term_comes_first_and_the_lock_is_released_afterwards,
+                            max_hold_ends_the_command_in_time,
+                            signals_are_forwarded_and_the_lock_outlasts_the_clean_up,
+                            a_signal_ends_the_wait_and_leaves_the_queue,
+                            a_stopped_wrapper_does_not_let_the_command_outlive_the_lease,
+                            a_run_survives_kill_and_restart_of_the_daemon);
+
+    suite_add_loop(suite, a_command_that_ignores_term_is_dead_before_a_cut_off_lease_ends, 2);
+    suite_add_loop(suite, a_lost_lease_ends_every_descendant, COUNT_OF(hiding_places));
+    suite_add_loop(suite, killing_the_wrapper_or_the_guardian_kills_the_command, VICTIMS_COUNT);
+    suite_add_loop(suite, keep_freezes_the_command_until_the_server_vouches_for_the_lease, 2);
+    return suite;
+}
