@@ -18,7 +18,10 @@
 static const struct timeval connection_time = {.tv_sec = 5};
 static const struct timeval accept_pause = {.tv_usec = 100000};
 
-/* evhttp bounds neither the number of connections nor their whole time, so each takes a seat. */
+/*
+ * evhttp bounds neither the number of connections nor their whole time, so each takes a seat. The
+ * seat closes the socket: if evhttp did, libevent would go on watching a number that gets reused.
+ */
 struct seat {
     struct bufferevent *connection; /* a reference of our own */
     struct event *timer;
@@ -45,9 +48,13 @@ static void vacate(struct seat *seat)
     if (seat->connection == NULL)
         return;
 
-    /* evhttp closes a connection that times out. If it has closed it already, nothing listens. */
+    int fd = bufferevent_getfd(seat->connection);
+
+    /* evhttp lets go of a connection that times out. If it has done so already, nothing listens. */
     bufferevent_trigger_event(seat->connection, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
+    (void)bufferevent_setfd(seat->connection, -1);
     (void)bufferevent_decref(seat->connection);
+    (void)evutil_closesocket(fd);
     seat->connection = NULL;
 }
 
@@ -65,7 +72,8 @@ static struct bufferevent *seat_connection(struct event_base *base, void *contex
 
     http->oldest_seat = (http->oldest_seat + 1) % HTTP_CONNECTIONS_MAX;
     vacate(seat);
-    seat->connection = checked(bufferevent_socket_new(base, -1, 0));
+    seat->connection = checked(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+    bufferevent_setwatermark(seat->connection, EV_READ, 0, HEADERS_MAX + BODY_MAX);
     bufferevent_incref(seat->connection);
     (void)evtimer_add(seat->timer, &connection_time);
     return seat->connection;
