@@ -117,6 +117,27 @@ struct wire *wire_connect(const char *address)
     return wire;
 }
 
+static void use_as_input_and_output(void *fd)
+{
+    dup2(*(int *)fd, STDIN_FILENO);
+    dup2(*(int *)fd, STDOUT_FILENO);
+}
+
+struct wire *wire_to_child(struct child_options options, struct child **child)
+{
+    struct wire *wire = fixture_allocate(sizeof *wire);
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+        fixture_fail("cannot make a socket pair: %s", strerror(errno));
+    wire->fd = ends[0];
+    options.prepare = use_as_input_and_output;
+    options.context = &ends[1];
+    *child = child_start(&options);
+    close(ends[1]);
+    return wire;
+}
+
 struct wire *wire_use_resp(struct wire *wire)
 {
     wire->resp = redisReaderCreate();

@@ -10,7 +10,7 @@
 
 #include <jansson.h>
 
-#include "support/fixture.h"
+#include "support/child.h"
 
 struct wire;
 
@@ -25,6 +25,9 @@ struct wire *wire_connect(const char *address);
 
 /* Returns NULL if the connection or the handshake is refused. `tls` may be NULL. */
 struct wire *wire_try_connect(const char *address, const struct wire_tls *tls);
+
+/* Starts a child whose standard input and output are the other end of the wire. */
+struct wire *wire_to_child(struct child_options options, struct child **child);
 
 /*
  * From now on, the words of each request (double quotes group them) go out as a RESP array, and

@@ -1,0 +1,1 @@
+$(BUILD)/tests/scripts/flash_sale: private LIBRARIES += -lpq
