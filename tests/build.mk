@@ -36,7 +36,7 @@ $(CHECK_PROGRAMS): $(BUILD)/%: $(BUILD)/obj/%.o $(CHECK_MAIN) $(SUPPORT)
 	$(LINK) -o $@ $(filter %.o,$^) $(SUPPORT) $(CHECK_LIBRARIES) $(LIBRARIES)
 
 # All but the unit tests run the real programs.
-$(filter-out $(BUILD)/tests/unit/%,$(CHECK_PROGRAMS)): | $(if $(wildcard src/daemon/main.c),all)
+$(filter-out $(BUILD)/tests/unit/%,$(CHECK_PROGRAMS)): | all
 
 -include $(wildcard tests/*/build.mk)
 

@@ -11,7 +11,7 @@
 #define SOME_ID "id=0123456789abcdef"
 
 static const char *const clients[] = {
-    "exec redis-cli --csv --no-auth-warning -u $0",
+    "exec redis-cli --csv --no-auth-warning -u $0 2>&1",
     "exec /usr/bin/python3 tests/scripts/relay.py $0",
     "exec node tests/scripts/relay.js ioredis $0",
     "exec node tests/scripts/relay.js redis $0",
