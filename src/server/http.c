@@ -65,6 +65,14 @@ static void on_time_up(evutil_socket_t fd, short what, void *seat)
     vacate(seat);
 }
 
+/* evhttp does not bound a chunk's first line, and would spin at a watermark. */
+static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *change,
+                     void *connection)
+{
+    if (change->n_added > 0 && evbuffer_get_length(input) > HEADERS_MAX + BODY_MAX)
+        (void)bufferevent_disable(connection, EV_READ);
+}
+
 static struct bufferevent *seat_connection(struct event_base *base, void *context)
 {
     struct http *http = context;
@@ -73,7 +81,7 @@ static struct bufferevent *seat_connection(struct event_base *base, void *contex
     http->oldest_seat = (http->oldest_seat + 1) % HTTP_CONNECTIONS_MAX;
     vacate(seat);
     seat->connection = checked(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
-    bufferevent_setwatermark(seat->connection, EV_READ, 0, HEADERS_MAX + BODY_MAX);
+    checked(evbuffer_add_cb(bufferevent_get_input(seat->connection), on_input, seat->connection));
     bufferevent_incref(seat->connection);
     (void)evtimer_add(seat->timer, &connection_time);
     return seat->connection;
