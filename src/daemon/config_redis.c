@@ -26,15 +26,13 @@ static bool decode(struct loader *loader, struct text encoded, const char **deco
 {
     size_t size;
     char *text = evhttp_uridecode(loader_copy(loader, encoded), 0, &size);
-    bool whole;
 
     if (text == NULL)
         out_of_memory();
-    whole = strlen(text) == size;
-    *decoded = size > 0 ? loader_copy(loader, text_of(text)) : NULL;
+    *decoded = size > 0 ? loader_copy(loader, (struct text){text, size}) : NULL;
     explicit_bzero(text, size);
     free(text);
-    return whole;
+    return *decoded == NULL || strlen(*decoded) == size;
 }
 
 static bool read_credentials(struct loader *loader, const char *userinfo, struct redis_url *url)

@@ -1,4 +1,5 @@
 /* Turns the texts given for a setting into its value, with one function for each kind. */
+#include <assert.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -209,6 +210,7 @@ static bool read_user(struct loader *loader, const struct entry *entry, struct u
 
     if (!config_convert(loader, &user_settings, entry->fields, entry->source, &section))
         return false;
+    assert(section.secret != NULL);
     *user = (struct user){.name = section.name,
                           .secret = text_of(section.secret),
                           .prefixes = section.prefixes.items,

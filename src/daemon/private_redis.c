@@ -15,8 +15,9 @@
 #include "daemon/private_redis_process.h"
 #include "os/address.h"
 #include "os/clock.h"
-#include "os/files.h"
 #include "os/log.h"
+
+#define SOCKET_PATH PRIVATE_REDIS_DIRECTORY "/" PRIVATE_REDIS_SOCKET
 
 #define START_PATIENCE (3 * SECOND)
 #define STOP_PATIENCE (5 * SECOND)
@@ -32,7 +33,7 @@
 
 struct private_redis {
     char *path;
-    int directory;
+    int state_dir;
     struct address socket;
     struct redis_endpoint endpoint;
 
@@ -100,7 +101,7 @@ static bool launch(struct private_redis *redis)
                   "external Redis with --redis");
         return false;
     }
-    pid = redis_process_start(program, redis->directory, redis->pipe[1]);
+    pid = redis_process_start(program, redis->state_dir, redis->pipe[1]);
     if (pid < 0) {
         log_error("cannot start the private Redis: %s", strerror(errno));
         return false;
@@ -213,27 +214,25 @@ static bool await_start(struct private_redis *redis)
     return true;
 }
 
-static bool prepare_files(struct private_redis *redis)
+static bool prepare_files(struct private_redis *redis, const char *state_dir)
 {
-    char *socket_path = redis->socket.path;
+    char *path = redis->socket.path;
 
-    if (directory_make(redis->path))
-        redis->directory = open(redis->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (redis->directory < 0 || pipe2(redis->pipe, O_CLOEXEC) != 0 ||
+    redis->state_dir = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (redis->state_dir < 0 || pipe2(redis->pipe, O_CLOEXEC) != 0 ||
         evutil_make_socket_nonblocking(redis->pipe[0]) != 0) {
-        log_error("cannot prepare %s for the private Redis: %s", redis->path, strerror(errno));
+        log_error("cannot prepare the private Redis in %s: %s", state_dir, strerror(errno));
         return false;
     }
     /* Redis binds a relative name. For us, the open directory has a short path, however deep. */
-    if (snprintf(socket_path, sizeof redis->socket.path, "%s/" PRIVATE_REDIS_SOCKET, redis->path) >
-        ADDRESS_PATH_MAX)
-        (void)snprintf(socket_path, sizeof redis->socket.path,
-                       "/proc/self/fd/%d/" PRIVATE_REDIS_SOCKET, redis->directory);
+    if (snprintf(path, sizeof redis->socket.path, "%s/" SOCKET_PATH, state_dir) > ADDRESS_PATH_MAX)
+        (void)snprintf(path, sizeof redis->socket.path, "/proc/self/fd/%d/" SOCKET_PATH,
+                       redis->state_dir);
     redis->socket.is_unix = true;
-    redis->endpoint = (struct redis_endpoint){.host = "", .path = socket_path};
+    redis->endpoint = (struct redis_endpoint){.host = "", .path = path};
 
     /* So that we cannot reach a predecessor that is not quite dead. */
-    (void)unlinkat(redis->directory, PRIVATE_REDIS_SOCKET, 0);
+    (void)unlinkat(redis->state_dir, SOCKET_PATH, 0);
     return true;
 }
 
@@ -253,11 +252,11 @@ struct private_redis *private_redis_start(struct event_base *base, const char *s
 {
     struct private_redis *redis = must_allocate(sizeof *redis);
 
-    redis->directory = redis->pipe[0] = redis->pipe[1] = -1;
+    redis->state_dir = redis->pipe[0] = redis->pipe[1] = -1;
     redis->restart_delay = RESTART_DELAY_MIN;
-    if (asprintf(&redis->path, "%s/redis", state_dir) < 0)
+    if (asprintf(&redis->path, "%s/" PRIVATE_REDIS_DIRECTORY, state_dir) < 0)
         out_of_memory();
-    if (prepare_files(redis)) {
+    if (prepare_files(redis, state_dir)) {
         prepare_events(redis, base);
         if (launch(redis) && await_start(redis))
             return redis;
@@ -305,8 +304,8 @@ void private_redis_stop(struct private_redis *redis)
     for (size_t i = 0; i < COUNT_OF(redis->pipe); i++)
         if (redis->pipe[i] >= 0)
             (void)close(redis->pipe[i]);
-    if (redis->directory >= 0)
-        (void)close(redis->directory);
+    if (redis->state_dir >= 0)
+        (void)close(redis->state_dir);
     free(redis->path);
     free(redis);
 }

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/text.h"
+#include "os/files.h"
 
 #define STATUS_CANNOT_RUN 127
 
@@ -138,7 +138,7 @@ static _Noreturn void execute(const char *program)
     abort();
 }
 
-pid_t redis_process_start(const char *program, int directory, int output)
+pid_t redis_process_start(const char *program, int state_dir, int output)
 {
     pid_t parent = getpid();
     sigset_t all;
@@ -151,9 +151,11 @@ pid_t redis_process_start(const char *program, int directory, int output)
     pid = fork();
     if (pid == 0) {
         detach(parent);
-        require(fchdir(directory) == 0, "enter Redis's directory");
+        require(fchdir(state_dir) == 0, "enter the state directory");
         keep_only_output(output);
         (void)umask(S_IRWXG | S_IRWXO);
+        require(directory_make(PRIVATE_REDIS_DIRECTORY) && chdir(PRIVATE_REDIS_DIRECTORY) == 0,
+                "enter Redis's directory");
         lock_directory();
         remove_leftovers();
         execute(program);

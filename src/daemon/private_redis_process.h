@@ -7,15 +7,16 @@
 
 #include "base/types.h"
 
+#define PRIVATE_REDIS_DIRECTORY "redis"
 #define PRIVATE_REDIS_SOCKET "redis.sock"
 
 /* Looks in PATH. */
 bool redis_process_find(char program[PATH_MAX]);
 
 /*
- * Runs `program` in the open `directory`, as the leader of a new process group, with all its output
- * going to `output`. Returns its pid, or -1 with errno set.
+ * Runs `program` in its directory inside the open `state_dir`, as the leader of a new process
+ * group, with all its output going to `output`. Returns its pid, or -1 with errno set.
  */
-pid_t redis_process_start(const char *program, int directory, int output);
+pid_t redis_process_start(const char *program, int state_dir, int output);
 
 #endif

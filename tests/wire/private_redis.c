@@ -63,6 +63,18 @@ START_TEST(it_comes_back_with_the_leases)
 }
 END_TEST
 
+START_TEST(deleted_data_is_rewritten_from_memory)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    token lease = hold_stock(daemon);
+
+    (void)MUST_RUN("rm", "-r", redis_file(daemon, ""));
+    ck_assert_int_eq(kill(picketd_redis_pid(daemon), SIGKILL), 0);
+    AWAIT(picketd_stat(daemon, "repairs") > 0);
+    expect_lease(daemon, lease);
+}
+END_TEST
+
 START_TEST(it_dies_with_the_daemon_even_when_frozen)
 {
     struct picketd *daemon = picketd_start(NULL, NULL);
@@ -72,9 +84,7 @@ START_TEST(it_dies_with_the_daemon_even_when_frozen)
     ck_assert_int_eq(kill(redis, SIGSTOP), 0);
     picketd_kill(daemon);
     AWAIT(!pid_is_alive(redis));
-    (void)scratch_file("leftover", "");
-    ck_assert_int_eq(link(scratch_path("leftover"), redis_file(daemon, "temp-rewriteaof-1.aof")),
-                     0);
+    write_whole_file(redis_file(daemon, "temp-rewriteaof-1.aof"), "");
     picketd_restart(daemon);
     expect_lease(daemon, lease);
     ck_assert_int_ne(access(redis_file(daemon, "temp-rewriteaof-1.aof"), F_OK), 0);
@@ -219,7 +229,8 @@ END_TEST
 Suite *test_suite(void)
 {
     return SUITE_OF("private_redis", it_syncs_every_write_and_is_closed_to_others,
-                    it_comes_back_with_the_leases, it_dies_with_the_daemon_even_when_frozen,
+                    it_comes_back_with_the_leases, deleted_data_is_rewritten_from_memory,
+                    it_dies_with_the_daemon_even_when_frozen,
                     ctrl_c_reaches_only_the_daemon_which_then_stops_it,
                     a_second_daemon_is_kept_out_of_the_directory,
                     it_waits_for_a_predecessor_that_is_still_dying,
