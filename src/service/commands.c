@@ -8,7 +8,7 @@ enum trait {
     PUBLIC = 1 << 0, /* allowed before AUTH */
     ADMIN = 1 << 1,
     STORED = 1 << 2,   /* needs a serving store, and its reply waits for a commit */
-    HEAVY = 1 << 3,    /* uses up the client's turn */
+    COSTLY = 1 << 3,   /* waits for a later pass if this one has had its share */
     RESUMES = 1 << 4,  /* asks the store to serve before waiting for it */
     UNLISTED = 1 << 5, /* only there for Redis client libraries */
 };
@@ -42,21 +42,21 @@ static const struct command commands[] = {
      command_check,
      STORED,
      {TAKES_NAME_AND_TOKEN, OPTION_WAIT, "CHECK name token [wait=5s|forever]"}},
-    {"CANCEL", command_cancel, 0, {TAKES_WORDS, 0, "CANCEL tag"}},
-    {"STATUS", command_status, STORED, {TAKES_NAME, 0, "STATUS name"}},
+    {"CANCEL", command_cancel, COSTLY, {TAKES_WORDS, 0, "CANCEL tag"}},
+    {"STATUS", command_status, STORED | COSTLY, {TAKES_NAME, 0, "STATUS name"}},
     {"LIST",
      command_list,
-     STORED | HEAVY,
+     STORED | COSTLY,
      {TAKES_NOTHING, OPTION_PREFIX | OPTION_CURSOR | OPTION_COUNT,
       "LIST [prefix=text] [cursor=N] [count=N]"}},
-    {"TOP", command_top, STORED | HEAVY, {TAKES_NOTHING, OPTION_CURSOR, "TOP [cursor=N]"}},
-    {"HISTORY", command_history, STORED | HEAVY, {TAKES_NAME, 0, "HISTORY name"}},
+    {"TOP", command_top, STORED | COSTLY, {TAKES_NOTHING, OPTION_CURSOR, "TOP [cursor=N]"}},
+    {"HISTORY", command_history, STORED | COSTLY, {TAKES_NAME, 0, "HISTORY name"}},
     {"REVOKE",
      command_revoke,
-     STORED | ADMIN | HEAVY,
+     STORED | ADMIN | COSTLY,
      {TAKES_NAME, OPTION_TOKEN | OPTION_NOW, "REVOKE name [token=N] [now=yes]"}},
     {"RESUME", command_resume, STORED | ADMIN | RESUMES, {TAKES_NOTHING, 0, "RESUME"}},
-    {"STATS", command_stats, 0, {TAKES_NOTHING, 0, "STATS"}},
+    {"STATS", command_stats, COSTLY, {TAKES_NOTHING, 0, "STATS"}},
     {"AUTH", command_auth, PUBLIC, {TAKES_WORDS, 0, "AUTH user secret"}},
     {"PING", command_ping, PUBLIC, {TAKES_WORDS, 0, "PING"}},
     {"HELP", command_help, PUBLIC, {TAKES_WORDS, 0, "HELP [verb]"}},
@@ -252,8 +252,10 @@ static bool dispatch(struct reply *reply, const struct command *command, const s
             return false;
         request.now = service_clock(request.service);
     }
-    if (command->traits & HEAVY)
-        request.client->work += TURN_WORK;
+    if ((command->traits & COSTLY) && request.service->extra_work >= TURN_WORK) {
+        client_block(request.client, OBSTACLE_TURN, FOREVER);
+        return false;
+    }
     command->run(&request);
     return (command->traits & STORED) != 0;
 }

@@ -236,7 +236,7 @@ void command_cancel(struct request *request)
         request_misused(request, "give the one tag whose wait should end");
         return;
     }
-    client->work += client->replies.wait_count / WAITS_PER_WORK;
+    client_charge(client, client->replies.wait_count / WAITS_PER_WORK);
     waits_interrupt_if(client, has_tag, &tag, INTERRUPTION_CANCEL);
     answer_simply(request->reply, TEXT("OK"));
 }
@@ -262,6 +262,7 @@ static void revoke_tokens(const struct request *request, const token *tokens, si
         else
             free_in = time_max(free_in, lease_remaining(lease, request->now));
     }
+    client_charge(request->client, count);
     if (count > 0)
         service_log(request->service, LEVEL_INFO, "%.*s at %s revoked %zu lease%s on \"%.*s\"%s",
                     TEXT_ARGS(user.size > 0 ? user : TEXT("a client")), request->client->peer,

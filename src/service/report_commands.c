@@ -79,7 +79,7 @@ void command_status(struct request *request)
     const struct lock *lock = locks_find(request->service->locks, name, request->now);
 
     answer_json(request->reply, describe_lock(&report, name, lock, STATUS_LEASES_MAX));
-    request->client->work += report.size / REPORT_BYTES_PER_WORK;
+    client_charge(request->client, report.size / REPORT_BYTES_PER_WORK);
 }
 
 /* As a string, so that clients treat it as opaque. */
@@ -140,6 +140,7 @@ void command_list(struct request *request)
     json_object_set_new_nocheck(object, "locks", page.locks);
     add_cursor(object, fill_page(&page, request));
     answer_json(request->reply, object);
+    client_charge(request->client, TURN_WORK);
 }
 
 /* The oldest holders met so far, oldest first. */
@@ -236,6 +237,7 @@ void command_top(struct request *request)
     json_object_set_new_nocheck(object, "contended", describe_contended(request));
     add_cursor(object, cursor);
     answer_json(request->reply, object);
+    client_charge(request->client, TURN_WORK);
 }
 
 struct past {
@@ -262,6 +264,7 @@ void command_history(struct request *request)
     describe_text(object, "name", request->names[0]);
     json_object_set_new_nocheck(object, "leases", past.leases);
     answer_json(request->reply, object);
+    client_charge(request->client, TURN_WORK);
 }
 
 static void add_store_status(json_t *object, const struct store_status *status)
@@ -315,5 +318,5 @@ void command_stats(struct request *request)
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         describe_number(object, numbers[i].key, numbers[i].value);
     answer_json(request->reply, object);
-    request->client->work += COUNT_OF(numbers);
+    client_charge(request->client, COUNT_OF(numbers));
 }

@@ -16,9 +16,6 @@
 #define HISTORY_SIZE ((size_t)4 * 1024 * 1024)
 #define LOG_MESSAGE_SIZE 1280
 
-/* How much of the clients' unread input one tick works through. */
-#define TICK_WORK ((size_t)2 * TURN_WORK)
-
 void service_log(const struct service *service, enum log_level level, const char *format, ...)
 {
     char message[LOG_MESSAGE_SIZE];
@@ -233,9 +230,12 @@ static void run_clients(struct service *service)
 
     while ((timer = heap_due(&service->timers, service->now)) != NULL)
         client_timer_fired(CONTAINER_OF(timer, struct client, timer));
-    for (size_t work = 0; work < TICK_WORK && (client = TAILQ_FIRST(&service->runnable)) != NULL;
+    /* The queue and new input get a share each, so that neither starves the other. */
+    service->extra_work = 0;
+    for (size_t work = 0; work < TURN_WORK && (client = TAILQ_FIRST(&service->runnable)) != NULL;
          work += client->work + 1)
         client_resume(client);
+    service->extra_work = 0;
 }
 
 /* Returns when to call it next. */

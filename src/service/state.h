@@ -80,6 +80,7 @@ struct service {
     size_t client_count;
     struct client_queue runnable;
     struct client_queue stalled;
+    size_t extra_work; /* what all clients together have been charged in this pass */
     struct heap timers;
     struct reply_desk desk;
 
@@ -102,6 +103,13 @@ static inline lease_time service_clock(const struct service *service)
 static inline void client_wake(const struct client *client)
 {
     client->service->host.wake(client->service->host.context, client->handle);
+}
+
+/* For a request that costs more than a plain one. */
+static inline void client_charge(struct client *client, size_t work)
+{
+    client->work += work;
+    client->service->extra_work += work;
 }
 
 void service_log(const struct service *service, enum log_level level, const char *format, ...)

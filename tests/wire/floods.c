@@ -133,6 +133,31 @@ START_TEST(a_flood_of_reports_lets_others_in)
 }
 END_TEST
 
+START_TEST(reports_from_many_connections_do_not_hold_up_a_commit)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct wire *greedy[100];
+
+    for (size_t i = 0; i < COUNT_OF(greedy); i++)
+        expect(greedy[i] = picketd_connect(daemon), "PONG", "PING");
+
+    struct wire *modest = picketd_connect(daemon);
+    size_t later = 0;
+
+    expect(modest, "PONG", "PING");
+    child_freeze(daemon->child);
+    for (size_t i = 0; i < COUNT_OF(greedy); i++) {
+        say(greedy[i], "LIST");
+        if (i == COUNT_OF(greedy) / 2)
+            say(modest, "ACQUIRE a");
+    }
+    child_thaw(daemon->child);
+    for (size_t i = 0; i < COUNT_OF(greedy); i++)
+        later += reply_matches(hear(greedy[i]), "OK*holders");
+    ck_assert_uint_ge(later, 90);
+}
+END_TEST
+
 #ifndef __SANITIZE_ADDRESS__
 static long resident_kib(const struct picketd *daemon)
 {
@@ -188,5 +213,7 @@ Suite *test_suite(void)
                     a_connection_full_of_waits_can_still_renew_cancel_and_release,
                     a_client_that_never_reads_stalls_only_itself_and_loses_nothing,
                     replies_behind_a_wait_are_bounded_and_a_hang_up_is_still_noticed,
-                    a_flood_of_reports_lets_others_in, released_names_leave_nothing_behind);
+                    a_flood_of_reports_lets_others_in,
+                    reports_from_many_connections_do_not_hold_up_a_commit,
+                    released_names_leave_nothing_behind);
 }
