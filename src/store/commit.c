@@ -160,6 +160,7 @@ static void send_commit(struct store *store, bool inspect, mono_time now)
     *store_take_off(store, FLIGHT_COMMIT, now) =
         (struct flight){.kind = FLIGHT_COMMIT,
                         .sent_at = now,
+                        .owed_since = time_min(store->queued_since, now),
                         .inspects = inspect,
                         .serves = serves,
                         .carries_record = lead->record_changed,
@@ -172,6 +173,7 @@ static void send_commit(struct store *store, bool inspect, mono_time now)
     buffer_clear(&lead->position_text);
     buffer_add(&lead->position_text, store->writes[call.write_count - 1]);
     lead->record_changed = false;
+    store->queued_since = FOREVER;
     if (inspect)
         lead->inspected_at = now;
     if (serves)
@@ -213,7 +215,7 @@ static bool is_ready_to_resign(const struct store *store)
     return is_stopping(store) && backlog(store) == 0;
 }
 
-mono_time commit_tick(struct store *store, mono_time now)
+static mono_time send_what_is_due(struct store *store, mono_time now)
 {
     struct lead *lead = &store->lead;
 
@@ -230,6 +232,15 @@ mono_time commit_tick(struct store *store, mono_time now)
         send_commit(store, beat, now);
     }
     return FOREVER;
+}
+
+mono_time commit_tick(struct store *store, mono_time now)
+{
+    mono_time next = send_what_is_due(store, now);
+
+    if (backlog(store) > 0)
+        store->queued_since = time_min(store->queued_since, now);
+    return next;
 }
 
 /* The position matched. Whether that can be believed, given what Redis says of itself. */
@@ -264,10 +275,10 @@ static void confirm_changes(struct store *store, const struct flight *flight, mo
     store->memory.served_at = flight->sent_at;
     store->counts.commits++;
     store->counts.last_commit_time = now - flight->sent_at;
-    store->owed_since = FOREVER;
+    store->owed_since = store->queued_since;
     for (size_t i = store->flight_count; i-- > 0;) {
         if (store->flights[i].kind == FLIGHT_COMMIT)
-            store->owed_since = store->flights[i].sent_at;
+            store->owed_since = store->flights[i].owed_since;
     }
     changes_confirm(store->changes, flight->through);
     store->events.confirmed(store->events.context, store->changes->confirmed);

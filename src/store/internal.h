@@ -54,6 +54,7 @@ enum flight_kind {
 struct flight {
     enum flight_kind kind;
     mono_time sent_at;
+    mono_time owed_since; /* when its oldest change began to wait for Redis */
     bool inspects;
     bool serves;
     bool carries_record;
@@ -151,6 +152,7 @@ struct store {
     mono_time poll_at;
     mono_time wanted_since; /* when it decided to claim, else FOREVER */
     mono_time owed_since;   /* how long replies may have been held back, else FOREVER */
+    mono_time queued_since; /* the same, of changes that wait for a commit in flight */
     mono_time stop_by;      /* FOREVER until store_stop() */
     mono_time resume_until; /* RESUME applies to a claim made before this */
     mono_time reported_at;

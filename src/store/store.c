@@ -37,6 +37,7 @@ struct store *store_new(const struct store_options *options, const struct store_
     store->private_redis = options->private_redis;
     store->wanted_since = FOREVER;
     store->owed_since = FOREVER;
+    store->queued_since = FOREVER;
     store->stop_by = FOREVER;
     store->resume_until = -FOREVER;
     store->token_offset = -FOREVER;
@@ -143,6 +144,7 @@ size_t store_count_flights(const struct store *store, enum flight_kind kind)
 void store_abandon(struct store *store, mono_time now)
 {
     store->owed_since = FOREVER;
+    store->queued_since = FOREVER;
     locks_set_paused(store->locks, true);
     store->events.abandoned(store->events.context);
     locks_abandon(store->locks, store_clock(store, now));
@@ -368,6 +370,7 @@ void store_status(const struct store *store, struct store_status *status, mono_t
     status->failed = store->failed;
     status->leader = store->leading ? store->address : store->head.record.address;
     status->problem = reason_to_wait(store);
+    status->proof = store->lead.proof;
     status->epoch = store->leading ? store->lead.position.epoch : store->head.position.epoch;
     status->last_token = store->witness.testimony.last_token;
     if (store->phase == PHASE_GRACE)

@@ -69,6 +69,7 @@ struct store_status {
     bool failed;         /* STOPPED because of `problem` */
     const char *leader;  /* in STANDBY, the leader's address */
     const char *problem; /* in WAITING, or when failed: why, for an operator */
+    const char *proof;   /* in SERVING: why Redis was trusted, or NULL if it was not */
     duration grace_left; /* in GRACE */
     token epoch;
     token last_token;
