@@ -1,0 +1,41 @@
+# make simulate [SEEDS=10000] [FIRST=1]   runs that many seeds and prints what happened in them
+# make simulate SEED=7 [VERBOSE=1]        tells the story of one
+# make mutants [ONLY=name]                removes one safeguard at a time; a checker must notice
+
+SEEDS ?= 10000
+FIRST ?= 1
+
+SIM := $(BUILD)/tests/sim
+SIM_TESTS := $(SIM)/quick $(SIM)/contract $(SIM)/replication_contract
+SIM_MAINS := $(patsubst $(SIM)/%,$(BUILD)/obj/tests/sim/%.o,$(SIM_TESTS) $(SIM)/main)
+
+TESTS += $(SIM_TESTS)
+
+$(BUILD)/sim.a: $(filter-out $(SIM_MAINS),$(call objects,tests/sim/*.c))
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+$(SIM_TESTS): $(SIM)/%: $(BUILD)/obj/tests/sim/%.o $(CHECK_MAIN) $(BUILD)/sim.a $(SUPPORT)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(CHECK_LIBRARIES) $(LIBRARIES)
+
+$(BUILD)/core.a: $(call objects,$(patsubst %,src/%/*.c,base protocol locks store service))
+	@rm -f $@
+	$(AR) qcs $@ $^
+
+SIM_INPUTS := $(BUILD)/obj/tests/sim/main.o $(BUILD)/sim.a $(BUILD)/core.a
+
+$(SIM)/simulate: $(SIM_INPUTS)
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(LIBRARIES)
+
+.PHONY: simulate mutants
+
+simulate: $(SIM)/simulate
+	@$< $(if $(SEED),-s $(SEED) $(if $(VERBOSE),-v),-f $(FIRST) -n $(SEEDS))
+
+mutants: export MUTANT_COMPILE = $(COMPILE)
+mutants: export MUTANT_LINK = $(LINK)
+mutants: export MUTANT_INPUTS = $(SIM_INPUTS) $(LIBRARIES)
+mutants: $(SIM_INPUTS)
+	@tests/sim/mutants $(BUILD)/mutants $(ONLY)

@@ -1,0 +1,52 @@
+/*
+ * Clients' connections, speaking the line protocol. They have no latency, which is the worst case
+ * for every guarantee: a client counts its deadline from the moment the daemon reads its request,
+ * and acts on a reply the moment it is written.
+ */
+#ifndef SIM_CONNECTIONS_H
+#define SIM_CONNECTIONS_H
+
+#include "daemons.h"
+#include "history.h"
+
+struct listener {
+    void (*replied)(struct listener *listener, const struct request *request,
+                    const struct reply *reply);
+    void (*closed)(struct listener *listener);
+};
+
+struct connection {
+    LIST_ENTRY(connection) link;
+    unsigned number;
+    struct daemon *daemon;
+    struct client *client;     /* NULL until the daemon accepts it */
+    struct listener *listener; /* NULL once its client has stopped listening */
+    bool woken;
+    bool hung_up;
+    bool reset;
+    bool closed;
+    TAILQ_HEAD(, request) unread;
+    TAILQ_HEAD(, request) unanswered;
+};
+
+void connections_begin(void);
+
+/* NULL if the daemon is not running. */
+struct connection *connection_open(struct daemon *daemon, struct listener *listener);
+
+/* The request must last as long as the run. */
+void connection_send(struct connection *connection, struct request *request);
+
+/* The client goes away. The daemon learns of it after `delay`, by a reset or by end of input. */
+void connection_leave(struct connection *connection, duration delay);
+
+/* The daemon's side. */
+
+void connection_wake(struct connection *connection);
+void connections_read(struct daemon *daemon);
+
+/* Returns whether the daemon needs another pass. */
+bool connections_write(struct daemon *daemon);
+void connections_close_all(struct daemon *daemon);
+
+#endif

@@ -1,0 +1,404 @@
+/*
+ * Holds the simulator's Redis to the real one. Each test runs twice: on the model, and through the
+ * real link and script on a real server. This program stands in for the store.
+ */
+#include "dataset.h"
+#include "redis/link.h"
+#include "run.h"
+#include "support/support.h"
+
+#define COUNTER_KEY "picket:{contract}:token"
+#define STATE_KEY "picket:{contract}:state"
+
+#define WRITES(...)                                                                                \
+    .writes = (const struct text[]){__VA_ARGS__},                                                  \
+    .write_count = COUNT_OF(((const struct text[]){__VA_ARGS__}))
+#define DELETES(...)                                                                               \
+    .deletes = (const struct text[]){__VA_ARGS__},                                                 \
+    .delete_count = COUNT_OF(((const struct text[]){__VA_ARGS__}))
+#define CALL(subject, ...) (subject)->call(&(struct store_call){.inspect = true, __VA_ARGS__})
+#define IS(literal)                                                                                \
+    {                                                                                              \
+        true, TEXT(literal)                                                                        \
+    }
+
+#define assert_text(text, expected) ck_assert_str_eq(string_of(text), expected)
+
+static const char *string_of(struct text text)
+{
+    return formatted("%.*s", TEXT_ARGS(text));
+}
+
+struct subject {
+    void (*open)(void);
+    struct call_reply (*call)(const struct store_call *call);
+    struct scan_reply (*scan)(uint64_t cursor);
+    void (*evict)(enum redis_key keys);
+};
+
+/* The model */
+
+static const struct dataset *dataset;
+
+static void open_model(void)
+{
+    dataset = &empty_dataset;
+}
+
+static struct call_reply call_model(const struct store_call *call)
+{
+    bool applied = dataset_admits(dataset, call);
+
+    if (applied && call_writes(call))
+        dataset = dataset_write(dataset, call);
+    return (struct call_reply){.applied = applied, .head = dataset_head(dataset)};
+}
+
+static struct scan_reply scan_model(uint64_t cursor)
+{
+    return dataset_scan(dataset, cursor, 100);
+}
+
+static void evict_from_model(enum redis_key keys)
+{
+    dataset = dataset_replace(dataset, keys, &empty_dataset);
+}
+
+/* The real thing */
+
+struct store {
+    struct test_redis *redis;
+    struct event_base *base;
+    struct redis_link *link;
+    bool reported;
+    struct call_reply reply;
+    struct scan_reply page;
+};
+
+static struct store real;
+
+void store_link_up(struct store *store, mono_time now)
+{
+    (void)now;
+    store->reported = true;
+}
+
+void store_link_down(struct store *store, const char *why, mono_time now)
+{
+    (void)store;
+    (void)now;
+    ck_abort_msg("the link went down: %s", why);
+}
+
+void store_called(struct store *store, const struct call_reply *reply, mono_time now)
+{
+    const struct store_head *head = &reply->head;
+
+    (void)now;
+    store->reported = true;
+    store->reply = (struct call_reply){
+        .applied = reply->applied,
+        .head = {run_copy(head->counter), run_copy(head->format), run_copy(head->position),
+                 run_copy(head->leader), run_copy(head->roster)},
+    };
+}
+
+void store_scanned(struct store *store, const struct scan_reply *reply, mono_time now)
+{
+    (void)now;
+    store->reported = true;
+    store->page = *reply;
+    store->page.items = run_copy_all(reply->items, reply->item_count);
+}
+
+void store_surveyed(struct store *store, const struct redis_facts *facts, mono_time now)
+{
+    (void)store;
+    (void)facts;
+    (void)now;
+    ck_abort_msg("nobody asked for a survey");
+}
+
+static void await_report(void)
+{
+    while (!real.reported)
+        event_base_loop(real.base, EVLOOP_ONCE);
+    real.reported = false;
+}
+
+static void close_real(void *unused)
+{
+    (void)unused;
+    redis_link_free(real.link);
+    event_base_free(real.base);
+}
+
+static void open_real(void)
+{
+    real.redis = test_redis_start(NULL);
+    real.base = event_base_new();
+
+    struct redis_endpoint endpoint = {.host = "127.0.0.1", .port = (uint16_t)real.redis->port};
+
+    real.link = redis_link_new(real.base, &(struct redis_options){.endpoints = &endpoint,
+                                                                  .endpoint_count = 1,
+                                                                  .namespace = "contract"});
+    fixture_defer(close_real, NULL);
+    redis_link_start(real.link, &real);
+    await_report();
+}
+
+static struct call_reply call_real(const struct store_call *call)
+{
+    struct store_link link = redis_link_for_store(real.link);
+
+    link.call(link.context, call);
+    await_report();
+    return real.reply;
+}
+
+static struct scan_reply scan_real(uint64_t cursor)
+{
+    struct store_link link = redis_link_for_store(real.link);
+
+    link.scan(link.context, cursor);
+    await_report();
+    return real.page;
+}
+
+static void evict_from_real(enum redis_key keys)
+{
+    if (keys & KEY_COUNTER)
+        test_redis_call(real.redis, "DEL " COUNTER_KEY);
+    if (keys & KEY_STATE)
+        test_redis_call(real.redis, "DEL " STATE_KEY);
+}
+
+static const struct subject subjects[] = {
+    {open_model, call_model, scan_model, evict_from_model},
+    {open_real, call_real, scan_real, evict_from_real},
+};
+
+static const struct subject *open_subject(int index)
+{
+    subjects[index].open();
+    return &subjects[index];
+}
+
+/* Everything that a scan returns, as a dataset. */
+static const struct dataset *scan_all(const struct subject *subject)
+{
+    const struct dataset *found = &empty_dataset;
+    struct scan_reply page = {0};
+
+    do {
+        page = subject->scan(page.cursor);
+        found = dataset_write(
+            found, &(struct store_call){.writes = page.items, .write_count = page.item_count});
+    } while (page.cursor != 0);
+    return found;
+}
+
+START_TEST(a_read_of_nothing_creates_nothing)
+{
+    const struct subject *subject = open_subject(_i);
+    struct call_reply reply =
+        CALL(subject, .position = IS(""), .counter = IS(""), .roster = IS(""));
+
+    ck_assert(reply.applied);
+    assert_text(reply.head.counter, "");
+    assert_text(reply.head.position, "");
+    ck_assert_uint_eq(scan_all(subject)->field_count, 0);
+}
+END_TEST
+
+START_TEST(the_head_is_as_the_call_left_it)
+{
+    const struct subject *subject = open_subject(_i);
+    struct store_head head =
+        CALL(subject, .increment = TOKEN_LIMIT - 3,
+             WRITES(TEXT(FIELD_FORMAT), TEXT("1"), TEXT(FIELD_POSITION), TEXT("a\tb"),
+                    TEXT(FIELD_LEADER), TEXT("c\nd"), TEXT(FIELD_ROSTER), TEXT("=e")))
+            .head;
+
+    assert_text(head.counter, "9007199254740989");
+    assert_text(head.format, "1");
+    assert_text(head.position, "a\tb");
+    assert_text(head.leader, "c\nd");
+    assert_text(head.roster, "=e");
+    assert_text(CALL(subject, .increment = 1).head.counter, "9007199254740990");
+}
+END_TEST
+
+START_TEST(any_guard_that_fails_stops_every_write)
+{
+    const struct subject *subject = open_subject(_i);
+    const struct store_call guards[] = {
+        {.position = IS("other")}, {.position = IS("")}, {.counter = IS("6")},
+        {.counter = IS("")},       {.roster = IS("r")},  {.position = IS("p"), .counter = IS("07")},
+    };
+
+    CALL(subject, .increment = 7,
+         WRITES(TEXT(FIELD_POSITION), TEXT("p"), TEXT("1"), TEXT("lease")));
+    for (size_t i = 0; i < COUNT_OF(guards); i++) {
+        struct call_reply reply =
+            CALL(subject, .position = guards[i].position, .counter = guards[i].counter,
+                 .roster = guards[i].roster, .increment = 1, .wipe = true,
+                 WRITES(TEXT(FIELD_POSITION), TEXT("q")), DELETES(TEXT("1")));
+
+        ck_assert(!reply.applied);
+        assert_text(reply.head.counter, "7");
+        assert_text(reply.head.position, "p");
+    }
+    assert_text(dataset_get(scan_all(subject), TEXT("1")), "lease");
+    ck_assert(CALL(subject, .position = IS("p"), .counter = IS("7"), .roster = IS("")).applied);
+}
+END_TEST
+
+START_TEST(a_wipe_comes_before_writes_and_deletions_after)
+{
+    const struct subject *subject = open_subject(_i);
+
+    CALL(subject, WRITES(TEXT("1"), TEXT("old")));
+
+    struct call_reply reply =
+        CALL(subject, .wipe = true, WRITES(TEXT("2"), TEXT("new"), TEXT("3"), TEXT("brief")),
+             DELETES(TEXT("3"), TEXT("4")));
+    const struct dataset *found = scan_all(subject);
+
+    assert_text(reply.head.counter, "0");
+    ck_assert_uint_eq(found->field_count, 1);
+    assert_text(dataset_get(found, TEXT("2")), "new");
+}
+END_TEST
+
+START_TEST(an_evicted_key_fails_its_guard_and_spares_the_other)
+{
+    const struct subject *subject = open_subject(_i);
+
+    CALL(subject, .increment = 5, WRITES(TEXT(FIELD_POSITION), TEXT("p")));
+    subject->evict(KEY_COUNTER);
+    ck_assert(!CALL(subject, .counter = IS("5"), .increment = 1).applied);
+    assert_text(CALL(subject, .position = IS("p"), .increment = 1).head.counter, "1");
+    subject->evict(KEY_STATE);
+    ck_assert(!CALL(subject, .position = IS("p"), .increment = 1).applied);
+    ck_assert(CALL(subject, .counter = IS("1")).applied);
+}
+END_TEST
+
+static struct text number_text(uint64_t number)
+{
+    char space[NUMBER_DIGITS_MAX];
+
+    return run_copy(text_from_number(space, number));
+}
+
+static void write_many(const struct subject *subject, uint64_t first)
+{
+    struct text *writes = run_allocate(2 * CALL_CHANGES_MAX * sizeof *writes);
+
+    for (size_t i = 0; i < CALL_CHANGES_MAX; i++)
+        writes[2 * i] = writes[2 * i + 1] = number_text(first + i);
+    ck_assert(CALL(subject, .writes = writes, .write_count = 2 * CALL_CHANGES_MAX).applied);
+}
+
+START_TEST(a_scan_of_many_pages_misses_nothing)
+{
+    const struct subject *subject = open_subject(_i);
+    const size_t total = 4 * CALL_CHANGES_MAX;
+
+    for (uint64_t first = 0; first < total; first += CALL_CHANGES_MAX)
+        write_many(subject, first);
+    ck_assert_uint_ne(subject->scan(0).cursor, 0);
+
+    const struct dataset *found = scan_all(subject);
+
+    ck_assert_uint_eq(found->field_count, total);
+    for (size_t i = 0; i < total; i++)
+        ck_assert(text_equal(found->fields[i]->name, found->fields[i]->value));
+}
+END_TEST
+
+static struct text random_field(void)
+{
+    static const char *const names[] = {
+        FIELD_FORMAT, FIELD_POSITION, FIELD_LEADER, FIELD_ROSTER, "1", "2", "3"};
+
+    return text_of(names[random_below(COUNT_OF(names))]);
+}
+
+static struct guard random_guard(struct text present)
+{
+    return (struct guard){one_in(2), !one_in(4) ? present : one_in(2) ? TEXT("") : TEXT("1")};
+}
+
+static struct store_call random_call(void)
+{
+    struct store_head head = dataset_head(dataset);
+    struct text *texts = run_allocate(8 * sizeof *texts);
+    struct store_call call = {.writes = texts, .deletes = texts + 6};
+
+    call.position = random_guard(head.position);
+    call.counter = random_guard(head.counter);
+    call.roster = random_guard(head.roster);
+    call.increment = random_below(3);
+    call.wipe = one_in(10);
+    call.inspect = one_in(2);
+    call.write_count = 2 * (size_t)random_below(4);
+    call.delete_count = random_below(3);
+    for (size_t i = 0; i < 8; i++)
+        texts[i] = i < 6 && i % 2 == 1 ? number_text(random_below(4)) : random_field();
+    return call;
+}
+
+static const char *spell_head(struct store_head head)
+{
+    return formatted("%.*s|%.*s|%.*s|%.*s|%.*s", TEXT_ARGS(head.counter), TEXT_ARGS(head.format),
+                     TEXT_ARGS(head.position), TEXT_ARGS(head.leader), TEXT_ARGS(head.roster));
+}
+
+START_TEST(random_calls_get_the_same_answers)
+{
+    const struct subject *model = open_subject(0);
+    const struct subject *server = open_subject(1);
+
+    run_begin(1, TRACE_NOTHING, NULL);
+    for (int i = 0; i < 500; i++) {
+        struct store_call call = random_call();
+        struct call_reply expected = model->call(&call);
+        struct call_reply reply = server->call(&call);
+
+        ck_assert_int_eq(reply.applied, expected.applied);
+        if (call.inspect)
+            ck_assert_str_eq(spell_head(reply.head), spell_head(expected.head));
+        if (!one_in(10))
+            continue;
+
+        const struct dataset *found = scan_all(server);
+        enum redis_key keys = (enum redis_key)random_below(KEY_BOTH + 1);
+
+        ck_assert_uint_eq(found->field_count, dataset->field_count);
+        for (size_t j = 0; j < found->field_count; j++)
+            ck_assert(text_equal(found->fields[j]->value, dataset->fields[j]->value));
+        model->evict(keys);
+        server->evict(keys);
+    }
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    const TTest *const on_both[] = {
+        a_read_of_nothing_creates_nothing,
+        the_head_is_as_the_call_left_it,
+        any_guard_that_fails_stops_every_write,
+        a_wipe_comes_before_writes_and_deletions_after,
+        an_evicted_key_fails_its_guard_and_spares_the_other,
+        a_scan_of_many_pages_misses_nothing,
+    };
+    Suite *suite = SUITE_OF("contract", random_calls_get_the_same_answers);
+
+    for (size_t i = 0; i < COUNT_OF(on_both); i++)
+        suite_add_loop(suite, on_both[i], COUNT_OF(subjects));
+    return suite;
+}

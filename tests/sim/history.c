@@ -1,0 +1,175 @@
+#include "history.h"
+
+#include "connections.h"
+#include "truth.h"
+
+static unsigned attempt_count;
+static struct attempt *attempts;
+static struct grant *grants;
+static struct request *acquires;
+
+void history_begin(void)
+{
+    attempt_count = 0;
+    attempts = NULL;
+    grants = NULL;
+    acquires = NULL;
+}
+
+const struct attempt *history_attempts(void)
+{
+    return attempts;
+}
+
+struct grant *history_grants(void)
+{
+    return grants;
+}
+
+struct request *history_acquires(void)
+{
+    return acquires;
+}
+
+struct attempt *history_add_attempt(const struct attempt *wish)
+{
+    struct attempt *attempt = run_allocate(sizeof *attempt);
+
+    *attempt = *wish;
+    attempt->number = ++attempt_count;
+    attempt->released = FOREVER;
+    attempt->latest_end = attempt->latest_kept_end = -FOREVER;
+    for (unsigned i = 0; i < attempt->name_count; i++)
+        attempt->name_set |= 1U << attempt->names[i];
+    if (attempt->name_count > 0) {
+        attempt->previous = attempts;
+        attempts = attempt;
+    }
+    return attempt;
+}
+
+struct grant *history_add_grant(const struct request *request, const struct reply *reply)
+{
+    struct attempt *attempt = request->attempt;
+    struct grant *grant = run_allocate(sizeof *grant);
+
+    *grant = (struct grant){
+        .attempt = attempt,
+        .token = reply->token,
+        .slot = reply->slot,
+        .reign = request->connection->daemon->experience.reign,
+        .earliest = reply->waited > 0 ? request->arrived + reply->waited : attempt->first_arrival,
+        .seen = run.now,
+        .seen_led = truth_led_time(),
+        .sibling = attempt->grant,
+        .let_go = FOREVER,
+        .known_gone = FOREVER,
+    };
+    attempt->grant = grant;
+    if (attempt->name_count > 0) {
+        grant->previous = grants;
+        grants = grant;
+    }
+    return grant;
+}
+
+static bool extends(const struct request *request)
+{
+    return request->verb == VERB_ACQUIRE || request->verb == VERB_RENEW;
+}
+
+static bool has_backlog(const struct request *request)
+{
+    const struct request *earlier;
+
+    TAILQ_FOREACH (earlier, &request->connection->unanswered, link)
+        if (earlier != request && !earlier->took_effect)
+            return true;
+    return false;
+}
+
+static void note_acquire(struct request *request)
+{
+    request->attempt->released = FOREVER;
+    if (request->attempt->acquires++ == 0)
+        request->attempt->first_arrival = run.now;
+    if (request->attempt->name_count > 0) {
+        request->previous = acquires;
+        acquires = request;
+    }
+}
+
+void history_arrived(struct request *request, bool serving)
+{
+    struct grant *grant = request->grant;
+
+    request->arrived = run.now;
+    request->left = request->left_led = FOREVER;
+    request->took_effect = serving && !has_backlog(request);
+    if (extends(request))
+        request->attempt->extensions_pending++;
+    if (request->keep > 0 && request->attempt->grant != NULL)
+        request->attempt->grant->kept_on = NULL;
+    if (request->verb == VERB_ACQUIRE)
+        note_acquire(request);
+    if (request->verb == VERB_REVOKE)
+        grant->revoked = true;
+    if (request->verb == VERB_RELEASE || request->at_once)
+        grant->let_go = time_min(grant->let_go, run.now);
+    if (request->verb == VERB_RESUME)
+        truth_resume_arrived();
+}
+
+static void note_keep(const struct request *request)
+{
+    struct attempt *attempt = request->attempt;
+    led_time now = truth_led_time();
+    bool sole = attempt->latest_kept_end == -FOREVER || attempt->keeper == request->connection;
+
+    attempt->keeper = sole ? request->connection : NULL;
+    attempt->latest_kept_end =
+        time_max(attempt->latest_kept_end, now + request->keep + attempt->ttl);
+}
+
+static void note_leaving(struct request *request)
+{
+    if (request->left != FOREVER)
+        return;
+    request->left = run.now;
+    request->left_led = truth_led_time();
+}
+
+void history_answered(struct request *request, const struct reply *reply)
+{
+    struct attempt *attempt = request->attempt;
+
+    request->answered = true;
+    note_leaving(request);
+    if (request->verb == VERB_RESUME)
+        truth_resume_answered();
+    if (!extends(request))
+        return;
+    attempt->extensions_pending--;
+    if (reply != NULL && reply->kind != REPLY_OK && reply->kind != REPLY_UNAVAILABLE &&
+        reply->kind != REPLY_NOT_LEADER)
+        return;
+    attempt->latest_end =
+        time_max(attempt->latest_end, truth_led_time() + time_max(request->ttl, attempt->ttl));
+    if (request->keep > 0)
+        note_keep(request);
+}
+
+void history_hung_up(const struct connection *connection)
+{
+    struct request *request;
+
+    TAILQ_FOREACH (request, &connection->unanswered, link)
+        note_leaving(request);
+    for (struct attempt *attempt = attempts; attempt != NULL; attempt = attempt->previous) {
+        if (attempt->grant != NULL && attempt->grant->kept_on == connection)
+            attempt->grant->kept_on = NULL;
+        if (attempt->keeper == connection && connection->closed)
+            attempt->latest_kept_end =
+                time_min(attempt->latest_kept_end, truth_led_time() + attempt->ttl);
+    }
+}

@@ -1,0 +1,146 @@
+/* What clients have asked and been told. */
+#ifndef SIM_HISTORY_H
+#define SIM_HISTORY_H
+
+#include <sys/queue.h>
+
+#include "locks/lease.h"
+#include "run.h"
+
+#define ATTEMPT_NAMES_MAX 3
+#define REQUEST_LINE_MAX 256
+
+struct connection;
+struct reign;
+
+/* Time during which the namespace had a leader: see truth_led_time(). */
+typedef int64_t led_time;
+
+/* One client's wish for one lock, over all its retries. Its number is its `owner` label. */
+struct attempt {
+    unsigned number;
+    unsigned names[ATTEMPT_NAMES_MAX];
+    unsigned name_count; /* zero for a name of its own, which nobody contends for */
+    unsigned name_set;   /* one bit for each */
+    enum lock_kind kind;
+    unsigned limit;
+    duration ttl;
+    duration max_hold;
+    bool has_id;
+
+    unsigned acquires;
+    true_time first_arrival;
+    struct grant *grant; /* the latest */
+
+    /* The latest that any lease of this attempt may end, whether or not its client knows of it. */
+    unsigned extensions_pending;
+    led_time latest_end;
+    led_time latest_kept_end;
+    const struct connection *keeper; /* NULL unless exactly one connection can be keeping it */
+    led_time released;               /* FOREVER until it is known to be */
+
+    struct attempt *previous; /* of those with contended names */
+};
+
+/* A lease that its client knows of. */
+struct grant {
+    struct attempt *attempt;
+    token token;
+    unsigned slot;
+    const struct reign *reign; /* the epoch that it was first reported in */
+    true_time earliest;        /* it was granted no sooner */
+    true_time seen;
+    led_time seen_led;
+
+    true_time safe_until;
+    true_time let_go;     /* when a RELEASE, or a REVOKE now=yes, arrived; else FOREVER */
+    true_time known_gone; /* when a reply said so; else FOREVER */
+    bool revoked;
+
+    const struct connection *kept_on;
+    true_time kept_since;
+    true_time kept_until;
+
+    struct grant *sibling;  /* an earlier one of the same attempt */
+    struct grant *previous; /* of those with contended names */
+};
+
+enum verb {
+    VERB_ACQUIRE,
+    VERB_RENEW,
+    VERB_RELEASE,
+    VERB_CHECK,
+    VERB_CANCEL,
+    VERB_REVOKE,
+    VERB_RESUME,
+};
+
+struct request {
+    enum verb verb;
+    struct attempt *attempt;
+    struct grant *grant;
+    duration ttl; /* zero for the default */
+    duration wait;
+    duration keep;
+    bool at_once;        /* REVOKE now=yes */
+    unsigned cancel_tag; /* CANCEL */
+
+    TAILQ_ENTRY(request) link;
+    unsigned tag;
+    struct connection *connection;
+    true_time arrived;
+    true_time left; /* when it was answered or its client was known to be gone; else FOREVER */
+    led_time left_led;
+    bool took_effect; /* on arrival, since the daemon was serving */
+    bool cancelled;
+    bool answered;
+    token granted;
+    token overtaken_by; /* the grant of a later request for one of its names */
+    true_time overtaken_at;
+
+    struct request *previous; /* of the ACQUIREs of contended names, by arrival */
+};
+
+enum reply_kind {
+    REPLY_OK,
+    REPLY_BUSY,
+    REPLY_LOST,
+    REPLY_UNAVAILABLE,
+    REPLY_NOT_LEADER,
+    REPLY_REFUSED, /* CONFLICT or LIMIT */
+};
+
+struct reply {
+    enum reply_kind kind;
+    unsigned tag;
+    token token;
+    duration ttl;
+    duration waited;
+    unsigned slot;
+    unsigned waiters;
+    unsigned owner;  /* an attempt's number, or zero */
+    unsigned leader; /* a daemon's index */
+    bool cancelled;
+};
+
+struct text request_spell(const struct request *request, char space[REQUEST_LINE_MAX]);
+bool reply_parse(struct text line, struct reply *reply);
+
+void history_begin(void);
+
+/* Copies and numbers it. */
+struct attempt *history_add_attempt(const struct attempt *wish);
+struct grant *history_add_grant(const struct request *request, const struct reply *reply);
+
+/* Each is the head of a list, newest first. */
+const struct attempt *history_attempts(void);
+struct grant *history_grants(void);
+struct request *history_acquires(void);
+
+void history_arrived(struct request *request, bool serving);
+
+/* `reply` is NULL if the connection closed first. */
+void history_answered(struct request *request, const struct reply *reply);
+void history_hung_up(const struct connection *connection);
+
+#endif

@@ -1,0 +1,136 @@
+/* Requests and replies as lines of the protocol. */
+#include "history.h"
+
+static const char *const verbs[] = {
+    [VERB_ACQUIRE] = " ACQUIRE", [VERB_RENEW] = " RENEW",   [VERB_RELEASE] = " RELEASE",
+    [VERB_CHECK] = " CHECK",     [VERB_CANCEL] = " CANCEL", [VERB_REVOKE] = " REVOKE",
+    [VERB_RESUME] = " RESUME",
+};
+
+static char *add_number(char *end, const char *label, uint64_t number)
+{
+    char space[NUMBER_DIGITS_MAX];
+    struct text digits = text_from_number(space, number);
+
+    return mempcpy(stpcpy(end, label), digits.data, digits.size);
+}
+
+static char *add_duration(char *end, const char *label, duration time)
+{
+    if (time == 0)
+        return end;
+    if (time == FOREVER)
+        return stpcpy(stpcpy(end, label), "forever");
+    return stpcpy(add_number(end, label, (uint64_t)(time / MILLISECOND)), "ms");
+}
+
+/* Any of a lease's names addresses it. */
+static char *add_name(char *end, const struct attempt *attempt, unsigned choice)
+{
+    if (attempt->name_count == 0)
+        return add_number(end, " own", attempt->number);
+    return add_number(end, " lock", attempt->names[choice % attempt->name_count]);
+}
+
+static char *add_wish(char *end, const struct attempt *attempt)
+{
+    end = add_name(end, attempt, 0);
+    for (unsigned i = 1; i < attempt->name_count; i++)
+        end = add_number(end, " and=lock", attempt->names[i]);
+    end = add_number(end, " owner=a", attempt->number);
+    if (attempt->has_id)
+        end = add_number(end, " id=0123456789abcde", attempt->number);
+    if (attempt->kind == LOCK_SHARED)
+        end = stpcpy(end, " shared=yes");
+    if (attempt->kind == LOCK_SEMAPHORE)
+        end = add_number(end, " limit=", attempt->limit);
+    return add_duration(end, " max_hold=", attempt->max_hold);
+}
+
+struct text request_spell(const struct request *request, char space[REQUEST_LINE_MAX])
+{
+    char *end = stpcpy(add_number(space, "@", request->tag), verbs[request->verb]);
+
+    if (request->verb == VERB_ACQUIRE)
+        end = add_wish(end, request->attempt);
+    else if (request->verb == VERB_CANCEL)
+        end = add_number(end, " ", request->cancel_tag);
+    else if (request->grant != NULL)
+        end = add_number(add_name(end, request->attempt, request->tag),
+                         request->verb == VERB_REVOKE ? " token=" : " ", request->grant->token);
+    end = add_duration(end, " ttl=", request->ttl);
+    end = add_duration(end, " wait=", request->wait);
+    end = add_duration(end, " keep=", request->keep);
+    end = stpcpy(end, request->at_once ? " now=yes\n" : "\n");
+    return (struct text){space, (size_t)(end - space)};
+}
+
+/* Reads the number that follows `label`, if `word` starts with it. */
+static bool labelled(struct text word, struct text label, uint64_t *number)
+{
+    return text_starts_with(word, label) &&
+           text_to_number((struct text){word.data + label.size, word.size - label.size}, number);
+}
+
+static void parse_field(struct text word, struct reply *reply)
+{
+    uint64_t number;
+
+    if (text_to_number(word, &number))
+        reply->token = number;
+    else if (labelled(word, TEXT("ttl_ms="), &number))
+        reply->ttl = (duration)number * MILLISECOND;
+    else if (labelled(word, TEXT("waited_ms="), &number))
+        reply->waited = (duration)number * MILLISECOND;
+    else if (labelled(word, TEXT("slot="), &number))
+        reply->slot = (unsigned)number;
+    else if (labelled(word, TEXT("waiters="), &number))
+        reply->waiters = (unsigned)number;
+    else if (labelled(word, TEXT("owner=a"), &number))
+        reply->owner = (unsigned)number;
+    else if (text_equal(word, TEXT("reason=cancelled")))
+        reply->cancelled = true;
+}
+
+static bool parse_error(struct text rest, struct reply *reply)
+{
+    struct text code = text_cut(&rest, ' ');
+    uint64_t leader = 0;
+
+    if (text_equal(code, TEXT("UNAVAILABLE"))) {
+        reply->kind = REPLY_UNAVAILABLE;
+        return true;
+    }
+    if (text_equal(code, TEXT("NOTLEADER"))) {
+        bool named = labelled(text_cut(&rest, ':'), TEXT("daemon"), &leader);
+
+        reply->kind = REPLY_NOT_LEADER;
+        reply->leader = (unsigned)leader;
+        return named;
+    }
+    reply->kind = REPLY_REFUSED;
+    return text_equal(code, TEXT("CONFLICT")) || text_equal(code, TEXT("LIMIT"));
+}
+
+bool reply_parse(struct text line, struct reply *reply)
+{
+    uint64_t tag;
+
+    if (!labelled(text_cut(&line, ' '), TEXT("@"), &tag))
+        return false;
+    *reply = (struct reply){.tag = (unsigned)tag};
+
+    struct text status = text_cut(&line, ' ');
+
+    if (text_equal(status, TEXT("ERR")))
+        return parse_error(line, reply);
+    if (text_equal(status, TEXT("BUSY")))
+        reply->kind = REPLY_BUSY;
+    else if (text_equal(status, TEXT("LOST")))
+        reply->kind = REPLY_LOST;
+    else if (!text_equal(status, TEXT("OK")))
+        return false;
+    while (line.size > 0)
+        parse_field(text_cut(&line, ' '), reply);
+    return true;
+}

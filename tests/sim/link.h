@@ -1,0 +1,51 @@
+/* A model of a daemon's connection to Redis, with the ways in which that can go wrong. */
+#ifndef SIM_LINK_H
+#define SIM_LINK_H
+
+#include "nodes.h"
+
+struct daemon;
+struct message;
+
+enum link_trouble {
+    TROUBLE_NONE,
+    TROUBLE_DELAY,      /* the next write is held up on its way, perhaps past the timeout */
+    TROUBLE_DUPLICATE,  /* the next write arrives again later */
+    TROUBLE_LOST_REPLY, /* the next write lands, and the connection breaks */
+};
+
+struct survey {
+    bool running;
+    bool answered;
+    true_time due; /* when it asks, and then when the answer is back */
+    true_time expires;
+    const struct redis_facts *facts;
+};
+
+struct link {
+    struct daemon *daemon;
+    struct node *node;     /* NULL while it is down */
+    unsigned connections;  /* the node's, when this one was made */
+    uint64_t write_offset; /* what WAIT waits for */
+    true_time retry_at;
+    true_time breaks_at;
+
+    struct message *oldest;
+    struct message *unanswered; /* the first that Redis has not finished */
+    struct message *newest;
+    struct survey survey;
+    enum link_trouble trouble;
+
+    struct timer at_redis;
+    struct timer at_daemon;
+};
+
+struct store_link link_open(struct link *link, struct daemon *daemon);
+
+/* What was on its way to Redis may still arrive. */
+void link_close(struct link *link);
+
+/* Looks again at whatever was held up. */
+void link_nudge(struct link *link);
+
+#endif

@@ -1,0 +1,258 @@
+#include "world.h"
+
+#include "actors.h"
+#include "connections.h"
+#include "faults.h"
+#include "truth.h"
+
+#define LOOK_INTERVAL (100 * MILLISECOND)
+
+/* The fields of the state hash that are not leases. */
+#define HEAD_FIELDS 4
+
+/* After the last fault: late calls, a takeover and a proof, then the longest grace period. */
+#define SERVICE_LIMIT (20 * SECOND)
+
+/* For each actor's last lock, and then for the abandoned leases to end. */
+#define WIND_DOWN_LIMIT (150 * SECOND)
+
+static const struct topology {
+    const char *name;
+    unsigned nodes;
+    bool private_redis;
+} topologies[] = {
+    {"a private Redis", 1, true},    {"a single Redis", 1, false},
+    {"one Redis replica", 2, false}, {"one Redis replica", 2, false},
+    {"three Redis nodes", 3, false}, {"three Redis nodes", 3, false},
+    {"five Redis nodes", 5, false},
+};
+
+static const char *const persistence_names[] = {
+    [PERSIST_NOTHING] = "saves nothing",
+    [PERSIST_SNAPSHOTS] = "saves snapshots",
+    [PERSIST_EVERY_SECOND] = "syncs every second",
+    [PERSIST_EVERY_WRITE] = "syncs every write",
+};
+
+static struct {
+    const struct drill *drill;
+    bool forbids_grace;
+    true_time drill_began;
+    true_time calm_since;
+    duration recovery;
+} world;
+
+static void watch_wind_down(void *context)
+{
+    bool is_empty = named_primary()->data->field_count == HEAD_FIELDS;
+
+    if (actors_finished() && is_empty)
+        run_stop();
+    else if (run.now - world.calm_since < WIND_DOWN_LIMIT)
+        after(LOOK_INTERVAL, watch_wind_down, context);
+    else if (actors_finished())
+        violation("G3", "leases are left in Redis");
+    else
+        violation("G4", "a client never got its lock");
+}
+
+static void await_service(void *context)
+{
+    if (truth_last_service() > world.calm_since + SECOND) {
+        TRACE("service is back; each client takes one last lock");
+        actors_wind_down();
+        watch_wind_down(context);
+    } else if (run.now - world.calm_since < SERVICE_LIMIT) {
+        after(LOOK_INTERVAL, await_service, context);
+    } else {
+        violation("liveness", "service did not return after the last fault");
+    }
+}
+
+static void calm_down(void *context)
+{
+    bool any_running = false;
+
+    for (unsigned i = 0; i < daemon_count(); i++)
+        any_running |= daemon_at(i)->service != NULL;
+    if (!any_running)
+        daemon_start(daemon_at(random_below(daemon_count())));
+    for (unsigned i = 0; i < daemon_count(); i++) {
+        if (daemon_at(i)->stopping) {
+            after(LOOK_INTERVAL, calm_down, context);
+            return;
+        }
+    }
+    TRACE("the faults are over");
+    world.calm_since = run.now;
+    await_service(context);
+}
+
+static void judge_drill(void *context)
+{
+    bool interrupted = truth_last_start() >= world.drill_began;
+
+    world.recovery = time_max(truth_last_start() - world.calm_since, 0);
+    if (world.drill->limit == 0 ? interrupted
+                                : world.recovery > world.drill->limit ||
+                                      run.now - truth_last_service() > 300 * MILLISECOND)
+        violation("fault table", "%s: service was not back in time", world.drill->name);
+    calm_down(context);
+}
+
+static void begin_drill(void *context)
+{
+    world.drill_began = run.now;
+    world.calm_since = run.now + world.drill->inject();
+    count(TALLY_FAULTS);
+    after(world.calm_since - run.now + 1900 * MILLISECOND, judge_drill, context);
+}
+
+static void take_snapshot(void *context)
+{
+    struct node *node = node_at(random_below(node_count()));
+
+    if (node->up)
+        node_snapshot(node);
+    after(random_between(0, 2 * SECOND), take_snapshot, context);
+}
+
+static const struct topology *choose_topology(void)
+{
+    unsigned least = world.drill != NULL ? world.drill->least_nodes : 0;
+
+    for (;;) {
+        const struct topology *topology = &topologies[random_below(COUNT_OF(topologies))];
+
+        if ((topology->private_redis ? 0 : topology->nodes) >= least)
+            return topology;
+    }
+}
+
+static struct redis_setup choose_redis(const struct topology *topology)
+{
+    struct redis_setup setup = {.node_count = topology->nodes, .changed = daemons_nudge};
+
+    setup.persistence = (enum persistence)random_below(COUNT_OF(persistence_names));
+    setup.shows_config = !one_in(4);
+    setup.reconfiguration = world.drill != NULL || one_in(2) ? 100 * MILLISECOND : 8 * SECOND;
+    if (topology->private_redis) {
+        setup.persistence = PERSIST_EVERY_WRITE;
+        setup.shows_config = true;
+    }
+    return setup;
+}
+
+static struct daemon_setup choose_daemons(const struct topology *topology)
+{
+    unsigned least = world.drill != NULL ? world.drill->least_daemons : 1;
+    struct daemon_setup setup = {1, topology->private_redis, REPLICA_ACKS_AUTO};
+
+    if (!topology->private_redis)
+        setup.count = one_in(5) ? least : 2 + random_below(DAEMONS_MAX - 1);
+    if (world.drill == NULL && one_in(10))
+        setup.replica_acks = (int)random_below(topology->nodes);
+    return setup;
+}
+
+static void start_if_idle(void *context)
+{
+    struct daemon *daemon = context;
+
+    if (daemon->service == NULL)
+        daemon_start(daemon);
+}
+
+static void launch_daemons(const struct storm *storm)
+{
+    duration max_ttl = random_max_ttl();
+    duration skew = one_in(2) ? 0 : random_scale(MILLISECOND, 100 * SECOND);
+
+    for (unsigned i = 0; i < daemon_count(); i++) {
+        struct daemon *daemon = daemon_at(i);
+        bool is_late = i > 0 && storm->faults > 0 && one_in(6);
+
+        daemon->max_ttl = storm->varies_max_ttl ? random_max_ttl() : max_ttl;
+        daemon->wall_offset = random_between(-skew, skew);
+        after(random_between(0, is_late ? 8 * SECOND : 300 * MILLISECOND), start_if_idle, daemon);
+    }
+}
+
+static void launch_actors(bool calm)
+{
+    struct workload workload = {.actors = 2 + random_below(4)};
+
+    workload.names = 1 + random_below(4);
+    workload.pace = random_between(200 * MILLISECOND, SECOND);
+    workload.opposite_orders = one_in(calm ? 2 : 10);
+    workload.revocations = one_in(4);
+    workload.hoard = one_in(400) ? 1500 : 0;
+    if (workload.opposite_orders)
+        workload.names = 2 + random_below(3);
+    if (calm || one_in(10))
+        workload.pace /= 5;
+    actors_begin(&workload);
+}
+
+static void build(void)
+{
+    unsigned roll = random_below(100);
+    bool calm = roll < 4;
+
+    memset(&world, 0, sizeof world);
+    if (!calm && roll < 20)
+        world.drill = &drills[random_below(DRILL_COUNT)];
+
+    const struct topology *topology = choose_topology();
+    struct redis_setup redis = choose_redis(topology);
+    struct daemon_setup daemons = choose_daemons(topology);
+    duration latency = random_scale(50, world.drill != NULL ? MILLISECOND : 20 * MILLISECOND);
+    struct storm storm = {
+        .private_redis = topology->private_redis,
+        .synced_alone = redis.persistence == PERSIST_EVERY_WRITE && redis.shows_config,
+    };
+
+    TRACE("%u daemons and %s, which %s; latency %.6f s", daemons.count, topology->name,
+          persistence_names[redis.persistence], SECONDS(latency));
+    storm.varies_max_ttl = one_in(4);
+    if (calm) {
+        after(5 * SECOND, calm_down, NULL);
+    } else if (world.drill != NULL) {
+        after(random_between(3 * SECOND, 4 * SECOND), begin_drill, NULL);
+    } else {
+        storm.faults = (unsigned)random_scale(2, 24) - 1;
+        storm.begins = random_between(one_in(5) ? 0 : 2 * SECOND, 4 * SECOND);
+        storm.over = calm_down;
+    }
+    truth_begin();
+    history_begin();
+    connections_begin();
+    network_begin(latency);
+    daemons_begin(&daemons);
+    nodes_begin(&redis);
+    launch_daemons(&storm);
+    launch_actors(calm);
+    faults_begin(&storm);
+    if (redis.persistence == PERSIST_SNAPSHOTS)
+        take_snapshot(NULL);
+    world.forbids_grace = storm.faults == 0;
+}
+
+struct result simulate(uint64_t seed, enum trace_level level, FILE *trace)
+{
+    run_begin(seed, level, trace);
+    build();
+    run_timers();
+    if (world.forbids_grace && truth_last_grace() >= 0)
+        violation("fault table", "%s: there was a grace period",
+                  world.drill != NULL ? world.drill->name : "no fault");
+    run.trace_level = TRACE_NOTHING;
+    daemons_end();
+    run_end();
+
+    struct result result = {run.broken_rule, run.failure,    run.now,
+                            world.drill,     world.recovery, {0}};
+
+    memcpy(result.tallies, run.tallies, sizeof result.tallies);
+    return result;
+}
