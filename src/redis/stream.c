@@ -205,6 +205,7 @@ static void receive(struct stream *stream)
     errno = 0;
     size = stream->tls != NULL ? SSL_read(stream->tls, bytes, sizeof bytes)
                                : recv(stream->fd, bytes, sizeof bytes, 0);
+    stream->answered |= size > 0;
     if (size > 0)
         stream->events->received(stream, (struct text){bytes, (size_t)size});
     else if (stream->tls != NULL ? tls_must_wait(stream, (int)size) : errno == EAGAIN)
@@ -212,7 +213,10 @@ static void receive(struct stream *stream)
     else if (stream->tls != NULL && ERR_peek_error() != 0)
         fail_tls(stream);
     else
-        fail(stream, "the connection was lost",
+        fail(stream,
+             stream->tls != NULL || stream->answered
+                 ? "the connection was lost"
+                 : "it hung up without a word (if it wants TLS, use rediss:// or redis.tls)",
              errno != 0 ? strerror(errno) : "the server closed it");
 }
 
@@ -269,6 +273,7 @@ void stream_open(struct stream *stream, const struct address *target)
 {
     stream_close(stream);
     stream->target = *target;
+    stream->answered = false;
     stream->state = STREAM_STARTING;
     event_active(stream->timer, EV_TIMEOUT, 0);
 }

@@ -40,6 +40,7 @@ struct stream {
     const struct stream_events *events;
     struct evutil_addrinfo *found;
     const struct evutil_addrinfo *untried;
+    bool answered;
     int fd;
     SSL *tls;
     struct event *timer;

@@ -247,3 +247,17 @@ const char *await_reply(struct picketd *daemon, const char *pattern, const char 
                          reply);
     }
 }
+
+void await_standby(struct picketd *daemon)
+{
+    await_reply(daemon, "ERR NOTLEADER", "CHECK probe 1");
+}
+
+struct picketd *standby_start(const char *redis_url, const char *yaml)
+{
+    struct picketd *daemon = picketd_new(redis_url, yaml);
+
+    picketd_launch(daemon);
+    await_standby(daemon);
+    return daemon;
+}

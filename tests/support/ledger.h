@@ -29,4 +29,8 @@ void ledger_finish_load(struct ledger *ledger, struct picketd *daemon);
 /* Asks on new connections until the reply matches, and returns it. */
 const char *await_reply(struct picketd *daemon, const char *pattern, const char *request);
 
+/* Starts a daemon beside a leader. Both return once it redirects clients. */
+struct picketd *standby_start(const char *redis_url, const char *yaml);
+void await_standby(struct picketd *daemon);
+
 #endif

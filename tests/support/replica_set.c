@@ -114,3 +114,28 @@ struct test_redis *replica_set_fail_over(struct replica_set *set)
     AWAIT(starts_failover(set->sentinels[0]));
     return replica_set_await_new_primary(set, old);
 }
+
+void await_nodes_on_record(struct test_redis *primary, struct test_redis *const *replicas,
+                           size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *run_id = test_redis_info(replicas[i], "run_id");
+
+        AWAIT(strstr(test_redis_text(primary, "HGET picket:{default}:state leader"), run_id));
+    }
+}
+
+const char *test_redis_acl(void)
+{
+    const char *line = strstr(read_whole_file("conf/redis.acl"), "\nuser ");
+
+    if (line == NULL)
+        fixture_fail("conf/redis.acl has no user");
+    return formatted("%.*s >secret\n", (int)strcspn(line + 1, "\n"), line + 1);
+}
+
+const char *test_redis_acl_yaml(void)
+{
+    return formatted("  username: picket\n  password_file: %s\n",
+                     scratch_file("redis.secret", "secret"));
+}

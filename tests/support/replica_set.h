@@ -33,4 +33,12 @@ struct test_redis *replica_set_fail_over(struct replica_set *set);
 /* Whether `primary` has exactly this many replicas, all of which confirm a write. */
 bool redis_has_replicas(struct test_redis *primary, size_t count);
 
+/* Waits until the default namespace's leader has recorded which processes these replicas are. */
+void await_nodes_on_record(struct test_redis *primary, struct test_redis *const *replicas,
+                           size_t count);
+
+/* Settings that add the user of conf/redis.acl, and the lines of picketd's redis section for it. */
+const char *test_redis_acl(void);
+const char *test_redis_acl_yaml(void);
+
 #endif

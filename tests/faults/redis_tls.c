@@ -1,0 +1,111 @@
+/* TLS from the daemon to Redis and to Sentinel. */
+#include "support/ledger.h"
+#include "support/support.h"
+
+struct secure_redis {
+    struct test_redis *redis;
+    int port; /* for TLS; the fixture goes on using the plain one */
+};
+
+static struct secure_redis start_secure(const struct certificates *certificates,
+                                        const struct identity *identity, const char *monitor)
+{
+    struct secure_redis secure = {test_redis_new(), free_port()};
+
+    secure.redis->sentinel = monitor != NULL;
+    test_redis_configure(secure.redis,
+                         formatted("tls-port %d\ntls-cert-file %s\ntls-key-file %s\n"
+                                   "tls-ca-cert-file %s\ntls-replication yes\n%s",
+                                   secure.port, identity->cert_file, identity->key_file,
+                                   certificates->ca_file, monitor != NULL ? monitor : ""));
+    test_redis_launch(secure.redis);
+    return secure;
+}
+
+static const char *client_files(const struct certificates *certificates)
+{
+    return formatted("ca_file: %s, cert_file: %s, key_file: %s", certificates->ca_file,
+                     certificates->client.cert_file, certificates->client.key_file);
+}
+
+static struct picketd *launch(const char *redis_section)
+{
+    struct picketd *daemon = picketd_new(NULL, formatted("redis: {%s}", redis_section));
+
+    picketd_launch(daemon);
+    return daemon;
+}
+
+static struct picketd *launch_with(const struct certificates *certificates,
+                                   const struct identity *of_redis,
+                                   const struct identity *of_sentinel)
+{
+    int port = start_secure(certificates, of_redis, NULL).port;
+
+    if (of_sentinel == NULL)
+        return launch(
+            formatted("url: \"rediss://localhost:%d\", %s", port, client_files(certificates)));
+    port = start_secure(certificates, of_sentinel,
+                        formatted("sentinel monitor locks 127.0.0.1 %d 1", port))
+               .port;
+    return launch(formatted("sentinels: \"localhost:%d\", primary_name: locks, tls: true, %s", port,
+                            client_files(certificates)));
+}
+
+static void expect_refusal(struct picketd *daemon, const char *server, const char *cause)
+{
+    child_await(daemon->child, cause);
+    assert_contains(child_errors(daemon->child), server);
+    ck_assert(!picketd_is(daemon, "serving"));
+}
+
+START_TEST(leases_are_stored_and_loaded_through_tls)
+{
+    const struct certificates *certificates = certificates_make();
+    struct picketd *daemon =
+        launch_with(certificates, &certificates->server, _i == 0 ? NULL : &certificates->server);
+    struct ledger *ledger = ledger_new(daemon, 5000);
+
+    picketd_restart(daemon);
+    ledger_verify(ledger, daemon);
+}
+END_TEST
+
+START_TEST(a_wrong_authority_or_host_name_is_refused)
+{
+    const struct certificates *all = certificates_make();
+
+    expect_refusal(launch_with(all, &all->stranger, NULL), "Redis at", "certificate was refused");
+    expect_refusal(launch_with(all, &all->wrong_name, NULL), "Redis at", "hostname mismatch");
+    expect_refusal(launch_with(all, &all->server, &all->stranger), "Sentinel at",
+                   "certificate was refused");
+    expect_refusal(launch_with(all, &all->server, &all->wrong_name), "Sentinel at",
+                   "hostname mismatch");
+    expect_refusal(launch_with(all, &all->wrong_name, &all->server), "Redis at",
+                   "IP address mismatch");
+}
+END_TEST
+
+START_TEST(a_missing_certificate_or_the_wrong_kind_of_port_is_explained)
+{
+    const struct certificates *all = certificates_make();
+    struct secure_redis secure = start_secure(all, &all->server, NULL);
+
+    expect_refusal(
+        launch(formatted("url: \"rediss://localhost:%d\", ca_file: %s", secure.port, all->ca_file)),
+        "Redis at", "redis.cert_file");
+    expect_refusal(launch(formatted("url: \"rediss://%s\"", secure.redis->address)), "Redis at",
+                   "TLS failed");
+    expect_refusal(launch(formatted("url: \"redis://localhost:%d\"", secure.port)), "Redis at",
+                   "rediss://");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    Suite *suite = SUITE_OF("redis_tls", a_wrong_authority_or_host_name_is_refused,
+                            a_missing_certificate_or_the_wrong_kind_of_port_is_explained);
+
+    suite_add_loop(suite, leases_are_stored_and_loaded_through_tls, 2);
+    return suite;
+}

@@ -1,0 +1,143 @@
+/* Replicas without Sentinel: promotions by hand, a name that moves, and a majority for each commit.
+ */
+#include "support/ledger.h"
+#include "support/replica_set.h"
+#include "support/support.h"
+
+static void follow(struct test_redis *replica, const struct test_redis *primary)
+{
+    test_redis_call(replica, "REPLICAOF 127.0.0.1 %d", primary->port);
+}
+
+START_TEST(swapped_roles_are_unavailable_never_busy_and_then_mended)
+{
+    struct replica_set *set = replica_set_start(1, 0, NULL);
+    struct test_redis *first = set->nodes[0], *second = set->nodes[1];
+    struct picketd *daemon = picketd_start(first->url, NULL);
+    struct ledger *ledger = ledger_new(daemon, 100);
+
+    test_redis_call(second, "REPLICAOF NO ONE");
+    follow(first, second);
+    expect(picketd_connect(daemon), "ERR UNAVAILABLE*replica", "ACQUIRE stock");
+    test_redis_call(first, "REPLICAOF NO ONE");
+    follow(second, first);
+    ledger_verify(ledger, daemon);
+    acquire(picketd_connect(daemon), "stock");
+}
+END_TEST
+
+START_TEST(a_list_of_urls_leads_to_the_only_primary)
+{
+    struct replica_set *set = replica_set_start(1, 0, NULL);
+    struct test_redis *first = set->nodes[0], *second = set->nodes[1];
+    struct picketd *daemon =
+        picketd_start(NULL, formatted("redis: {url: [\"redis://127.0.0.1:%d\", \"%s\", \"%s\"]}",
+                                      free_port(), second->url, first->url));
+    struct ledger *ledger = ledger_new(daemon, 100);
+
+    ledger_start_load(ledger, daemon, NULL);
+    test_redis_call(second, "REPLICAOF NO ONE");
+    await_reply(daemon, "ERR UNAVAILABLE*is a primary too", "CHECK probe 1");
+    follow(first, second);
+    ledger_finish_load(ledger, daemon);
+}
+END_TEST
+
+/* As a managed service does it: the old primary stays up, and so do connections to it. */
+START_TEST(a_name_that_moves_to_a_stale_replica_is_followed)
+{
+    struct replica_set *set = replica_set_start(1, 0, "rename-command CONFIG \"\"");
+    struct proxy *name = proxy_start(set->nodes[0]->port);
+    struct picketd *daemon =
+        picketd_start(formatted("redis://localhost:%d", proxy_port(name)), NULL);
+    struct ledger *ledger = ledger_new(daemon, 100);
+
+    ledger_start_load(ledger, daemon, NULL);
+    test_redis_call(set->nodes[1], "REPLICAOF NO ONE");
+    ledger_await_progress(ledger);
+    proxy_retarget(name, set->nodes[1]->port);
+    child_await(daemon->child, "repairing Redis");
+    ledger_finish_load(ledger, daemon);
+    picketd_restart(daemon);
+    ledger_verify(ledger, daemon);
+}
+END_TEST
+
+START_TEST(a_leader_stops_when_its_name_leads_nowhere)
+{
+    struct test_redis *redis = test_redis_start(NULL);
+    struct proxy *name = proxy_start(redis->port);
+    struct picketd *daemon = picketd_start(formatted("redis://%s", proxy_address(name)), NULL);
+    struct ledger *ledger = ledger_new(daemon, 100);
+
+    proxy_retarget(name, free_port());
+    await_reply(daemon, "ERR UNAVAILABLE", "CHECK probe 1");
+    proxy_retarget(name, redis->port);
+    ledger_verify(ledger, daemon);
+}
+END_TEST
+
+START_TEST(no_grant_is_reported_or_left_while_a_majority_is_paused)
+{
+    struct replica_set *set = replica_set_start(2, 0, NULL);
+    struct picketd *daemon = picketd_start(set->nodes[0]->url, NULL);
+    struct ledger *ledger = ledger_new(daemon, 100);
+
+    child_freeze(set->nodes[1]->child);
+    ledger_verify(ledger, daemon);
+    child_freeze(set->nodes[2]->child);
+    expect(picketd_connect(daemon), "ERR UNAVAILABLE*replicas", "ACQUIRE stock ttl=60s");
+    child_thaw(set->nodes[1]->child);
+    ledger_verify(ledger, daemon);
+    picketd_restart(daemon);
+    acquire(picketd_connect(daemon), "stock");
+}
+END_TEST
+
+START_TEST(resume_writes_off_replicas_that_are_gone)
+{
+    struct replica_set *set = replica_set_start(2, 0, NULL);
+    struct picketd *daemon = picketd_start(set->nodes[0]->url, NULL);
+    struct ledger *ledger = ledger_new(daemon, 100);
+
+    test_redis_kill(set->nodes[1]);
+    test_redis_kill(set->nodes[2]);
+    expect(picketd_connect(daemon), "ERR UNAVAILABLE*picket resume", "ACQUIRE stock");
+    expect(picketd_connect(daemon), "OK", "RESUME");
+    ledger_verify(ledger, daemon);
+}
+END_TEST
+
+/* The others are overwritten by the stale one, after which they too show the old history's id. */
+START_TEST(a_stale_promotion_without_the_leader_costs_a_grace_period)
+{
+    struct replica_set *set = replica_set_start(2, 0, NULL);
+    struct test_redis *stale = set->nodes[1];
+    struct picketd *daemon = picketd_start(set->nodes[0]->url, NULL);
+
+    ledger_new(daemon, 1);
+    AWAIT(redis_has_replicas(set->nodes[0], 2));
+    test_redis_call(stale, "REPLICAOF NO ONE");
+    acquire(picketd_connect(daemon), "stock ttl=60s");
+    picketd_kill(daemon);
+    follow(set->nodes[0], stale);
+    follow(set->nodes[2], stale);
+    AWAIT(redis_has_replicas(stale, 2));
+
+    struct picketd *successor = picketd_new(stale->url, NULL);
+    picketd_launch(successor);
+    picketd_await(successor, "grace");
+    expect(picketd_connect(successor), "ERR UNAVAILABLE*reason=grace", "ACQUIRE stock");
+}
+END_TEST
+
+Suite *test_suite(void)
+{
+    return SUITE_OF("replicas", swapped_roles_are_unavailable_never_busy_and_then_mended,
+                    a_list_of_urls_leads_to_the_only_primary,
+                    a_name_that_moves_to_a_stale_replica_is_followed,
+                    a_leader_stops_when_its_name_leads_nowhere,
+                    no_grant_is_reported_or_left_while_a_majority_is_paused,
+                    resume_writes_off_replicas_that_are_gone,
+                    a_stale_promotion_without_the_leader_costs_a_grace_period);
+}
