@@ -66,8 +66,9 @@ struct flight {
 
 /* The head of the hash as last read, with the exact texts for use as guards. */
 struct head {
-    bool known;  /* read since the last doubt */
-    bool intact; /* its position and leader's record are there and readable */
+    bool known;     /* read since the last doubt */
+    bool intact;    /* its position and leader's record are there and readable */
+    bool has_moved; /* the last read showed another position than the one before */
     struct buffer counter_text;
     struct buffer position_text;
     struct buffer roster_text;

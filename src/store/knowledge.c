@@ -83,6 +83,7 @@ bool learn_head(struct store *store, const struct store_head *texts, mono_time n
     if (has_moved || !head->known)
         head->unchanged_since = now;
     head->known = true;
+    head->has_moved = has_moved;
     replace(&head->counter_text, texts->counter);
     replace(&head->position_text, texts->position);
 

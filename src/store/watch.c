@@ -68,7 +68,9 @@ static void follow(struct store *store, mono_time now)
 
     store->wanted_since = FOREVER;
     store->lacks_replicas = false;
-    if (is_confirmed(store, now))
+
+    /* A Redis that refuses writes still answers reads, so only a leader's commit shows it well. */
+    if (head->has_moved && is_confirmed(store, now))
         store_clear_problem(store);
     if (head->intact && store->followed != head->record.daemon) {
         store->followed = head->record.daemon;

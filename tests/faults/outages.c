@@ -60,6 +60,7 @@ static const struct {
     {"rename-command AUTH \"\"", ":hunter2@", "0", "lacks a command"},
     {"user picket on >hunter2 ~other:* +@all", "picket:hunter2@", "0", "redis.acl"},
     {"user picket on >hunter2 ~* +@all -incrby", "picket:hunter2@", "0", "redis.acl"},
+    {"maxmemory 1", "", "0", "out of memory"},
     {"databases 2", "", "5", "no such database"},
     {"cluster-enabled yes", "", "0", "cluster is down"},
     {"min-replicas-to-write 1", "", "0", "min-replicas-to-write"},
