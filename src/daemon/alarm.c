@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "os/clock.h"
 
 static void on_ring(evutil_socket_t fd, short what, void *context)
 {
@@ -44,7 +45,10 @@ void alarm_ring_by(struct alarm *alarm, mono_time at)
     if (at >= alarm->set_for)
         return;
 
-    struct itimerspec when = {.it_value = {.tv_sec = at / SECOND, .tv_nsec = at % SECOND * 1000}};
-    if (timerfd_settime(event_get_fd(alarm->event), TFD_TIMER_ABSTIME, &when, NULL) == 0)
+    /* Relative, because libfaketime takes any absolute time for one on the wall clock. */
+    duration wait = time_max(at - clock_now(), 1);
+    struct itimerspec when = {
+        .it_value = {.tv_sec = wait / SECOND, .tv_nsec = wait % SECOND * 1000}};
+    if (timerfd_settime(event_get_fd(alarm->event), 0, &when, NULL) == 0)
         alarm->set_for = at;
 }
