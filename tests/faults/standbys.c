@@ -134,7 +134,10 @@ END_TEST
 START_TEST(a_frozen_leader_cannot_trust_its_memory_after_a_flush)
 {
     start_pair();
-    ledger_new(leader, 1);
+
+    /* A few heartbeats, in which the leader reads that it has a standby. */
+    int64_t commits = picketd_stat(leader, "commits");
+    AWAIT(picketd_stat(leader, "commits") >= commits + 3);
     child_freeze(leader->child);
     await_reply(standby, "OK", "ACQUIRE stock ttl=60s");
     picketd_kill(standby);
