@@ -14,10 +14,15 @@ bool events_open(struct events *events, const sigset_t *signals)
     return events->signals >= 0 && events->timer >= 0;
 }
 
+struct itimerspec alarm_at(mono_time at)
+{
+    at = time_max(at, 1); /* zero would turn the timer off */
+    return (struct itimerspec){.it_value = {at / SECOND, at % SECOND * 1000}};
+}
+
 bool events_wait(const struct events *events, int input, mono_time until)
 {
-    mono_time at = time_max(until, 1); /* zero would turn the timer off */
-    struct itimerspec alarm = {.it_value = {at / SECOND, at % SECOND * 1000}};
+    struct itimerspec alarm = alarm_at(until);
     struct pollfd sources[] = {
         {.fd = input, .events = POLLIN},
         {.fd = events->signals, .events = POLLIN},

@@ -3,6 +3,7 @@
 #define CLI_EVENTS_H
 
 #include <sys/signalfd.h>
+#include <time.h>
 
 #include "base/types.h"
 
@@ -13,6 +14,8 @@ struct events {
 
 /* The caller blocks `signals`. */
 bool events_open(struct events *events, const sigset_t *signals);
+
+struct itimerspec alarm_at(mono_time at);
 
 /* Sleeps until a signal, input or `until`, on picket_now()'s clock. Returns true for input. */
 bool events_wait(const struct events *events, int input, mono_time until);

@@ -39,7 +39,7 @@ const struct flag cli_flags[] = {
     {"conflict-exit-code", 'E', REFUSABLE, FLAG_NUMBER, AT(refused_status), "CODE",
      "exit with CODE instead of 1", NULL, 0, 255},
     {"quiet", 'q', REFUSABLE, FLAG_ON, AT(quiet),
-     .help = "say nothing about waiting, a busy lock or a lost lease"},
+     .help = "leave it to the exit status to tell yes from no"},
     {"prefix", 0, COMMAND_LIST, FLAG_TEXT, AT(prefix), "PREFIX", .help = NULL},
     {"names", 0, COMMAND_LIST, FLAG_ON, AT(names_only), .help = "print only the names, one a line"},
     {"token", 0, COMMAND_REVOKE, FLAG_TOKEN, AT(token), "TOKEN",

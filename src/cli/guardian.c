@@ -21,6 +21,7 @@ struct watch {
     sigset_t command_mask;
     pid_t wrapper_group;
     struct events events;
+    timer_t alarm;
     struct family family;
     struct schedule schedule;
     bool command_exited;
@@ -135,18 +136,26 @@ static void wrapper_is_gone(struct watch *watch)
     watch->link.channel = -1;
 }
 
-static void obey(struct watch *watch)
+static void obey(struct watch *watch, const struct order *order)
+{
+    if (order->kind == ORDER_SIGNAL)
+        pass_signal(watch, order->signal);
+    else if (watch->ending)
+        watch->schedule.kill_at = time_min(watch->schedule.kill_at, order->schedule.kill_at);
+    else
+        watch->schedule = order->schedule;
+}
+
+/* All of them, so that a guardian that was held up does not act on an old schedule. */
+static void take_orders(struct watch *watch)
 {
     struct order order;
+    ssize_t size;
 
-    if (recv(watch->link.channel, &order, sizeof order, 0) != sizeof order)
+    while ((size = recv(watch->link.channel, &order, sizeof order, MSG_DONTWAIT)) == sizeof order)
+        obey(watch, &order);
+    if (size >= 0 || errno != EAGAIN)
         wrapper_is_gone(watch);
-    else if (order.kind == ORDER_SIGNAL)
-        pass_signal(watch, order.signal);
-    else if (watch->ending)
-        watch->schedule.kill_at = time_min(watch->schedule.kill_at, order.schedule.kill_at);
-    else
-        watch->schedule = order.schedule;
 }
 
 /* Returns whether any of the family lives. */
@@ -177,6 +186,14 @@ static bool reap(struct watch *watch)
     return true;
 }
 
+/* The kernel then continues the guardian in time, even if somebody has stopped it. */
+static void set_alarm(const struct watch *watch, mono_time at)
+{
+    struct itimerspec alarm = alarm_at(at);
+
+    timer_settime(watch->alarm, TIMER_ABSTIME, &alarm, NULL);
+}
+
 static void watch_family(struct watch *watch)
 {
     while (reap(watch)) {
@@ -185,14 +202,26 @@ static void watch_family(struct watch *watch)
 
         if (watch->command_exited)
             next = time_min(next, now + STRAGGLER_LOOK);
+        set_alarm(watch, next);
         if (events_wait(&watch->events, watch->link.channel, next))
-            obey(watch);
+            take_orders(watch);
     }
+}
+
+static bool open_events(struct watch *watch)
+{
+    struct sigevent revival = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
+    sigset_t signals;
+
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    sigaddset(&signals, SIGCONT);
+    return events_open(&watch->events, &signals) &&
+           timer_create(CLOCK_BOOTTIME, &revival, &watch->alarm) == 0;
 }
 
 static void run_command(struct watch *watch, const struct order *order)
 {
-    sigset_t child_signal;
     pid_t command;
 
     watch->schedule = order->schedule;
@@ -200,9 +229,7 @@ static void run_command(struct watch *watch, const struct order *order)
         begin_ending(watch);
         return;
     }
-    sigemptyset(&child_signal);
-    sigaddset(&child_signal, SIGCHLD);
-    if (!events_open(&watch->events, &child_signal) || (command = fork()) < 0) {
+    if (!open_events(watch) || (command = fork()) < 0) {
         complain("cannot start %s: %s", watch->options->program[0], strerror(errno));
         tell(watch, NOTICE_EXITED, W_EXITCODE(EXIT_SYSTEM, 0));
         return;

@@ -1,4 +1,5 @@
 /* Lists locks page by page, in bounded memory. */
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -11,6 +12,8 @@
 /* A list that ends within this many locks is sorted. */
 #define SORTED_MAX 1000
 
+#define LIST_START "{\"locks\":["
+
 static const struct column columns[] = {
     {.title = "NAME"},  {"HOLDERS", .right = true}, {"WAITERS", .right = true},
     {.title = "OWNER"}, {"HELD", .right = true},    {"TTL", .right = true},
@@ -21,7 +24,8 @@ struct listing {
     const struct options *options;
     struct grid grid;
     json_t *pending;
-    size_t printed;
+    size_t printed; /* not counting those that were passed on */
+    char *page;
 };
 
 /* A row describes the oldest holder. */
@@ -41,7 +45,7 @@ static void add_row(struct grid *grid, const json_t *lock)
 static void print_lock(struct listing *listing, const json_t *lock)
 {
     if (listing->options->json) {
-        (void)fputs(listing->printed == 0 ? "{\"locks\":[" : ",", stdout);
+        (void)fputs(listing->printed == 0 ? LIST_START : ",", stdout);
         json_dumpf(lock, stdout, JSON_COMPACT);
     } else if (listing->options->names_only) {
         print_line("%s", field_text(lock, "name"));
@@ -73,26 +77,60 @@ static void print_pending(struct listing *listing, bool sorted)
     free(locks);
 }
 
+/* Parsing is most of the cost of a long list, and JSON that is passed on needs none. */
+static bool pass_on(const char *page)
+{
+    const char *end = strstr(page, "]," CURSOR_KEY);
+
+    if (end == NULL || !text_starts_with(text_of(page), TEXT(LIST_START)))
+        return false;
+    page += strlen(LIST_START);
+    if (end > page)
+        printf(",%.*s", (int)(end - page), page);
+    return true;
+}
+
+static void *print_page(void *context)
+{
+    struct listing *listing = context;
+
+    if (listing->options->json && listing->printed > 0 && pass_on(listing->page)) {
+        free(listing->page);
+        return NULL;
+    }
+    json_t *page = session_parse(listing->page);
+
+    json_array_extend(listing->pending, json_object_get(page, "locks"));
+    json_decref(page);
+    if (listing->printed > 0 || json_array_size(listing->pending) > SORTED_MAX)
+        print_pending(listing, false);
+    return NULL;
+}
+
+/* A thread prints each page while the server prepares the next. */
 static enum picket_result print_pages(struct listing *listing, struct picket *client)
 {
     char cursor[CURSOR_SIZE] = "0";
-    bool more = true;
+    pthread_t printer;
+    bool printing = false;
 
-    while (more && !ferror(stdout)) {
-        char *text;
+    for (bool more = true; more && !ferror(stdout);) {
+        char *page;
         enum picket_result result =
-            picket_list(client, listing->options->prefix, cursor, 0, 0, &text);
+            picket_list(client, listing->options->prefix, cursor, 0, 0, &page);
 
+        if (printing)
+            pthread_join(printer, NULL);
         if (result != PICKET_OK)
             return result;
-        json_t *page = session_parse(text);
-
-        json_array_extend(listing->pending, json_object_get(page, "locks"));
         more = next_cursor(page, cursor);
-        json_decref(page);
-        if (listing->printed > 0 || json_array_size(listing->pending) > SORTED_MAX)
-            print_pending(listing, false);
+        listing->page = page;
+        printing = more && pthread_create(&printer, NULL, print_page, listing) == 0;
+        if (!printing)
+            print_page(listing);
     }
+    if (printing)
+        pthread_join(printer, NULL);
     print_pending(listing, true);
     return PICKET_OK;
 }
@@ -100,12 +138,12 @@ static enum picket_result print_pages(struct listing *listing, struct picket *cl
 int cli_list(const struct options *options)
 {
     struct picket *client = session_open(options);
-    struct listing listing = {options, GRID_OF(columns), json_array(), 0};
+    struct listing listing = {options, GRID_OF(columns), json_array(), 0, NULL};
     enum picket_result result = print_pages(&listing, client);
 
     /* A list that broke off is left unfinished, so that no program takes it for the whole. */
     if (result == PICKET_OK && options->json)
-        puts(listing.printed == 0 ? "{\"locks\":[]}" : "]}");
+        puts(listing.printed == 0 ? LIST_START "]}" : "]}");
     else if (result == PICKET_OK && listing.printed == 0 && !options->names_only)
         complain("no locks are held%s%s", options->prefix != NULL ? " under " : "",
                  options->prefix != NULL ? options->prefix : "");

@@ -21,6 +21,7 @@ struct run {
     struct job job;
     struct events events;
     duration ttl; /* the most that the lease has been seen to have left */
+    mono_time granted_at;
     mono_time looked_at;
     struct schedule schedule;
     bool given_up; /* the wrapper has ordered the end */
@@ -126,13 +127,15 @@ static void explain_ending(const struct run *run)
     const char *name = run->options->names[0];
     const char *reason = picket_loss_reason(run->lock);
     const char *program = run->options->program[0];
+    duration max_hold = run->options->max_hold_ms * MILLISECOND;
 
     if (lease_was("revoked", run))
         complain("%s was revoked; ending %s", name, program);
     else if (server_ended_lease(run))
         complain("lost %s (%s); ending %s", name, reason, program);
-    else if (run->options->max_hold_ms > 0)
-        complain("%s has reached --max-hold or was not renewed in time; ending %s", name, program);
+    else if (max_hold > 0 &&
+             picket_safe_until(run->lock) + kill_lead(run) >= run->granted_at + max_hold)
+        complain("%s is about to reach --max-hold; ending %s", name, program);
     else
         complain("%s was not renewed in time; ending %s", name, program);
 }
@@ -274,7 +277,8 @@ static int run_under_lock(struct run *run, struct picket *client)
 
     if (result != PICKET_OK)
         return session_close(options, client, result);
-    mono_time hold_end = picket_now() + options->min_hold_ms * MILLISECOND;
+    run->granted_at = picket_now();
+    mono_time hold_end = run->granted_at + options->min_hold_ms * MILLISECOND;
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     job_init(&run->job, &run->guardian);

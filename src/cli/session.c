@@ -85,23 +85,34 @@ int session_close(const struct options *options, struct picket *client, enum pic
     return status;
 }
 
+static _Noreturn void refuse_report(const char *cause)
+{
+    complain("cannot read the server's report: %s", cause);
+    exit(EXIT_UNAVAILABLE);
+}
+
 json_t *session_parse(char *report)
 {
     json_error_t error = {.text = "it is not an object"};
     json_t *object = json_loads(report, 0, &error);
 
     free(report);
-    if (!json_is_object(object)) {
-        complain("cannot read the server's report: %s", error.text);
-        exit(EXIT_UNAVAILABLE);
-    }
+    if (!json_is_object(object))
+        refuse_report(error.text);
     return object;
 }
 
-bool next_cursor(const json_t *page, char cursor[CURSOR_SIZE])
+bool next_cursor(const char *page, char cursor[CURSOR_SIZE])
 {
-    text_copy(cursor, CURSOR_SIZE, text_of(field_text(page, "cursor")));
-    return cursor[0] != '\0' && strcmp(cursor, "0") != 0;
+    const char *key = strstr(page, CURSOR_KEY);
+    json_t *value = json_loads(key != NULL ? key + strlen(CURSOR_KEY) : "",
+                               JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL);
+
+    if (!json_is_string(value) ||
+        !text_copy(cursor, CURSOR_SIZE, text_of(json_string_value(value))))
+        refuse_report("it has no cursor");
+    json_decref(value);
+    return strcmp(cursor, "0") != 0;
 }
 
 void print_json(json_t *value)

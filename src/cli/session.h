@@ -18,9 +18,12 @@ int session_close(const struct options *options, struct picket *client, enum pic
 /* Takes a report from the library, and frees its text. Exits if it is not a JSON object. */
 json_t *session_parse(char *report);
 
-/* Copies a page's cursor. Returns false if it was the last page. */
+/* This cannot occur inside a JSON string, where its quotes would be escaped. */
+#define CURSOR_KEY "\"cursor\":"
 #define CURSOR_SIZE 64
-bool next_cursor(const json_t *page, char cursor[CURSOR_SIZE]);
+
+/* Copies the cursor of a page that is not parsed yet. Returns false if it was the last page. */
+bool next_cursor(const char *page, char cursor[CURSOR_SIZE]);
 
 /* Prints `value` on one line, and frees it. */
 void print_json(json_t *value);

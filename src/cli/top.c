@@ -50,12 +50,12 @@ static enum picket_result read_rankings(struct picket *client, json_t *frame)
 
         if (result != PICKET_OK)
             return result;
+        more = next_cursor(text, cursor);
         json_t *slice = session_parse(text);
 
         json_array_foreach (json_object_get(slice, "longest"), i, holder)
             merge_holder(longest, holder);
         json_object_set(frame, "contended", json_object_get(slice, "contended"));
-        more = next_cursor(slice, cursor);
         json_decref(slice);
     }
     return PICKET_OK;

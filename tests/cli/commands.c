@@ -88,6 +88,7 @@ START_TEST(check_waits_for_a_revocation)
     const char *number = formatted("%" PRIu64, acquire(wire, "k"));
     struct child *check = PICKET_START("check", "-w", "forever", "k", number);
 
+    assert_contains(PICKET_OUTPUT("revoke", "typo"), "no holder");
     assert_outcome(PICKET("revoke", "--token", "7", "k"), 1, "lost");
     assert_contains(PICKET_OUTPUT("revoke", "k"), "it frees when its holder lets go");
     ck_assert_int_eq(child_wait(check), 1);
@@ -156,13 +157,14 @@ START_TEST(list_and_top_follow_the_cursor_to_the_end)
     for (int i = 12; i >= 8; i--)
         acquire(wire, "old:%d ttl=60s", i);
     acquire_many(wire, "order:", 12000);
+    acquire(wire, "\"order:1],\\\"cursor\\\":\\\"0\\\"}\" ttl=60s");
 
     ck_assert_str_eq(PICKET_OUTPUT("list", "--names", "old:"),
                      "old:8\nold:9\nold:10\nold:11\nold:12\n");
-    ck_assert_uint_eq(count_lines(PICKET_OUTPUT("list")), 1 + 12005);
+    ck_assert_uint_eq(count_lines(PICKET_OUTPUT("list")), 1 + 12006);
     ck_assert_uint_eq(json_array_size(json_object_get(
                           parsed(PICKET_OUTPUT("list", "order:1", "--json")), "locks")),
-                      3111);
+                      3112);
 
     json_t *frame = parsed(PICKET_OUTPUT("top", "--json", "--count=5", "-d", "1ms"));
     json_t *longest = json_object_get(frame, "longest");

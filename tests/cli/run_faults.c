@@ -96,7 +96,7 @@ START_TEST(max_hold_ends_the_command_in_time)
 
     assert_dead_at_the_next_grant(daemon, family);
     ck_assert_int_eq(child_wait(family.wrapper), 75);
-    assert_contains(child_errors(family.wrapper), "--max-hold");
+    assert_contains(child_errors(family.wrapper), "; ending /bin/sh");
 }
 END_TEST
 
@@ -166,6 +166,8 @@ START_TEST(a_stopped_wrapper_does_not_let_the_command_outlive_the_lease)
     struct family family = meet(PICKET_START("run", "--ttl", "2s", "k", "-c", STUBBORN FAMILY));
 
     child_freeze(family.wrapper);
+    if (_i == 1)
+        kill(guardian_of(family.wrapper), SIGSTOP);
     assert_dead_at_the_next_grant(daemon, family);
     child_thaw(family.wrapper);
     ck_assert_int_eq(child_wait(family.wrapper), 75);
@@ -212,16 +214,15 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = SUITE_OF("run_faults", term_comes_first_and_the_lock_is_released_afterwards,
-                            max_hold_ends_the_command_in_time,
-                            signals_are_forwarded_and_the_lock_outlasts_the_clean_up,
-                            a_signal_ends_the_wait_and_leaves_the_queue,
-                            a_stopped_wrapper_does_not_let_the_command_outlive_the_lease,
-                            a_run_survives_kill_and_restart_of_the_daemon);
+    Suite *suite = SUITE_OF(
+        "run_faults", term_comes_first_and_the_lock_is_released_afterwards,
+        max_hold_ends_the_command_in_time, signals_are_forwarded_and_the_lock_outlasts_the_clean_up,
+        a_signal_ends_the_wait_and_leaves_the_queue, a_run_survives_kill_and_restart_of_the_daemon);
 
     suite_add_loop(suite, a_command_that_ignores_term_is_dead_before_a_cut_off_lease_ends, 2);
     suite_add_loop(suite, a_lost_lease_ends_every_descendant, COUNT_OF(hiding_places));
     suite_add_loop(suite, killing_the_wrapper_or_the_guardian_kills_the_command, VICTIMS_COUNT);
     suite_add_loop(suite, keep_freezes_the_command_until_the_server_vouches_for_the_lease, 2);
+    suite_add_loop(suite, a_stopped_wrapper_does_not_let_the_command_outlive_the_lease, 2);
     return suite;
 }
