@@ -99,7 +99,7 @@ struct text display_fit(struct text text, size_t columns)
 
 struct spelling spell_ms(int64_t milliseconds)
 {
-    struct spelling spelling;
+    struct spelling spelling = {{0}};
     int64_t seconds = milliseconds / 1000;
     int64_t minutes = seconds / 60;
     int64_t hours = minutes / 60;
@@ -123,7 +123,7 @@ struct spelling spell_ms(int64_t milliseconds)
 
 struct spelling spell_digits(int64_t number)
 {
-    struct spelling spelling;
+    struct spelling spelling = {{0}};
 
     (void)snprintf(spelling.text, sizeof spelling.text, "%" PRId64, number);
     return spelling;

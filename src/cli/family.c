@@ -53,6 +53,7 @@ static size_t read_processes(struct buffer *storage)
 
     if (directory == NULL)
         return 0;
+    /* cppcheck-suppress readdirCalled ; nothing else reads this stream */
     while ((entry = readdir(directory)) != NULL) {
         if (read_process(dirfd(directory), entry->d_name, &process))
             buffer_add(storage, (struct text){(const char *)&process, sizeof process});

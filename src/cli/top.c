@@ -53,8 +53,9 @@ static enum picket_result read_rankings(struct picket *client, json_t *frame)
         more = next_cursor(text, cursor);
         json_t *slice = session_parse(text);
 
-        json_array_foreach (json_object_get(slice, "longest"), i, holder)
+        json_array_foreach (json_object_get(slice, "longest"), i, holder) {
             merge_holder(longest, holder);
+        }
         json_object_set(frame, "contended", json_object_get(slice, "contended"));
         json_decref(slice);
     }
