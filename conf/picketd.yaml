@@ -79,7 +79,8 @@ lease:
     # An admin can also revoke locks, release other users' leases and end a grace period.
     #admin: false
 
-# [reload] Lets in clients that have not authenticated, even with users or beyond loopback.
+# [reload] Lets in clients that have not authenticated, even with users or beyond loopback. They
+# can use every name, and if there are no users at all, revoke any lock.
 allow_anonymous: false
 
 # [reload] With a certificate, every TCP listener speaks only TLS. Without one, secrets and tokens
