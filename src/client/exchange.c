@@ -12,6 +12,9 @@
 #define PATIENCE_MAX SECOND
 #define PATIENCE_DOUBLINGS 3
 
+/* A daemon that is waiting for Redis answers nothing for two seconds, not even PING. */
+#define STALL_MAX (2500 * MILLISECOND)
+
 #define REPLY_SIZE_MAX ((size_t)64 << 20)
 
 /* What should become of the connection, once its replies are read. */
@@ -53,7 +56,7 @@ static void enter_queued(struct exchange *exchange, struct call *call)
     TAILQ_INSERT_TAIL(&exchange->queued, call, in_order);
 }
 
-static void make_idle(struct exchange *exchange, struct call *call)
+void exchange_forget(struct exchange *exchange, struct call *call)
 {
     if (call->state == CALL_QUEUED) {
         TAILQ_REMOVE(&exchange->queued, call, in_order);
@@ -102,7 +105,7 @@ void exchange_withdraw(struct exchange *exchange, struct call *call)
         buffer_add_number(&exchange->channel.output, call->tag);
         buffer_add(&exchange->channel.output, TEXT("\n"));
     }
-    make_idle(exchange, call);
+    exchange_forget(exchange, call);
 }
 
 void exchange_bequeath(struct exchange *exchange, struct call *call, struct call *heir,
@@ -122,16 +125,17 @@ void exchange_bequeath(struct exchange *exchange, struct call *call, struct call
 static duration patience(const struct exchange *exchange, mono_time now)
 {
     const struct route *route = &exchange->route;
+    bool has_choice = route_has_choice(route);
     bool only_waiting = exchange->heard && exchange->prompt_count == 0;
-    duration length = only_waiting ? 2 * PATIENCE_MAX : PATIENCE_MAX;
+    duration length = only_waiting || (exchange->ready && !has_choice) ? STALL_MAX : PATIENCE_MAX;
     size_t rounds = route->silences / route->count;
     const struct call *call;
 
     /* The resolver has limits of its own, and starting over would only lose its progress. */
-    if (exchange->channel.state == CHANNEL_RESOLVING && !route_has_choice(route))
+    if (exchange->channel.state == CHANNEL_RESOLVING && !has_choice)
         return FOREVER;
     TAILQ_FOREACH (call, exchange->ready ? &exchange->sent : &exchange->queued, in_order)
-        length = time_min(length, (call->deadline - now) / 3);
+        length = time_min(length, (call->deadline - now) / (has_choice ? 3 : 2));
     return time_max(length, PATIENCE_MIN)
            << (rounds < PATIENCE_DOUBLINGS ? rounds : PATIENCE_DOUBLINGS);
 }
@@ -159,7 +163,7 @@ void exchange_prepare(struct exchange *exchange, mono_time now)
     }
     while (exchange->ready && now >= exchange->retry_at &&
            (call = TAILQ_FIRST(&exchange->queued)) != NULL) {
-        make_idle(exchange, call);
+        exchange_forget(exchange, call);
         send_call(exchange, call, now);
     }
     if (wants_probe(exchange) && now >= exchange->probe_at) {
@@ -229,6 +233,7 @@ static void postpone(struct exchange *exchange, struct call *call, const struct 
     bool in_grace = answer->reason == REASON_GRACE;
 
     describe(exchange, &exchange->trouble, PICKET_UNAVAILABLE, answer->message);
+    exchange->explained_at = now;
     exchange->trouble.reason = answer->reason;
     exchange->trouble.retry_ms = answer->retry_ms;
     if (in_grace ? call->impatient && now + answer->retry_ms * MILLISECOND > call->deadline
@@ -247,7 +252,7 @@ static void postpone(struct exchange *exchange, struct call *call, const struct 
 static void settle(struct exchange *exchange, struct call *call, const struct answer *answer,
                    struct verdict *verdict, mono_time now)
 {
-    make_idle(exchange, call);
+    exchange_forget(exchange, call);
     exchange->route.refusals = 0;
     if (answer->not_leader) {
         enter_queued(exchange, call);
@@ -334,7 +339,7 @@ static void disconnect(struct exchange *exchange)
     exchange->scanned = 0;
     exchange->give_up_at = FOREVER;
     while ((call = TAILQ_FIRST(&exchange->sent)) != NULL) {
-        make_idle(exchange, call);
+        exchange_forget(exchange, call);
         call->in_doubt = true;
         enter_queued(exchange, call);
     }
@@ -344,7 +349,7 @@ void exchange_reset(struct exchange *exchange)
 {
     disconnect(exchange);
     while (!TAILQ_EMPTY(&exchange->queued))
-        make_idle(exchange, TAILQ_FIRST(&exchange->queued));
+        exchange_forget(exchange, TAILQ_FIRST(&exchange->queued));
 }
 
 /* Ends the calls that another connection cannot help. Such an answer changes no other call. */
@@ -356,7 +361,7 @@ static void fail_calls(struct exchange *exchange, bool refused, mono_time now)
     for (struct call *call = TAILQ_FIRST(&exchange->queued), *next; call != NULL; call = next) {
         next = TAILQ_NEXT(call, in_order);
         if (refused || (call->once && call->in_doubt)) {
-            make_idle(exchange, call);
+            exchange_forget(exchange, call);
             call->done(call, &failure, now);
         }
     }
@@ -368,7 +373,10 @@ static void move_on(struct exchange *exchange, const struct verdict *verdict, mo
     bool refused = verdict->refused || (exchange->channel.tls_failed && !exchange->heard);
     duration pause;
 
-    describe(exchange, &exchange->trouble, PICKET_UNAVAILABLE, exchange->channel.trouble);
+    /* A daemon's own account of its trouble is worth more than the silences that go with it. */
+    if (refused || exchange->trouble.result == PICKET_OK ||
+        now > exchange->explained_at + 2 * STALL_MAX)
+        describe(exchange, &exchange->trouble, PICKET_UNAVAILABLE, exchange->channel.trouble);
     disconnect(exchange);
     pause = route_move_on(route, verdict->has_leader ? &verdict->leader : NULL);
     exchange->retry_at = time_max(exchange->retry_at, now + pause);

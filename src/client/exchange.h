@@ -64,7 +64,8 @@ struct exchange {
     mono_time retry_at;
     mono_time probe_at;
     mono_time give_up_at;
-    struct answer trouble; /* the latest reason why calls are not being served */
+    struct answer trouble;  /* the latest reason why calls are not being served */
+    mono_time explained_at; /* when a daemon last gave one */
 };
 
 /* For a zeroed exchange whose route, TLS context and login are set. */
@@ -73,9 +74,10 @@ void exchange_init(struct exchange *exchange);
 /* Closes the connection without a word. Every call is idle afterwards, and none is told. */
 void exchange_reset(struct exchange *exchange);
 
-/* These three only add to the channel's output. */
+/* These only add to the channel's output. Withdrawing a call also ends its wait on the server. */
 void exchange_submit(struct exchange *exchange, struct call *call, mono_time now);
 void exchange_withdraw(struct exchange *exchange, struct call *call);
+void exchange_forget(struct exchange *exchange, struct call *call);
 
 /* Ends `call`'s wait, and lets `heir` take its answer, or else be sent in its place. */
 void exchange_bequeath(struct exchange *exchange, struct call *call, struct call *heir,

@@ -12,8 +12,8 @@
 #define WATCH_DELAY (40 * MILLISECOND)
 #define WATCH_RETRY_DELAY SECOND
 
-/* A server bounds the requests that a connection has open. Other locks learn by renewing. */
-#define WATCHES_MAX 256
+/* A server bounds the waits of a connection. Other locks learn by renewing. */
+#define WATCHES_MAX 4096
 
 /* Waits stand still while the host is suspended, so none that guards a lease is longer than this.
  */
@@ -61,11 +61,12 @@ void hold_free(struct picket_lock *lock)
     free(lock);
 }
 
+/* The watch needs no CANCEL: it ends with the lease, or with the connection. */
 static void stop_calls(struct picket_lock *lock)
 {
     lock->client->watch_count -= lock->watch.state != CALL_IDLE;
-    exchange_withdraw(&lock->client->exchange, &lock->renewal);
-    exchange_withdraw(&lock->client->exchange, &lock->watch);
+    exchange_forget(&lock->client->exchange, &lock->renewal);
+    exchange_forget(&lock->client->exchange, &lock->watch);
 }
 
 static void lose(struct picket_lock *lock, const char *reason)
