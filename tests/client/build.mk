@@ -1,10 +1,12 @@
 # make test-threads   runs the tests of libpicket under ThreadSanitizer, as the full suite does too
 #
 # Only the library and the tests are rebuilt, in $(BUILD)/threads. The daemon is the plain one.
+# forks.c is left out: the sanitizer cannot follow a forked child that starts threads.
 
 THREAD_BUILD := $(BUILD)/threads
 THREAD_SANITIZER := -fsanitize=thread
-THREAD_TESTS := $(patsubst tests/client/%.c,$(BUILD)/tests/client/%-tsan,$(wildcard tests/client/*.c))
+THREAD_TESTS := $(patsubst tests/client/%.c,$(BUILD)/tests/client/%-tsan,\
+	$(filter-out %/forks.c,$(wildcard tests/client/*.c)))
 THREAD_LIBRARY := $(LIBPICKET_OBJECTS:$(BUILD)/%=$(THREAD_BUILD)/%)
 PLAIN_TESTS += $(THREAD_TESTS)
 

@@ -11,11 +11,11 @@
 
 #define PATIENT_MS (FIXTURE_PATIENCE / MILLISECOND)
 
-/* Under ThreadSanitizer, a report fails its test, and a forked child may start threads. */
+/* Under ThreadSanitizer, a report fails its test. */
 const char *__tsan_default_options(void);
 __attribute__((visibility("default"))) const char *__tsan_default_options(void)
 {
-    return "halt_on_error=1 die_after_fork=0 atexit_sleep_ms=0";
+    return "halt_on_error=1 atexit_sleep_ms=0";
 }
 
 #define assert_result(call, expected)                                                              \
