@@ -208,6 +208,7 @@ void daemon_close(struct daemon *daemon)
         service_free(daemon->service);
     audit_close(daemon->audit);
     state_dir_close(daemon->state_dir);
+    trimmer_free(&daemon->trimmer);
     close_loop(daemon);
     config_free(daemon->config);
 }
