@@ -22,6 +22,9 @@
 /* A step can take a millisecond, so a crowd of handshakes must not share one pass. */
 #define HANDSHAKE_STEPS_PER_PASS 4
 
+/* Nor a crowd of departures: ending a TCP connection costs several times what a reply does. */
+#define ENDINGS_PER_PASS 128
+
 enum phase {
     PHASE_HANDSHAKE,
     PHASE_SERVING,
@@ -75,6 +78,7 @@ static void unwake(struct connection *connection)
 
 static void free_client(struct connection *connection, mono_time now)
 {
+    connection->pool->endings++;
     if (connection->client != NULL)
         client_free(connection->client, now);
     connection->client = NULL;
@@ -272,7 +276,8 @@ static void serve(struct connection *connection, short what)
         connection_wake(connection);
     }
     if (connection->paused) {
-        check_peer(connection);
+        if ((connection->watched & EV_ET) != 0)
+            check_peer(connection);
     } else if ((what & EV_READ) != 0 || connection->read_blocked) {
         if (client_wants_input(connection->client)) {
             receive(connection);
@@ -376,7 +381,7 @@ static bool close_overdue(struct connections *pool, mono_time now)
     struct deadline *due;
     bool any = false;
 
-    while ((due = heap_due(&pool->deadlines, now)) != NULL) {
+    while (pool->endings < ENDINGS_PER_PASS && (due = heap_due(&pool->deadlines, now)) != NULL) {
         struct connection *connection = CONTAINER_OF(due, struct connection, deadline);
 
         if (connection->phase == PHASE_HANDSHAKE)
@@ -392,9 +397,12 @@ bool connections_flush(struct connections *pool, mono_time now)
     bool any = pool->woken_count > 0;
 
     /* One that is woken again meanwhile waits for the next pass. */
-    for (size_t turns = pool->woken_count; turns > 0 && pool->woken_count > 0; turns--) {
+    pool->endings = 0;
+    for (size_t turns = pool->woken_count; turns > 0 && pool->endings < ENDINGS_PER_PASS; turns--) {
         struct connection *connection = TAILQ_FIRST(&pool->woken);
 
+        if (connection == NULL)
+            break;
         unwake(connection);
         flush(connection, now);
     }

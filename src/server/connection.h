@@ -30,6 +30,7 @@ struct connections {
     size_t refused;  /* open only to be told of the limit */
     size_t limit;
     unsigned handshake_steps; /* in this pass */
+    unsigned endings;         /* steps toward closing, in this flush */
     mono_time busy_since;     /* the first event of this pass, or FOREVER */
     uint64_t failed_handshakes;
     struct complaint handshake_complaint;
