@@ -94,9 +94,11 @@ static void refuse_stream(struct client *client, enum frame_state state)
 
 static bool is_blank(struct text text)
 {
-    while (text.size > 0 && memchr(" \t\r", text.data[text.size - 1], 3) != NULL)
-        text.size--;
-    return text.size == 0;
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] != ' ' && text.data[i] != '\t' && text.data[i] != '\r')
+            return false;
+    }
+    return true;
 }
 
 static enum frame_state read_frame(struct client *client, struct text input)

@@ -1,8 +1,5 @@
 #include "service/describe.h"
 
-#include <stdio.h>
-#include <time.h>
-
 #include "base/memory.h"
 #include "service/answer.h"
 
@@ -150,26 +147,12 @@ json_t *describe_past_lease(struct report *report, const struct past_lease *leas
     return object;
 }
 
-static void add_wall_time(json_t *object, wall_time time)
-{
-    time_t seconds = (time_t)(time / SECOND);
-    struct tm parts = {0};
-    char text[64];
-
-    gmtime_r(&seconds, &parts);
-
-    size_t size = strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", &parts);
-
-    snprintf(text + size, sizeof text - size, ".%06dZ", (int)(time % SECOND));
-    describe_text(object, "time", text_of(text));
-}
-
 json_t *describe_event(const struct past_lease *lease, bool ended, wall_time time)
 {
     struct report report = {0};
     json_t *object = json_object();
 
-    add_wall_time(object, time);
+    add_time(object, "time_ms", time);
     describe_text(object, "event", ended ? TEXT("end") : TEXT("grant"));
     describe_text(object, "name", lease->names[0]);
     add_identity(&report, object, &lease->view, lease->names, lease->name_count);

@@ -1,5 +1,4 @@
 /* The verbs that take, extend, watch and end leases. */
-#include <inttypes.h>
 #include <stdlib.h>
 
 #include "base/memory.h"

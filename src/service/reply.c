@@ -214,9 +214,8 @@ void reply_desk_confirm(struct reply_desk *desk, ticket through)
 
 void reply_desk_abandon(struct reply_desk *desk)
 {
-    struct reply *reply;
-
-    while ((reply = TAILQ_FIRST(&desk->held)) != NULL) {
+    for (struct reply *reply = TAILQ_FIRST(&desk->held), *next; reply != NULL; reply = next) {
+        next = TAILQ_NEXT(reply, in_stage);
         reply_reopen(reply);
         answer_unavailable(reply);
         reply_send(reply);

@@ -1,7 +1,5 @@
 #include "service/request.h"
 
-#include <inttypes.h>
-
 #include "protocol/names.h"
 #include "protocol/values.h"
 #include "service/answer.h"
