@@ -13,7 +13,7 @@ START_TEST(redis_has_the_lease_before_the_client_does_even_without_its_script)
         const char *field = formatted(TOKEN, held);
 
         assert_contains(test_redis_text(redis, "HGET picket:{default}:state %s", field), "stock");
-        ck_assert_int_ge(test_redis_number(redis, "GET picket:{default}:token"), held);
+        ck_assert_int_ge(test_redis_number(redis, "GET picket:{default}:token"), (int64_t)held);
         test_redis_call(redis, "SCRIPT FLUSH");
         expect(wire, "OK", "RENEW stock " TOKEN, held);
         test_redis_call(redis, "SCRIPT FLUSH");

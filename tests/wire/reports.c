@@ -15,7 +15,7 @@ START_TEST(status_shows_who_holds_and_who_waits)
     json_t *status = ask_json(wire, "STATUS a");
     json_t *holder = item_at(status, "holders", 0);
 
-    ck_assert_int_eq(number_at(holder, "token"), held);
+    ck_assert_int_eq(number_at(holder, "token"), (int64_t)held);
     ck_assert_str_eq(string_at(holder, "owner"), "caf\xc3\xa9 \"7\"");
     assert_contains(string_at(holder, "peer"), "127.0.0.1:");
     ck_assert_str_eq(json_string_value(item_at(holder, "names", 1)), "b");
@@ -105,7 +105,7 @@ START_TEST(history_tells_how_each_lease_ended)
         ck_assert_str_eq(string_at(item_at(history, "leases", i), "reason"), reasons[i]);
     ck_assert_int_ge(number_at(item_at(history, "leases", 2), "held_ms"), 20);
     ck_assert_int_ge(number_at(item_at(history, "leases", 3), "ended_ms_ago"), 40);
-    ck_assert_int_eq(number_at(item_at(history, "leases", 3), "token"), first);
+    ck_assert_int_eq(number_at(item_at(history, "leases", 3), "token"), (int64_t)first);
     ck_assert_str_eq(string_at(item_at(history, "leases", 3), "owner"), "first");
     ck_assert_uint_eq(count_at(ask_json(wire, "HISTORY c"), "leases"), 0);
 }
