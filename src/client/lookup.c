@@ -53,13 +53,15 @@ struct lookup *lookup_start(const struct address *address)
         return NULL;
     *lookup = (struct lookup){.users = 2, .status = EAI_AGAIN, .address = *address};
     lookup->ended = eventfd(0, EFD_CLOEXEC);
-    error = lookup->ended < 0 ? errno : thread_start(&thread, resolve, lookup);
-    if (error == 0) {
+    if (lookup->ended < 0) {
+        error = errno;
+    } else if ((error = thread_start(&thread, resolve, lookup)) == 0) {
         (void)pthread_detach(thread);
         return lookup;
+    } else {
+        (void)close(lookup->ended);
     }
-    lookup->users = 1;
-    lookup_free(lookup);
+    free(lookup);
     errno = error;
     return NULL;
 }
@@ -83,7 +85,6 @@ void lookup_free(struct lookup *lookup)
 {
     if (lookup == NULL || --lookup->users > 0)
         return;
-    if (lookup->ended >= 0)
-        (void)close(lookup->ended);
+    (void)close(lookup->ended);
     free(lookup);
 }
