@@ -190,6 +190,7 @@ START_TEST(a_removed_user_or_a_new_secret_signs_connections_out)
     expect_reply(shop, AUTH);
     expect(shop, AUTH, "RELEASE stock:held " TOKEN, held);
     expect(clerk, "LOST reason=expired", "CHECK stock:kept " TOKEN " wait=forever", kept);
+    expect(shop, "PONG", "PING");
     expect(clerk, "OK", "CHECK stock:held " TOKEN, held);
 }
 END_TEST

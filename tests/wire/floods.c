@@ -136,15 +136,13 @@ END_TEST
 START_TEST(reports_from_many_connections_do_not_hold_up_a_commit)
 {
     struct picketd *daemon = picketd_start(NULL, NULL);
-    struct wire *greedy[100];
-
-    for (size_t i = 0; i < COUNT_OF(greedy); i++)
-        expect(greedy[i] = picketd_connect(daemon), "PONG", "PING");
-
     struct wire *modest = picketd_connect(daemon);
+    struct wire *greedy[100];
     size_t later = 0;
 
     expect(modest, "PONG", "PING");
+    for (size_t i = 0; i < COUNT_OF(greedy); i++)
+        expect(greedy[i] = picketd_connect(daemon), "PONG", "PING");
     child_freeze(daemon->child);
     for (size_t i = 0; i < COUNT_OF(greedy); i++) {
         say(greedy[i], "LIST");
