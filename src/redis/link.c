@@ -67,9 +67,23 @@ static void on_server(struct connection *connection, const redisReply *reply)
                                     "connect to Redis itself, not to a proxy");
 }
 
+static bool target_is_configured(const struct redis_link *link)
+{
+    for (size_t i = 0; i < link->endpoint_count; i++)
+        if (address_equal(&link->endpoints[i], &link->search.target))
+            return true;
+    return false;
+}
+
 static void on_cluster(struct connection *connection, const redisReply *reply)
 {
-    link_of(connection)->session.clustered = info_says(reply_text(reply), "cluster_enabled", "1");
+    struct redis_link *link = link_of(connection);
+
+    link->session.clustered = info_says(reply_text(reply), "cluster_enabled", "1");
+
+    /* An address that a cluster told of may have passed to a stranger since. */
+    if (!link->session.clustered && link->sentinels == NULL && !target_is_configured(link))
+        connection_fail(connection, "it is not part of the cluster that named it");
 }
 
 static void on_greeted(struct connection *connection, const redisReply *reply)

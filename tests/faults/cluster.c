@@ -115,11 +115,28 @@ START_TEST(a_primary_that_was_replaced_unawares_is_left)
 }
 END_TEST
 
+START_TEST(a_stranger_at_the_address_of_a_former_node_is_not_used)
+{
+    struct test_cluster *cluster = test_cluster_start(0, NULL);
+    struct picketd *daemon = picketd_start(cluster->nodes[0]->url, NULL);
+    struct test_redis *stranger = cluster->nodes[2];
+
+    for (size_t i = 0; i < cluster->node_count; i++)
+        test_redis_kill(cluster->nodes[i]);
+    test_redis_configure(stranger, NULL);
+    test_redis_launch(stranger);
+    expect(picketd_connect(daemon), "ERR UNAVAILABLE", "ACQUIRE stock");
+    AWAIT(strcmp(test_redis_info(stranger, "cmdstat_get"), "") != 0);
+    ck_assert_int_eq(test_redis_number(stranger, "DBSIZE"), 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF("cluster", one_node_is_enough_to_find_the_slot_and_to_survive_its_failover,
                     the_leader_and_the_primary_freeze_together,
                     a_slot_moves_under_load_and_is_served_on_the_way,
                     a_namespace_leaves_its_replicas_and_its_neighbour_behind,
-                    a_primary_that_was_replaced_unawares_is_left);
+                    a_primary_that_was_replaced_unawares_is_left,
+                    a_stranger_at_the_address_of_a_former_node_is_not_used);
 }
