@@ -19,6 +19,7 @@ struct peer {
 
     uint64_t round; /* in which it was last asked */
     mono_time asked_at;
+    bool owes_answer;
     bool late;
     bool answered;
     struct peer_answer answer;
@@ -49,7 +50,7 @@ static void on_round_over(evutil_socket_t fd, short what, void *context)
     (void)fd;
     (void)what;
     LIST_FOREACH (peer, &peers->members, entry)
-        if (!connection_is_idle(&peer->connection))
+        if (peer->owes_answer)
             peer->late = true;
     peers_cancel(peers);
     peers->finished(peers->context);
@@ -60,7 +61,7 @@ static void finish_if_all_heard(struct peers *peers)
     struct peer *peer;
 
     LIST_FOREACH (peer, &peers->members, entry)
-        if (!peer->late && !connection_is_idle(&peer->connection))
+        if (peer->owes_answer && !peer->late)
             return;
     if (peers->running)
         event_active(peers->timer, EV_TIMEOUT, 0);
@@ -69,7 +70,11 @@ static void finish_if_all_heard(struct peers *peers)
 static void settle(struct peer *peer, bool answered)
 {
     peer->answered = answered;
-    peer->late = clock_now() - peer->asked_at > ROUND_TIME;
+
+    /* A failover closes idle connections, and that is just when the next answer matters. */
+    if (peer->owes_answer)
+        peer->late = clock_now() - peer->asked_at > ROUND_TIME;
+    peer->owes_answer = false;
     finish_if_all_heard(peer->group);
 }
 
@@ -124,6 +129,7 @@ static void ask(struct peer *peer)
 
     peer->round = peer->group->round;
     peer->asked_at = clock_now();
+    peer->owes_answer = true;
     peer->partial = (struct peer_answer){0};
     if (!connection_is_open(connection))
         connection_open(connection, &peer->address);
@@ -159,7 +165,7 @@ void peers_ask(struct peers *peers, unsigned slot)
     peers->slot = slot;
     LIST_FOREACH (peer, &peers->members, entry) {
         peer->answer.fresh = false;
-        if (connection_is_idle(&peer->connection))
+        if (!peer->owes_answer)
             ask(peer);
         peer->questions = 0;
     }
