@@ -39,10 +39,16 @@ static void print_failure_as_json(const struct picket_failure *failure)
     print_json(object);
 }
 
-static void print_hint(const struct options *options, const struct picket_failure *failure)
+static void print_trouble(const struct options *options, const struct picket_failure *failure)
 {
-    if (failure->result == PICKET_UNAVAILABLE && failure->reason[0] == '\0' &&
-        options->server.servers == NULL)
+    if (strcmp(failure->reason, "grace") == 0) {
+        complain("the server is in a grace period for another %s, because Redis may have lost "
+                 "leases; see picket resume --help",
+                 spell_ms(failure->retry_ms).text);
+        return;
+    }
+    complain("%s", failure->message);
+    if (failure->result == PICKET_UNAVAILABLE && options->server.servers == NULL)
         complain("is picketd running? For one elsewhere, give --server or set PICKET_SERVER");
     if (failure->result == PICKET_DENIED && options->server.user == NULL &&
         strstr(failure->message, "AUTH") != NULL)
@@ -57,8 +63,7 @@ int session_explain(const struct options *options)
     if (options->json)
         print_failure_as_json(failure);
     if (status != EXIT_REFUSED) {
-        complain("%s", failure->message);
-        print_hint(options, failure);
+        print_trouble(options, failure);
         return (int)status;
     }
 
