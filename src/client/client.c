@@ -151,6 +151,8 @@ static enum picket_result set_tls(SSL_CTX **context, const struct picket_options
 
     if (!options->tls && files.cert_file == NULL && files.key_file == NULL && files.ca_file == NULL)
         return PICKET_OK;
+    /* The keeper may still be renewing while exit() runs its handlers. */
+    (void)OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
     *context = tls_client_context(&files, error);
     return *context != NULL ? PICKET_OK : failure_set(PICKET_INVALID, "%s", error);
 }

@@ -122,11 +122,24 @@ static bool force_cluster_failover(struct member *victim)
     return victim->stage->cluster != NULL && obeys(victim, "CLUSTER FAILOVER FORCE");
 }
 
+/* Nothing remembers the leases then, so only a grace period protects them. */
+static bool kill_and_flush(struct member *victim)
+{
+    struct member *primary = stage_primary(victim->stage);
+
+    if (primary == NULL || primary->fault != NULL)
+        return false;
+    (void)kill_process(victim);
+    (void)flush(primary);
+    return true;
+}
+
 static bool kill_with_primary(struct member *victim);
 
 static const struct fault faults[] = {
     {"kill the Redis primary", THE_PRIMARY, 3, 5000, kill_process, member_launch},
     {"kill the leader and the primary", THE_LEADER, 2, 5000, kill_with_primary, member_launch},
+    {"kill the leader and flush Redis", THE_LEADER, 1, 1000, kill_and_flush, member_launch},
     {"kill the leader", THE_LEADER, 3, 3000, kill_process, member_launch},
     {"stop the leader", THE_LEADER, 1, 2000, stop_daemon, member_launch},
     {"freeze the leader", THE_LEADER, 3, 4000, freeze, thaw},

@@ -1,4 +1,6 @@
 /* Users and TLS. */
+#include <openssl/ssl.h>
+
 #include "library.h"
 
 #define SECRET "a \"long\" secret, with blanks"
@@ -137,6 +139,8 @@ END_TEST
 
 Suite *test_suite(void)
 {
+    /* The fixtures start OpenSSL before the library can say this, and clients close at exit. */
+    (void)OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
     return SUITE_OF(
         "access", a_user_is_known_again_after_a_reconnection,
         wrong_or_missing_credentials_are_denied, tls_carries_calls_of_any_size,
