@@ -41,11 +41,18 @@ bool text_to_number(struct text text, uint64_t *number)
 
 struct text text_from_number(char space[NUMBER_DIGITS_MAX], uint64_t number)
 {
+    /* Two digits a division: a request spells out about a hundred. */
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
     size_t start = NUMBER_DIGITS_MAX;
 
     do {
-        space[--start] = (char)('0' + number % 10);
-        number /= 10;
+        start -= 2;
+        memcpy(space + start, &pairs[2 * (number % 100)], 2);
+        number /= 100;
     } while (number > 0);
+    start += space[start] == '0';
     return (struct text){space + start, NUMBER_DIGITS_MAX - start};
 }

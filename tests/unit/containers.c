@@ -125,8 +125,13 @@ END_TEST
 
 START_TEST(numbers_are_digits_that_fit)
 {
+    static const uint64_t samples[] = {0, 7, 10, 99, 100, 1798880000000033, UINT64_MAX};
+    char space[NUMBER_DIGITS_MAX];
     uint64_t number;
 
+    for (size_t i = 0; i < COUNT_OF(samples); i++)
+        ck_assert(text_equal(text_from_number(space, samples[i]),
+                             text_of(formatted("%" PRIu64, samples[i]))));
     ck_assert(text_to_number(TEXT("18446744073709551615"), &number) && number == UINT64_MAX);
     ck_assert(!text_to_number(TEXT("18446744073709551616"), &number));
     ck_assert(!text_to_number(TEXT(""), &number));
