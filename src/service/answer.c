@@ -5,7 +5,6 @@
 #include <stdio.h>
 
 #include "protocol/names.h"
-#include "service/describe.h"
 #include "service/state.h"
 
 #define MESSAGE_SIZE 768
@@ -57,16 +56,6 @@ void answer_number(struct reply *reply, struct text key, uint64_t number)
     char space[NUMBER_DIGITS_MAX];
 
     add_field(reply, key, text_from_number(space, number));
-}
-
-void answer_json(struct reply *reply, json_t *json)
-{
-    struct buffer text = {0};
-
-    describe_dump(&text, json);
-    answer_ok(reply, 1);
-    answer_field(reply, buffer_text(&text));
-    buffer_free(&text);
 }
 
 void answer_busy(struct reply *reply, const struct lease *holder, size_t waiters, bool cancelled,

@@ -2,8 +2,6 @@
 #ifndef SERVICE_ANSWER_H
 #define SERVICE_ANSWER_H
 
-#include <jansson.h>
-
 #include "service/reply.h"
 
 /* OK or PONG alone: in RESP, a simple string. */
@@ -15,9 +13,6 @@ void answer_field(struct reply *reply, struct text field);
 
 /* `key` ends with its `=`, or is empty. */
 void answer_number(struct reply *reply, struct text key, uint64_t number);
-
-/* A whole OK with one field. It takes over the reference. */
-void answer_json(struct reply *reply, json_t *json);
 
 /* In RESP these are errors. `holder` may be NULL, and `reason` too if it is unknown. */
 void answer_busy(struct reply *reply, const struct lease *holder, size_t waiters, bool cancelled,

@@ -31,7 +31,7 @@ void audit_queue_add(struct audit_queue *queue, const struct past_lease *lease, 
     if (buffer_reserve(records, sizeof header) == NULL)
         out_of_memory();
     records->end += sizeof header;
-    describe_dump(records, describe_event(lease, ended, time));
+    describe_event(records, lease, ended, time);
     header.size = buffer_size(records) - before - sizeof header;
     memcpy(records->data + records->start + before, &header, sizeof header);
 }

@@ -5,15 +5,15 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/table.h"
 
 /* Counts every byte ever used, so an entry is intact while its place is within a lap of `head`. */
 typedef uint64_t place;
 
-/* The index has a chain for this many bytes of the ring. */
+/* Each index has a chain for this many bytes of the ring. */
 #define BYTES_PER_CHAIN 256
 
 struct entry {
-    place previous;
     place previous_in_chain;
     token token;
     duration waited;
@@ -24,7 +24,12 @@ struct entry {
     uint8_t kind;
     uint8_t reason;
     uint8_t name_count;
-    char texts[]; /* the names, the owner, the peer and the user, each after its size */
+
+    /* One for each name. Then the names, the owner, the peer and the user, each after its size. */
+    struct link {
+        place previous;
+        size_t chain;
+    } links[];
 };
 
 typedef uint16_t text_size;
@@ -33,8 +38,8 @@ struct history {
     char *ring;
     size_t size;
     place head;
-    place newest;
     place *chains; /* by the low bits of the token */
+    place *name_chains;
 };
 
 struct history *history_new(size_t size)
@@ -46,12 +51,14 @@ struct history *history_new(size_t size)
     history->size = size;
     history->head = 2 * size; /* so that place zero is long gone */
     history->chains = must_allocate(size / BYTES_PER_CHAIN * sizeof(place));
+    history->name_chains = must_allocate(size / BYTES_PER_CHAIN * sizeof(place));
     return history;
 }
 
 void history_free(struct history *history)
 {
     free(history->chains);
+    free(history->name_chains);
     free(history->ring);
     free(history);
 }
@@ -66,6 +73,17 @@ static struct entry *entry_at(const struct history *history, place at)
 static place *chain_of(const struct history *history, token wanted)
 {
     return &history->chains[wanted & (history->size / BYTES_PER_CHAIN - 1)];
+}
+
+/* Needs no secret: a chain is never longer than the ring, and its reader is charged for it. */
+static size_t chain_for_name(const struct history *history, struct text name)
+{
+    return hash_text(&(struct hash_key){0}, name) & (history->size / BYTES_PER_CHAIN - 1);
+}
+
+static const char *texts_of(const struct entry *entry)
+{
+    return (const char *)&entry->links[entry->name_count];
 }
 
 static char *put_text(char *at, struct text text)
@@ -91,8 +109,9 @@ static struct text take_text(const char **at)
 static place make_room(struct history *history, const struct past_lease *lease)
 {
     size_t left = history->size - (history->head & (history->size - 1));
-    size_t size = sizeof(struct entry) + (lease->name_count + 3) * sizeof(text_size) +
-                  lease->view.owner.size + lease->view.peer.size + lease->view.user.size;
+    size_t size = sizeof(struct entry) + lease->name_count * sizeof(struct link) +
+                  (lease->name_count + 3) * sizeof(text_size) + lease->view.owner.size +
+                  lease->view.peer.size + lease->view.user.size;
 
     for (size_t i = 0; i < lease->name_count; i++)
         size += lease->names[i].size;
@@ -107,10 +126,9 @@ void history_add(struct history *history, const struct past_lease *lease)
     place at = make_room(history, lease);
     place *chain = chain_of(history, view->token);
     struct entry *entry = entry_at(history, at);
-    char *texts = entry->texts;
+    char *texts = (char *)&entry->links[lease->name_count];
 
-    *entry = (struct entry){.previous = history->newest,
-                            .previous_in_chain = *chain,
+    *entry = (struct entry){.previous_in_chain = *chain,
                             .token = view->token,
                             .waited = view->waited,
                             .since = view->since,
@@ -120,15 +138,20 @@ void history_add(struct history *history, const struct past_lease *lease)
                             .kind = (uint8_t)view->kind,
                             .reason = (uint8_t)lease->reason,
                             .name_count = (uint8_t)lease->name_count};
-    for (size_t i = 0; i < lease->name_count; i++)
+    for (size_t i = 0; i < lease->name_count; i++) {
+        size_t name_chain = chain_for_name(history, lease->names[i]);
+
+        entry->links[i] = (struct link){history->name_chains[name_chain], name_chain};
+        history->name_chains[name_chain] = at;
         texts = put_text(texts, lease->names[i]);
+    }
     put_text(put_text(put_text(texts, view->owner), view->peer), view->user);
-    history->newest = *chain = at;
+    *chain = at;
 }
 
 static bool has_name(const struct entry *entry, struct text name)
 {
-    const char *at = entry->texts;
+    const char *at = texts_of(entry);
 
     for (size_t i = 0; i < entry->name_count; i++) {
         if (text_equal(take_text(&at), name))
@@ -152,7 +175,7 @@ bool history_find(const struct history *history, struct text name, token wanted,
 
 static struct past_lease read_entry(const struct entry *entry, struct text names[LEASE_NAMES_MAX])
 {
-    const char *at = entry->texts;
+    const char *at = texts_of(entry);
     struct past_lease lease = {.view = {.token = entry->token,
                                         .kind = (enum lock_kind)entry->kind,
                                         .limit = entry->limit,
@@ -172,19 +195,33 @@ static struct past_lease read_entry(const struct entry *entry, struct text names
     return lease;
 }
 
-void history_visit(const struct history *history, struct text name,
-                   bool (*visit)(void *context, const struct past_lease *lease), void *context)
+/* If two of an entry's names share the chain, the first one's link leads on. */
+static place previous_with_name(const struct entry *entry, size_t chain)
+{
+    const struct link *link = entry->links;
+
+    while (link->chain != chain)
+        link++;
+    return link->previous;
+}
+
+size_t history_visit(const struct history *history, struct text name,
+                     bool (*visit)(void *context, const struct past_lease *lease), void *context)
 {
     struct text names[LEASE_NAMES_MAX];
+    size_t chain = chain_for_name(history, name);
+    size_t looked_at = 0;
 
-    for (const struct entry *entry = entry_at(history, history->newest); entry != NULL;
-         entry = entry_at(history, entry->previous)) {
+    for (const struct entry *entry = entry_at(history, history->name_chains[chain]); entry != NULL;
+         entry = entry_at(history, previous_with_name(entry, chain))) {
+        looked_at++;
         if (!has_name(entry, name))
             continue;
 
         struct past_lease lease = read_entry(entry, names);
 
         if (!visit(context, &lease))
-            return;
+            break;
     }
+    return looked_at;
 }

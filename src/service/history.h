@@ -26,8 +26,11 @@ void history_add(struct history *history, const struct past_lease *lease);
 bool history_find(const struct history *history, struct text name, token wanted,
                   enum lease_end *reason);
 
-/* Visits the leases of `name`, newest first, until `visit` returns false. Reads the whole ring. */
-void history_visit(const struct history *history, struct text name,
-                   bool (*visit)(void *context, const struct past_lease *lease), void *context);
+/*
+ * Visits the leases of `name`, newest first, until `visit` returns false. Returns how many
+ * entries it looked at, those of other names included.
+ */
+size_t history_visit(const struct history *history, struct text name,
+                     bool (*visit)(void *context, const struct past_lease *lease), void *context);
 
 #endif

@@ -2,29 +2,42 @@
 #include "service/answer.h"
 #include "service/commands.h"
 #include "service/describe.h"
+#include "service/json_out.h"
 #include "service/state.h"
 
 /* A report takes no further lease once it has about this size. */
 #define REPORT_SIZE_MAX ((size_t)128 * 1024)
-#define REPORT_BYTES_PER_WORK 16
-
-/* The keys and counts of one lock. */
-#define LOCK_JSON_SIZE 72
+#define REPORT_BYTES_PER_WORK 64
 
 #define SCAN_BUCKETS_MAX 4096
+#define BUCKETS_PER_WORK 4
 #define STATUS_LEASES_MAX 100
 #define LIST_LEASES_MAX 8
 #define HISTORY_LEASES_MAX 100
 #define TOP_ROWS_MAX 20
 
+/* Opens the reply's object. */
 static struct report start_report(const struct request *request)
 {
-    return (struct report){.reader = request->client->account, .now = request->now};
+    struct buffer *out = &request->service->report;
+
+    buffer_clear(out);
+    out_begin(out);
+    return (struct report){.reader = request->client->account, .now = request->now, .out = out};
+}
+
+/* `work` is what it cost besides its text. */
+static void finish_report(const struct request *request, const struct report *report, size_t work)
+{
+    out_end_object(report->out);
+    answer_ok(request->reply, 1);
+    answer_field(request->reply, buffer_text(report->out));
+    client_charge(request->client, work + buffer_size(report->out) / REPORT_BYTES_PER_WORK);
 }
 
 static bool is_full(const struct report *report)
 {
-    return report->size >= REPORT_SIZE_MAX;
+    return buffer_size(report->out) >= REPORT_SIZE_MAX;
 }
 
 /* A scan may meet a lease just before the reaper does. */
@@ -34,66 +47,68 @@ static bool is_overdue(const struct lease *lease, lease_time now)
 }
 
 /* Returns how many of the leases turned out to be overdue. */
-static size_t add_leases(struct report *report, json_t *object, const char *key,
+static size_t add_leases(const struct report *report, const char *key,
                          const struct lease *const *leases, size_t count)
 {
-    json_t *array = json_array();
     size_t overdue = 0;
 
+    out_array(report->out, key);
     for (size_t i = 0; i < count && (i == overdue || !is_full(report)); i++) {
-        if (is_overdue(leases[i], report->now))
+        if (is_overdue(leases[i], report->now)) {
             overdue++;
-        else if (lease_token(leases[i]) != 0)
-            json_array_append_new(array, describe_holder(report, leases[i]));
+            continue;
+        }
+        out_object(report->out, NULL);
+        if (lease_token(leases[i]) != 0)
+            describe_holder(report, leases[i]);
         else
-            json_array_append_new(array, describe_waiter(report, leases[i]));
+            describe_waiter(report, leases[i]);
+        out_end_object(report->out);
     }
-    json_object_set_new_nocheck(object, key, array);
+    out_end_array(report->out);
     return overdue;
 }
 
 /* `lock` is NULL for a free name. */
-static json_t *describe_lock(struct report *report, struct text name, const struct lock *lock,
-                             size_t most)
+static void describe_lock(const struct report *report, struct text name, const struct lock *lock,
+                          size_t most)
 {
     const struct lease *leases[STATUS_LEASES_MAX];
-    json_t *object = json_object();
 
-    describe_text(object, "name", name);
-    report->size += LOCK_JSON_SIZE + name.size;
+    out_text(report->out, "name", name);
 
     size_t count = lock != NULL ? lock_holders(lock, leases, most) : 0;
-    size_t overdue = add_leases(report, object, "holders", leases, count);
+    size_t overdue = add_leases(report, "holders", leases, count);
 
     count = lock != NULL ? lock_waiters(lock, leases, most) : 0;
-    add_leases(report, object, "waiters", leases, count);
-    describe_number(object, "holder_count", lock != NULL ? lock_holder_count(lock) - overdue : 0);
-    describe_number(object, "waiter_count", lock != NULL ? lock_waiter_count(lock) : 0);
-    return object;
+    add_leases(report, "waiters", leases, count);
+    out_number(report->out, "holder_count", lock != NULL ? lock_holder_count(lock) - overdue : 0);
+    out_number(report->out, "waiter_count", lock != NULL ? lock_waiter_count(lock) : 0);
 }
 
 void command_status(struct request *request)
 {
-    struct report report = start_report(request);
     struct text name = request->names[0];
     const struct lock *lock = locks_find(request->service->locks, name, request->now);
+    struct report report = start_report(request);
 
-    answer_json(request->reply, describe_lock(&report, name, lock, STATUS_LEASES_MAX));
-    client_charge(request->client, report.size / REPORT_BYTES_PER_WORK);
+    describe_lock(&report, name, lock, STATUS_LEASES_MAX);
+    finish_report(request, &report, 0);
 }
 
 /* As a string, so that clients treat it as opaque. */
-static void add_cursor(json_t *object, table_cursor cursor)
+static void add_cursor(const struct report *report, table_cursor cursor)
 {
     char space[NUMBER_DIGITS_MAX];
 
-    describe_text(object, "cursor", text_from_number(space, cursor));
+    out_word(report->out, "cursor", text_from_number(space, cursor));
 }
 
 struct page {
     struct report report;
     struct text prefix;
-    json_t *locks;
+    size_t count;
+    size_t buckets;
 };
 
 static void list_lock(void *context, const struct lock *lock)
@@ -107,7 +122,10 @@ static void list_lock(void *context, const struct lock *lock)
     if (lock_waiter_count(lock) == 0 && lock_holder_count(lock) == 1 &&
         lock_holders(lock, &holder, 1) == 1 && is_overdue(holder, page->report.now))
         return;
-    json_array_append_new(page->locks, describe_lock(&page->report, name, lock, LIST_LEASES_MAX));
+    out_object(page->report.out, NULL);
+    describe_lock(&page->report, name, lock, LIST_LEASES_MAX);
+    out_end_object(page->report.out);
+    page->count++;
 }
 
 /* A cursor can only point between buckets, so one that overfills the page is left for the next. */
@@ -115,18 +133,19 @@ static table_cursor fill_page(struct page *page, const struct request *request)
 {
     uint64_t most = request->count > 0 ? request->count : UINT64_MAX;
     table_cursor cursor = request->cursor;
+    struct buffer *out = page->report.out;
 
-    for (size_t i = 0; i < SCAN_BUCKETS_MAX && !is_full(&page->report); i++) {
-        size_t before = json_array_size(page->locks);
+    while (page->buckets++ < SCAN_BUCKETS_MAX && !is_full(&page->report)) {
+        size_t count_before = page->count;
+        size_t size_before = buffer_size(out);
         table_cursor next = locks_scan(request->service->locks, cursor, list_lock, page);
 
-        if (json_array_size(page->locks) > most && before > 0) {
-            while (json_array_size(page->locks) > before)
-                json_array_remove(page->locks, before);
+        if (page->count > most && count_before > 0) {
+            out->end = out->start + size_before;
             break;
         }
         cursor = next;
-        if (cursor == 0 || json_array_size(page->locks) > most)
+        if (cursor == 0 || page->count > most)
             break;
     }
     return cursor;
@@ -134,13 +153,15 @@ static table_cursor fill_page(struct page *page, const struct request *request)
 
 void command_list(struct request *request)
 {
-    struct page page = {start_report(request), request->prefix, json_array()};
-    json_t *object = json_object();
+    struct page page = {.report = start_report(request), .prefix = request->prefix};
 
-    json_object_set_new_nocheck(object, "locks", page.locks);
-    add_cursor(object, fill_page(&page, request));
-    answer_json(request->reply, object);
-    client_charge(request->client, TURN_WORK);
+    out_array(page.report.out, "locks");
+
+    table_cursor cursor = fill_page(&page, request);
+
+    out_end_array(page.report.out);
+    add_cursor(&page.report, cursor);
+    finish_report(request, &page.report, page.buckets / BUCKETS_PER_WORK);
 }
 
 /* The oldest holders met so far, oldest first. */
@@ -186,104 +207,109 @@ static void rank_lock(void *context, const struct lock *lock)
     ranking->ranks[place] = (struct rank){view.since, holder, lock};
 }
 
-static json_t *describe_longest(const struct request *request, table_cursor *cursor)
+static table_cursor add_longest(const struct request *request, const struct report *report)
 {
-    struct ranking ranking = {.report = start_report(request)};
-    json_t *rows = json_array();
+    struct ranking ranking = {.report = *report};
+    table_cursor cursor = request->cursor;
     size_t buckets = 0;
 
     do
-        *cursor = locks_scan(request->service->locks, *cursor, rank_lock, &ranking);
-    while (*cursor != 0 && ++buckets < SCAN_BUCKETS_MAX);
+        cursor = locks_scan(request->service->locks, cursor, rank_lock, &ranking);
+    while (cursor != 0 && ++buckets < SCAN_BUCKETS_MAX);
 
-    for (size_t i = 0; i < ranking.count && !is_full(&ranking.report); i++) {
-        json_t *row = describe_holder(&ranking.report, ranking.ranks[i].holder);
-
-        describe_text(row, "name", lock_name(ranking.ranks[i].lock));
-        describe_number(row, "waiters", lock_waiter_count(ranking.ranks[i].lock));
-        json_array_append_new(rows, row);
+    out_array(report->out, "longest");
+    for (size_t i = 0; i < ranking.count && !is_full(report); i++) {
+        out_object(report->out, NULL);
+        describe_holder(report, ranking.ranks[i].holder);
+        out_text(report->out, "name", lock_name(ranking.ranks[i].lock));
+        out_number(report->out, "waiters", lock_waiter_count(ranking.ranks[i].lock));
+        out_end_object(report->out);
     }
-    return rows;
+    out_end_array(report->out);
+    return cursor;
 }
 
-static json_t *describe_contended(const struct request *request)
+static void add_contended(const struct request *request, struct buffer *out)
 {
     struct service *service = request->service;
     struct contended names[CONTENTION_SLOTS];
     size_t count = contention_rank(service->contention, names, service->now);
-    json_t *rows = json_array();
 
-    for (size_t i = 0; i < count && json_array_size(rows) < TOP_ROWS_MAX; i++) {
+    out_array(out, "contended");
+    for (size_t i = 0, rows = 0; i < count && rows < TOP_ROWS_MAX; i++) {
         if (!account_allows(request->client->account, names[i].name))
             continue;
 
         const struct lock *lock = locks_find(service->locks, names[i].name, request->now);
-        json_t *row = json_object();
 
-        describe_text(row, "name", names[i].name);
-        describe_number(row, "conflicts", names[i].conflicts);
-        describe_number(row, "waiters", lock != NULL ? lock_waiter_count(lock) : 0);
-        json_array_append_new(rows, row);
+        out_object(out, NULL);
+        out_text(out, "name", names[i].name);
+        out_number(out, "conflicts", names[i].conflicts);
+        out_number(out, "waiters", lock != NULL ? lock_waiter_count(lock) : 0);
+        out_end_object(out);
+        rows++;
     }
-    return rows;
+    out_end_array(out);
 }
 
 void command_top(struct request *request)
 {
-    json_t *object = json_object();
-    table_cursor cursor = request->cursor;
+    struct report report = start_report(request);
+    table_cursor cursor = add_longest(request, &report);
 
-    json_object_set_new_nocheck(object, "longest", describe_longest(request, &cursor));
-    json_object_set_new_nocheck(object, "contended", describe_contended(request));
-    add_cursor(object, cursor);
-    answer_json(request->reply, object);
-    client_charge(request->client, TURN_WORK);
+    add_contended(request, report.out);
+    add_cursor(&report, cursor);
+    finish_report(request, &report, SCAN_BUCKETS_MAX / BUCKETS_PER_WORK);
 }
 
 struct past {
     struct report report;
-    json_t *leases;
+    size_t count;
 };
 
 static bool list_past_lease(void *context, const struct past_lease *lease)
 {
     struct past *past = context;
 
-    json_array_append_new(past->leases, describe_past_lease(&past->report, lease));
-    return json_array_size(past->leases) < HISTORY_LEASES_MAX && !is_full(&past->report);
+    out_object(past->report.out, NULL);
+    describe_past_lease(&past->report, lease);
+    out_end_object(past->report.out);
+    return ++past->count < HISTORY_LEASES_MAX && !is_full(&past->report);
 }
 
 void command_history(struct request *request)
 {
-    struct past past = {start_report(request), json_array()};
-    json_t *object = json_object();
+    struct past past = {.report = start_report(request)};
 
     /* This ends the name's overdue leases, which belong here. */
     locks_find(request->service->locks, request->names[0], request->now);
-    history_visit(request->service->history, request->names[0], list_past_lease, &past);
-    describe_text(object, "name", request->names[0]);
-    json_object_set_new_nocheck(object, "leases", past.leases);
-    answer_json(request->reply, object);
-    client_charge(request->client, TURN_WORK);
+    out_text(past.report.out, "name", request->names[0]);
+    out_array(past.report.out, "leases");
+
+    size_t looked_at =
+        history_visit(request->service->history, request->names[0], list_past_lease, &past);
+
+    out_end_array(past.report.out);
+    finish_report(request, &past.report, looked_at / BUCKETS_PER_WORK);
 }
 
-static void add_store_status(json_t *object, const struct store_status *status)
+static void add_store_status(struct buffer *out, const struct store_status *status)
 {
-    describe_text(object, "role", status->leading ? TEXT("leader") : TEXT("standby"));
-    describe_text(object, "state", text_of(store_state_name(status->state)));
+    out_word(out, "role", status->leading ? TEXT("leader") : TEXT("standby"));
+    out_word(out, "state", text_of(store_state_name(status->state)));
     if (status->state == STORE_STANDBY)
-        describe_text(object, "leader", text_of(status->leader));
+        out_text(out, "leader", text_of(status->leader));
     if (status->state == STORE_GRACE)
-        describe_number(object, "grace_ms", whole_milliseconds(status->grace_left));
+        out_number(out, "grace_ms", whole_milliseconds(status->grace_left));
     if ((status->state == STORE_WAITING || status->failed) && status->problem != NULL)
-        describe_text(object, "problem", text_of(status->problem));
+        out_text(out, "problem", text_of(status->problem));
 }
 
 void command_stats(struct request *request)
 {
     const struct service *service = request->service;
     const struct metrics *metrics = &service->metrics;
-    json_t *object = json_object();
+    struct report report = start_report(request);
     struct store_status status;
 
     store_status(service->store, &status, service->now);
@@ -313,10 +339,9 @@ void command_stats(struct request *request)
         {"grace_periods", status.grace_periods},
     };
 
-    add_store_status(object, &status);
-    describe_text(object, "version", TEXT(PICKET_VERSION));
+    add_store_status(report.out, &status);
+    out_word(report.out, "version", TEXT(PICKET_VERSION));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
-        describe_number(object, numbers[i].key, numbers[i].value);
-    answer_json(request->reply, object);
-    client_charge(request->client, COUNT_OF(numbers));
+        out_number(report.out, numbers[i].key, numbers[i].value);
+    finish_report(request, &report, 0);
 }

@@ -151,6 +151,7 @@ void service_free(struct service *service)
     audit_queue_clear(&service->audit);
     reply_desk_free(&service->desk);
     heap_free(&service->timers);
+    buffer_free(&service->report);
     free(service);
 }
 

@@ -92,7 +92,8 @@ struct service {
     struct throttle expiry_warnings;
     struct throttle auth_warnings;
 
-    struct frame frame; /* the request in hand */
+    struct frame frame;   /* the request in hand */
+    struct buffer report; /* its JSON */
 };
 
 static inline lease_time service_clock(const struct service *service)
