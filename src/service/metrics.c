@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "service/describe.h"
+#include "service/metric_text.h"
 #include "service/state.h"
 
 static const duration bounds[HISTOGRAM_BOUNDS] = {MILLISECOND / 4,
@@ -40,29 +41,12 @@ uint64_t metrics_lost(const struct metrics *metrics)
            metrics->endings[LEASE_MAX_HOLD];
 }
 
-static void introduce(struct buffer *out, const char *type, const char *name, const char *help)
-{
-    buffer_printf(out, "# HELP picket_%s %s\n# TYPE picket_%s %s\n", name, help, name, type);
-}
-
-static void counter(struct buffer *out, const char *name, uint64_t value, const char *help)
-{
-    introduce(out, "counter", name, help);
-    buffer_printf(out, "picket_%s %" PRIu64 "\n", name, value);
-}
-
-static void gauge(struct buffer *out, const char *name, double value, const char *help)
-{
-    introduce(out, "gauge", name, help);
-    buffer_printf(out, "picket_%s %.15g\n", name, value);
-}
-
 static void histogram(struct buffer *out, const char *name, const struct histogram *times,
                       const char *help)
 {
     uint64_t count = 0;
 
-    introduce(out, "histogram", name, help);
+    metric_introduce(out, "histogram", name, help);
     for (size_t i = 0; i < HISTOGRAM_BOUNDS; i++) {
         count += times->counts[i];
         buffer_printf(out, "picket_%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
@@ -78,31 +62,32 @@ static void write_lock_metrics(const struct service *service, struct buffer *out
 {
     const struct metrics *metrics = &service->metrics;
 
-    counter(out, "lock_acquire_total", metrics->acquires,
-            "ACQUIRE requests that reached the lock table, granted or not.");
-    counter(out, "lock_acquire_fail_total", metrics->failures,
-            "ACQUIRE requests that ended without a lease, timeouts included.");
-    counter(out, "lock_acquire_timeout_total", metrics->timeouts,
-            "ACQUIRE requests whose wait ran out.");
-    counter(out, "lock_grant_total", metrics->grants, "Leases granted.");
-    counter(out, "lock_renew_total", metrics->renewals, "Leases renewed.");
-    counter(out, "lock_lost_total", metrics_lost(metrics),
-            "Leases that expired, were revoked or reached their max_hold.");
-    introduce(out, "counter", "lock_end_total", "Leases that ended, by reason.");
+    metric_counter(out, "lock_acquire_total", metrics->acquires,
+                   "ACQUIRE requests that reached the lock table, granted or not.");
+    metric_counter(out, "lock_acquire_fail_total", metrics->failures,
+                   "ACQUIRE requests that ended without a lease, timeouts included.");
+    metric_counter(out, "lock_acquire_timeout_total", metrics->timeouts,
+                   "ACQUIRE requests whose wait ran out.");
+    metric_counter(out, "lock_grant_total", metrics->grants, "Leases granted.");
+    metric_counter(out, "lock_renew_total", metrics->renewals, "Leases renewed.");
+    metric_counter(out, "lock_lost_total", metrics_lost(metrics),
+                   "Leases that expired, were revoked or reached their max_hold.");
+    metric_introduce(out, "counter", "lock_end_total", "Leases that ended, by reason.");
     for (unsigned i = 0; i < COUNT_OF(metrics->endings); i++)
         buffer_printf(out, "picket_lock_end_total{reason=\"%s\"} %" PRIu64 "\n",
                       lease_end_name((enum lease_end)i), metrics->endings[i]);
     histogram(out, "lock_wait_seconds", &metrics->waits, "Time from a request to its grant.");
     histogram(out, "lock_hold_seconds", &metrics->holds, "Time from a grant to its end.");
-    gauge(out, "leases", (double)locks_lease_count(service->locks), "Leases held now.");
-    gauge(out, "waiters", (double)locks_waiter_count(service->locks), "Requests waiting now.");
+    metric_gauge(out, "leases", (double)locks_lease_count(service->locks), "Leases held now.");
+    metric_gauge(out, "waiters", (double)locks_waiter_count(service->locks),
+                 "Requests waiting now.");
 }
 
 static void write_client_metrics(const struct service *service, struct buffer *out)
 {
-    gauge(out, "clients", (double)service->client_count, "Clients connected now.");
-    counter(out, "auth_fail_total", service->metrics.auth_failures, "Wrong users or secrets.");
-    introduce(out, "counter", "errors_total", "ERR replies, by code.");
+    metric_counter(out, "auth_fail_total", service->metrics.auth_failures,
+                   "Wrong users or secrets.");
+    metric_introduce(out, "counter", "errors_total", "ERR replies, by code.");
     for (unsigned i = 0; i < ERROR_CODE_COUNT; i++)
         buffer_printf(out, "picket_errors_total{code=\"%s\"} %" PRIu64 "\n",
                       error_code_name((enum error_code)i), service->metrics.errors[i]);
@@ -116,23 +101,26 @@ static void write_store_metrics(const struct service *service, struct buffer *ou
 
     bool in_grace = status.state == STORE_GRACE;
 
-    gauge(out, "leader", status.leading, "1 if this daemon leads, 0 on a standby.");
-    gauge(out, "serving", status.state == STORE_SERVING, "1 while this daemon grants locks.");
-    gauge(out, "redis_up", status.in_touch, "1 while Redis answers and is the confirmed primary.");
-    gauge(out, "grace", in_grace, "1 during a grace period.");
-    gauge(out, "grace_remaining_seconds", in_grace ? (double)status.grace_left / SECOND : 0,
-          "Time until the grace period ends.");
-    counter(out, "grace_periods_total", status.grace_periods, "Grace periods entered.");
-    counter(out, "takeovers_total", status.takeovers, "Times that this daemon became the leader.");
-    counter(out, "repairs_total", status.repairs, "Rewrites of Redis from memory.");
-    counter(out, "commits_total", status.commits, "Commits to Redis, heartbeats included.");
+    metric_gauge(out, "leader", status.leading, "1 if this daemon leads, 0 on a standby.");
+    metric_gauge(out, "serving", status.state == STORE_SERVING,
+                 "1 while this daemon grants locks.");
+    metric_gauge(out, "redis_up", status.in_touch,
+                 "1 while Redis answers and is the confirmed primary.");
+    metric_gauge(out, "grace", in_grace, "1 during a grace period.");
+    metric_gauge(out, "grace_remaining_seconds", in_grace ? (double)status.grace_left / SECOND : 0,
+                 "Time until the grace period ends.");
+    metric_counter(out, "grace_periods_total", status.grace_periods, "Grace periods entered.");
+    metric_counter(out, "takeovers_total", status.takeovers,
+                   "Times that this daemon became the leader.");
+    metric_counter(out, "repairs_total", status.repairs, "Rewrites of Redis from memory.");
+    metric_counter(out, "commits_total", status.commits, "Commits to Redis, heartbeats included.");
     histogram(out, "commit_seconds", &service->metrics.commits,
               "Time from sending a commit to its confirmation.");
 }
 
 void service_metrics(const struct service *service, struct buffer *out, mono_time now)
 {
-    introduce(out, "gauge", "build_info", "The daemon's version.");
+    metric_introduce(out, "gauge", "build_info", "The daemon's version.");
     buffer_printf(out, "picket_build_info{version=\"%s\"} 1\n", PICKET_VERSION);
     write_lock_metrics(service, out);
     write_client_metrics(service, out);

@@ -140,12 +140,16 @@ START_TEST(reports_from_many_connections_do_not_hold_up_a_commit)
     struct wire *greedy[100];
     size_t later = 0;
 
-    expect(modest, "PONG", "PING");
+    /* One full page: a report costs what it has to look at. */
+    for (int batch = 0; batch < 4; batch++) {
+        say_numbered(modest, "ACQUIRE other:", 1000 * batch, 1000, "");
+        expect_replies(modest, 1000, "OK");
+    }
     for (size_t i = 0; i < COUNT_OF(greedy); i++)
         expect(greedy[i] = picketd_connect(daemon), "PONG", "PING");
     child_freeze(daemon->child);
     for (size_t i = 0; i < COUNT_OF(greedy); i++) {
-        say(greedy[i], "LIST");
+        say(greedy[i], "LIST prefix=a");
         if (i == COUNT_OF(greedy) / 2)
             say(modest, "ACQUIRE a");
     }
