@@ -19,7 +19,6 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1)))
 PARTS := $(filter-out %/main.o,$(call objects,src/*/*.c))
 
 .PHONY: all clean
-.SECONDARY:
 all: $(BUILD)/picketd
 
 $(BUILD)/obj/%.o: %.c
