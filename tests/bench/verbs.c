@@ -70,7 +70,8 @@ static void print_table(const struct way *ways, size_t connections, size_t depth
 
 void bench_verbs(void)
 {
-    const struct identity *server = &certificates_make()->server;
+    const struct certificates *certificates = certificates_make();
+    const struct identity *server = &certificates->server;
     struct picketd *plain = picketd_start(NULL, NULL);
     struct picketd *audited =
         picketd_start(NULL, formatted("http: 127.0.0.1:%d\nlog: {audit_file: %s}\n", free_port(),
@@ -78,7 +79,7 @@ void bench_verbs(void)
     struct picketd *secured = picketd_new(NULL, formatted("tls: {cert_file: %s, key_file: %s}\n",
                                                           server->cert_file, server->key_file));
 
-    secured->tls.ca_file = certificates_make()->ca_file;
+    secured->tls.ca_file = certificates->ca_file;
     picketd_restart(secured);
 
     const struct way ways[WAYS] = {{"lines", plain, PICKET_LINES, false},
