@@ -2,7 +2,7 @@
 #include "support/ledger.h"
 #include "support/support.h"
 
-#define SHORT_LEASES "lease: {default_ttl: 1s, max_ttl: 1s}"
+#define SHORT_LEASES "lease: {default_ttl: 2s, max_ttl: 2s}"
 #define IN_GRACE "ERR UNAVAILABLE*reason=grace"
 
 START_TEST(redis_has_the_lease_before_the_client_hears)
@@ -137,7 +137,7 @@ START_TEST(a_flush_while_the_daemon_is_dead_costs_a_grace_period)
 {
     struct test_redis *redis = test_redis_start(NULL);
     struct picketd *daemon = picketd_start(redis->url, SHORT_LEASES);
-    mono_time safe_until = fixture_now() + SECOND;
+    mono_time safe_until = fixture_now() + 2 * SECOND;
     token before = acquire(picketd_connect(daemon), "stock");
 
     picketd_kill(daemon);

@@ -108,36 +108,52 @@ START_TEST(resume_writes_off_replicas_that_are_gone)
 }
 END_TEST
 
-/* The others are overwritten by the stale one, after which they too show the old history's id. */
+/*
+ * The one replica that has the grant is overwritten by the stale one, before or after that is
+ * promoted. If before, both look as if they had continued the old history.
+ */
 START_TEST(a_stale_promotion_without_the_leader_costs_a_grace_period)
 {
-    struct replica_set *set = replica_set_start(2, 0, NULL);
-    struct test_redis *stale = set->nodes[1];
-    struct picketd *daemon = picketd_start(set->nodes[0]->url, NULL);
+    struct replica_set *set = replica_set_start(1, 0, NULL);
+    struct test_redis *primary = set->nodes[0], *current = set->nodes[1];
+    struct proxy *lag = proxy_start(primary->port);
+    struct test_redis *stale =
+        test_redis_start(formatted("replicaof 127.0.0.1 %d", proxy_port(lag)));
 
-    ledger_new(daemon, 1);
-    AWAIT(redis_has_replicas(set->nodes[0], 2));
-    test_redis_call(stale, "REPLICAOF NO ONE");
+    AWAIT(redis_has_replicas(primary, 2));
+
+    struct picketd *daemon = picketd_start(primary->url, NULL);
+
+    await_nodes_on_record(primary, (struct test_redis *[]){current, stale}, 2);
+    AWAIT(redis_has_replicas(primary, 2));
+    proxy_black_hole(lag, PROXY_BOTH);
     acquire(picketd_connect(daemon), "stock ttl=60s");
     picketd_kill(daemon);
-    follow(set->nodes[0], stale);
-    follow(set->nodes[2], stale);
-    AWAIT(redis_has_replicas(stale, 2));
+    test_redis_kill(primary);
+
+    if (_i == 0) {
+        follow(current, stale);
+        AWAIT(strcmp(test_redis_info(current, "master_link_status"), "up") == 0);
+    }
+    test_redis_call(stale, "REPLICAOF NO ONE");
+    follow(current, stale);
+    AWAIT(redis_has_replicas(stale, 1));
 
     struct picketd *successor = picketd_new(stale->url, NULL);
     picketd_launch(successor);
-    picketd_await(successor, "grace");
-    expect(picketd_connect(successor), "ERR UNAVAILABLE*reason=grace", "ACQUIRE stock");
+    await_reply(successor, "ERR UNAVAILABLE*reason=grace", "CHECK probe 1");
 }
 END_TEST
 
 Suite *test_suite(void)
 {
-    return SUITE_OF("replicas", swapped_roles_are_unavailable_never_busy_and_then_mended,
-                    a_list_of_urls_leads_to_the_only_primary,
-                    a_name_that_moves_to_a_stale_replica_is_followed,
-                    a_leader_stops_when_its_name_leads_nowhere,
-                    no_grant_is_reported_or_left_while_a_majority_is_paused,
-                    resume_writes_off_replicas_that_are_gone,
-                    a_stale_promotion_without_the_leader_costs_a_grace_period);
+    Suite *suite = SUITE_OF("replicas", swapped_roles_are_unavailable_never_busy_and_then_mended,
+                            a_list_of_urls_leads_to_the_only_primary,
+                            a_name_that_moves_to_a_stale_replica_is_followed,
+                            a_leader_stops_when_its_name_leads_nowhere,
+                            no_grant_is_reported_or_left_while_a_majority_is_paused,
+                            resume_writes_off_replicas_that_are_gone);
+
+    suite_add_loop(suite, a_stale_promotion_without_the_leader_costs_a_grace_period, 2);
+    return suite;
 }

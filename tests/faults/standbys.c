@@ -218,7 +218,6 @@ START_TEST(namespaces_on_one_redis_are_independent)
     struct picketd *orders = picketd_start(redis->url, "redis: {namespace: orders}");
     struct picketd *stock = picketd_start(redis->url, "redis: {namespace: stock}");
     struct ledger *ledger = ledger_new(stock, 100);
-    int64_t epoch = picketd_stat(stock, "epoch");
 
     acquire(picketd_connect(orders), "same");
     acquire(picketd_connect(stock), "same");
@@ -229,7 +228,7 @@ START_TEST(namespaces_on_one_redis_are_independent)
     picketd_launch(orders);
     picketd_await(orders, "grace");
     ledger_verify(ledger, stock);
-    ck_assert_int_eq(picketd_stat(stock, "epoch"), epoch);
+    ck_assert_int_eq(picketd_stat(stock, "repairs"), 0);
 }
 END_TEST
 
