@@ -72,6 +72,11 @@ void leader_record_write(struct buffer *out, const struct leader_record *record)
     }
 }
 
+static bool voter_read(struct text text, struct voter *voter)
+{
+    return fields_read(text, LAYOUT(voter_fields), voter) && voter->address[0] != '\0';
+}
+
 bool leader_record_read(struct text text, struct leader_record *record)
 {
     struct quorum *quorum = &record->quorum;
@@ -81,8 +86,7 @@ bool leader_record_read(struct text text, struct leader_record *record)
         return false;
     while (text.size > 0) {
         if (quorum->count == VOTERS_MAX ||
-            !fields_read(text_cut(&text, ROW_SEPARATOR), LAYOUT(voter_fields),
-                         &quorum->voters[quorum->count++]))
+            !voter_read(text_cut(&text, ROW_SEPARATOR), &quorum->voters[quorum->count++]))
             return false;
     }
     return record->daemon != 0 && record->max_ttl > 0;
