@@ -7,6 +7,17 @@
 /* How long an actor bears with a daemon that should have answered. */
 #define PATIENCE (2500 * MILLISECOND)
 
+/* What the holder of a lease may do next. */
+enum move {
+    MOVE_RELEASE,
+    MOVE_RENEW,
+    MOVE_CHECK,
+    MOVE_PAUSE,
+    MOVE_DISCONNECT,
+    MOVE_ASK_AGAIN, /* with the same id, as if the grant's reply had been lost */
+    MOVE_ABANDON,
+};
+
 struct actor {
     struct listener listener;
     struct timer timer;
@@ -17,6 +28,7 @@ struct actor {
     struct attempt *attempt;
     struct grant *grant;
     struct request *awaited;
+    bool clings; /* it will not release this lease, and so relies on every promise to its end */
     bool on_last_lock;
     bool finished;
 
@@ -116,8 +128,9 @@ static void choose_names(struct attempt *wish, unsigned wanted)
 
 static struct attempt *new_attempt(const struct actor *actor)
 {
-    struct attempt wish = {.ttl = random_ttl(actor), .has_id = one_in(2)};
+    struct attempt wish = {.ttl = random_ttl(actor)};
 
+    wish.has_id = one_in(2);
     if (!workload.opposite_orders && one_in(6)) {
         /* A semaphore has a name of its own, but now and then clashes with a plain lock. */
         wish.kind = LOCK_SEMAPHORE;
@@ -138,11 +151,12 @@ static void acquire(struct actor *actor)
         actor->attempt = new_attempt(actor);
 
     bool patient = actor->on_last_lock || workload.opposite_orders || one_in(5);
+    duration wait = patient ? FOREVER : random_option(2, 2 * SECOND);
 
     ask(actor, (struct request){.verb = VERB_ACQUIRE,
                                 .attempt = actor->attempt,
                                 .ttl = actor->attempt->ttl,
-                                .wait = patient ? FOREVER : random_option(2, 2 * SECOND),
+                                .wait = wait,
                                 .keep = random_option(5, 6 * SECOND)});
 }
 
@@ -152,31 +166,55 @@ static void drop_lease(struct actor *actor)
     actor->grant = NULL;
 }
 
+static enum move choose_move(const struct actor *actor)
+{
+    static const enum move moves[] = {MOVE_RELEASE,   MOVE_RELEASE, MOVE_RELEASE, MOVE_RELEASE,
+                                      MOVE_RELEASE,   MOVE_RENEW,   MOVE_RENEW,   MOVE_RENEW,
+                                      MOVE_CHECK,     MOVE_CHECK,   MOVE_PAUSE,   MOVE_DISCONNECT,
+                                      MOVE_ASK_AGAIN, MOVE_ABANDON};
+    enum move move = moves[random_below(COUNT_OF(moves))];
+
+    if (winding_down || workload.opposite_orders)
+        return MOVE_RELEASE;
+    if (move == MOVE_RELEASE && actor->clings)
+        return one_in(3) ? MOVE_ABANDON : MOVE_RENEW;
+    return move == MOVE_ASK_AGAIN && !actor->attempt->has_id ? MOVE_RENEW : move;
+}
+
 static void use_lease(struct actor *actor)
 {
-    struct grant *grant = actor->grant;
-    unsigned roll = winding_down || workload.opposite_orders ? 0 : random_below(20);
+    struct request request = {.grant = actor->grant};
 
-    if (roll < 7) {
-        ask(actor, (struct request){.verb = VERB_RELEASE, .grant = grant});
-    } else if (roll < 12) {
-        ask(actor, (struct request){.verb = VERB_RENEW,
-                                    .grant = grant,
-                                    .ttl = one_in(3) ? random_ttl(actor) : 0,
-                                    .keep = random_option(5, 6 * SECOND)});
-    } else if (roll < 15) {
-        ask(actor, (struct request){
-                       .verb = VERB_CHECK, .grant = grant, .wait = random_option(3, 2 * SECOND)});
-    } else if (roll < 17) {
-        rest(actor, random_between(0, grant->attempt->ttl + grant->attempt->ttl / 4));
-    } else if (roll < 18) {
+    switch (choose_move(actor)) {
+    case MOVE_RELEASE:
+        request.verb = VERB_RELEASE;
+        ask(actor, request);
+        break;
+    case MOVE_RENEW:
+        request.verb = VERB_RENEW;
+        request.ttl = one_in(3) ? random_ttl(actor) : 0;
+        request.keep = random_option(5, 6 * SECOND);
+        ask(actor, request);
+        break;
+    case MOVE_CHECK:
+        request.verb = VERB_CHECK;
+        request.wait = random_option(3, 2 * SECOND);
+        ask(actor, request);
+        break;
+    case MOVE_PAUSE:
+        rest(actor, random_between(0, actor->attempt->ttl * 5 / 4));
+        break;
+    case MOVE_DISCONNECT:
         leave(actor);
-    } else if (roll < 19 && grant->attempt->has_id) {
-        actor->grant = NULL; /* as if the reply had been lost */
+        break;
+    case MOVE_ASK_AGAIN:
+        actor->grant = NULL;
         acquire(actor);
-    } else {
+        break;
+    case MOVE_ABANDON:
         drop_lease(actor);
         rest(actor, 0);
+        break;
     }
 }
 
@@ -268,6 +306,8 @@ static void take_outcome(struct actor *actor, const struct request *request,
 
     rest(actor, random_between(0, workload.pace));
     if (holds) {
+        if (actor->grant == NULL)
+            actor->clings = random_below(4) < workload.clinginess;
         actor->grant = request->grant;
         return;
     }
@@ -310,8 +350,8 @@ void actors_begin(const struct workload *wanted)
         struct actor *actor = &actors[i];
 
         *actor = (struct actor){.listener = {take_reply, forget_connection},
-                                .favourite = random_below(daemon_count()),
-                                .loyal = one_in(3)};
+                                .favourite = random_below(daemon_count())};
+        actor->loyal = one_in(3);
         if (i == workload.actors)
             actor->hoard = run_allocate(workload.hoard * sizeof(struct attempt *));
         timer_init(&actor->timer, act, actor);

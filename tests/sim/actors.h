@@ -11,6 +11,7 @@ struct workload {
 
     /* Everybody waits for ever, for overlapping names in any order, and releases. */
     bool opposite_orders;
+    unsigned clinginess; /* how many leases in four are never released */
     bool revocations;
     unsigned hoard; /* one more client keeps this many leases, so that a rewrite takes many calls */
 };

@@ -4,34 +4,38 @@
 
 #include "daemons.h"
 
-struct storm {
+struct fault_setup {
     bool private_redis;
-    bool synced_alone; /* one Redis, which says that it syncs every write */
+    bool syncs_every_write; /* and says so */
     bool varies_max_ttl;
-    unsigned faults;
-    true_time begins;
-    void (*over)(void *context); /* called once the last fault has passed */
 };
 
-/* Prepares for the faults below. It injects `faults` of its own, from a random few kinds. */
-void faults_begin(const struct storm *storm);
-
-/* Some faults wait for a daemon to be in the middle of a recovery. */
-void faults_notice_write(const struct daemon *daemon);
+void faults_begin(const struct fault_setup *setup);
+bool faults_have_passed(void);
 
 duration random_max_ttl(void);
 
 /* The daemon that serves, or failing that any. */
 struct daemon *likely_leader(void);
 
+/* More often the leader than not. */
+struct daemon *random_daemon(void);
+
 /* Each of these passes after `length`, which may be FOREVER. */
 void fault_kill(struct daemon *daemon, duration length);
 void fault_stop(struct daemon *daemon, duration length);
 void fault_freeze(struct daemon *daemon, duration length);
+void fault_crash_host(struct daemon *daemon, duration length);
+void fault_lose_state(struct daemon *daemon, duration length);
+void fault_fill_disk(struct daemon *daemon, duration length);
 void fault_cut(host_set these, host_set those, duration length);
 void fault_kill_redis(struct node *node, duration length);
+void fault_stop_redis(struct node *node, duration length);
+void fault_slow_redis(struct node *node, duration length);
 void fault_refuse_writes(struct node *node, duration length);
 
+void fault_trouble_link(void);
+void fault_drop_connections(struct node *node);
 void fault_promote(struct node *node);
 void fault_evict(enum redis_key keys);
 void fault_restore_in_place(void);

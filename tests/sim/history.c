@@ -57,7 +57,7 @@ struct grant *history_add_grant(const struct request *request, const struct repl
         .attempt = attempt,
         .token = reply->token,
         .slot = reply->slot,
-        .reign = request->connection->daemon->experience.reign,
+        .reign = truth_issuer(reply->token),
         .earliest = reply->waited > 0 ? request->arrived + reply->waited : attempt->first_arrival,
         .seen = run.now,
         .seen_led = truth_led_time(),

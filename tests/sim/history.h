@@ -47,7 +47,7 @@ struct grant {
     struct attempt *attempt;
     token token;
     unsigned slot;
-    const struct reign *reign; /* the epoch that it was first reported in */
+    const struct reign *reign; /* the epoch that it was granted in */
     true_time earliest;        /* it was granted no sooner */
     true_time seen;
     led_time seen_led;

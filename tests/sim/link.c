@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "daemons.h"
-#include "faults.h"
+#include "storm.h"
 #include "truth.h"
 
 #define ANSWER_TIME (1500 * MILLISECOND)
@@ -144,7 +144,7 @@ static bool execute(struct link *link, struct message *message)
     message->seen = node->data;
     if (message->reply.applied && call_writes(&message->call)) {
         link->write_offset = node->data->offset;
-        faults_notice_write(link->daemon);
+        storm_notice_write(link->daemon);
     }
     if (message->call.inspect)
         message->reply.head = dataset_head(node->data);

@@ -56,6 +56,7 @@ void timer_hasten(struct timer *timer, true_time at);
 /* A timer that fires once and cannot be cancelled. */
 void after(duration delay, void (*fire)(void *context), void *context);
 
+/* Draw at most once in a list of arguments, whose order of evaluation is up to the compiler. */
 uint64_t random_bits(void);
 unsigned random_below(size_t bound);
 bool one_in(unsigned odds);

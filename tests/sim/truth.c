@@ -18,6 +18,7 @@ struct reign {
     daemon_id identity;
     duration max_ttl;
     true_time claimed_at;
+    token epoch;
     token token_in_reach; /* the best floor that the claim could have had */
     const struct dataset *base;
     redis_id history;
@@ -39,7 +40,6 @@ static struct {
     serial last_change;
     struct reign *reigns;
     true_time lost_data_at;
-    bool disk_swapped;
     unsigned resumes_pending;
     true_time resume_reach;
     true_time last_grace;
@@ -84,7 +84,7 @@ static token counter_of(const struct dataset *dataset)
     return counter;
 }
 
-static struct reign *claim(struct daemon *daemon)
+static struct reign *claim(struct daemon *daemon, uint64_t increment)
 {
     const struct experience *experience = &daemon->experience;
     struct reign *reign = run_allocate(sizeof *reign);
@@ -97,6 +97,7 @@ static struct reign *claim(struct daemon *daemon)
         .identity = witness.testimony.daemon,
         .max_ttl = daemon->max_ttl,
         .claimed_at = run.now,
+        .epoch = counter_of(experience->shown) + increment,
         .token_in_reach = (token)time_max(floor, run.now + experience->token_lead),
         .base = experience->shown,
         .history = daemon->link.node->replid,
@@ -120,8 +121,7 @@ static bool shows_signs_of_loss(const struct reign *reign)
 {
     const struct provenance *base = &reign->base->provenance;
 
-    return base->change < reign->known ||
-           (base->history != 0 && base->history != reign->history && !truth.disk_swapped);
+    return base->change < reign->known || (base->history != 0 && base->history != reign->history);
 }
 
 static void begin_to_serve(struct reign *reign)
@@ -153,7 +153,7 @@ struct stamp truth_sending(struct daemon *daemon, const struct store_call *call)
         return stamp;
     if (!daemon_is(daemon, STORE_SERVING)) {
         if (call->increment > 0)
-            experience->reign = claim(daemon);
+            experience->reign = claim(daemon, call->increment);
         return stamp;
     }
     stamp.reign = experience->reign;
@@ -243,9 +243,13 @@ void truth_data_lost(void)
     truth.lost_data_at = run.now;
 }
 
-void truth_disk_swapped(void)
+const struct dataset *truth_disguise(const struct dataset *backup)
 {
-    truth.disk_swapped = true;
+    struct dataset *copy = run_allocate(sizeof *copy);
+
+    *copy = *backup;
+    copy->provenance.history = 0;
+    return copy;
 }
 
 void truth_resume_arrived(void)
@@ -279,6 +283,16 @@ true_time truth_last_service(void)
     return truth.last_service;
 }
 
+const struct reign *truth_issuer(token issued)
+{
+    const struct reign *issuer = truth.reigns;
+
+    for (const struct reign *reign = truth.reigns; reign != NULL; reign = reign->previous)
+        if (issued - reign->epoch < issued - issuer->epoch)
+            issuer = reign;
+    return issuer;
+}
+
 static bool is_on_roster(const struct dataset *dataset, daemon_id identity)
 {
     struct roster roster;
@@ -293,7 +307,8 @@ static enum tally excuse_for(const struct reign *reign, const struct reign *othe
     if (other->last_acknowledged <= reign->known || reign->could_have_been_told)
         return TALLY_COUNT;
     if (!reign->saw_signs_of_loss)
-        return reign->known == 0 ? TALLY_EXCUSED_NO_TRACE : TALLY_EXCUSED_UNSEEN_ROLLBACK;
+        return reign->base->provenance.change == 0 ? TALLY_EXCUSED_NO_TRACE
+                                                   : TALLY_EXCUSED_UNSEEN_ROLLBACK;
     if (reign->remembered != NULL && !is_on_roster(reign->remembered, other->identity))
         return TALLY_EXCUSED_STRANGER;
     if (reign->max_ttl < other->max_ttl && reign->known < other->first_change)

@@ -39,8 +39,11 @@ void truth_observe(const struct daemon *daemon);
 
 void truth_data_lost(void);
 
-/* A Redis that says it syncs every write is given older data. A restart then shows nothing. */
-void truth_disk_swapped(void);
+/*
+ * A backup that is put back where Redis's own account cannot show it: key by key, or onto the disk
+ * of a Redis that syncs every write.
+ */
+const struct dataset *truth_disguise(const struct dataset *backup);
 
 void truth_resume_arrived(void);
 void truth_resume_answered(void);
@@ -56,6 +59,9 @@ true_time truth_last_start(void);
 
 /* When a commit was last acknowledged to a serving daemon, or -FOREVER. */
 true_time truth_last_service(void);
+
+/* The epoch that a token was drawn in: the nearest below it. */
+const struct reign *truth_issuer(token issued);
 
 /* Whether a lease that was reported at `seen` may have been lost without any way to tell. */
 bool truth_excuses_loss(true_time seen);

@@ -3,6 +3,7 @@
 #include "actors.h"
 #include "connections.h"
 #include "faults.h"
+#include "storm.h"
 #include "truth.h"
 
 #define LOOK_INTERVAL (100 * MILLISECOND)
@@ -36,7 +37,7 @@ static const char *const persistence_names[] = {
 
 static struct {
     const struct drill *drill;
-    bool forbids_grace;
+    bool is_stormy;
     true_time drill_began;
     true_time calm_since;
     duration recovery;
@@ -163,18 +164,18 @@ static void start_if_idle(void *context)
         daemon_start(daemon);
 }
 
-static void launch_daemons(const struct storm *storm)
+static void launch_daemons(bool varies_max_ttl)
 {
     duration max_ttl = random_max_ttl();
     duration skew = one_in(2) ? 0 : random_scale(MILLISECOND, 100 * SECOND);
 
     for (unsigned i = 0; i < daemon_count(); i++) {
         struct daemon *daemon = daemon_at(i);
-        bool is_late = i > 0 && storm->faults > 0 && one_in(6);
+        bool is_late = i > 0 && world.is_stormy && one_in(4);
 
-        daemon->max_ttl = storm->varies_max_ttl ? random_max_ttl() : max_ttl;
+        daemon->max_ttl = varies_max_ttl ? random_max_ttl() : max_ttl;
         daemon->wall_offset = random_between(-skew, skew);
-        after(random_between(0, is_late ? 8 * SECOND : 300 * MILLISECOND), start_if_idle, daemon);
+        after(random_between(0, is_late ? 12 * SECOND : 300 * MILLISECOND), start_if_idle, daemon);
     }
 }
 
@@ -189,6 +190,8 @@ static void launch_actors(bool calm)
     workload.hoard = one_in(400) ? 1500 : 0;
     if (workload.opposite_orders)
         workload.names = 2 + random_below(3);
+    else
+        workload.clinginess = random_below(5);
     if (calm || one_in(10))
         workload.pace /= 5;
     actors_begin(&workload);
@@ -197,45 +200,41 @@ static void launch_actors(bool calm)
 static void build(void)
 {
     unsigned roll = random_below(100);
-    bool calm = roll < 4;
+    bool calm = roll < 3;
 
     memset(&world, 0, sizeof world);
-    if (!calm && roll < 20)
+    if (!calm && roll < 15)
         world.drill = &drills[random_below(DRILL_COUNT)];
 
     const struct topology *topology = choose_topology();
     struct redis_setup redis = choose_redis(topology);
     struct daemon_setup daemons = choose_daemons(topology);
     duration latency = random_scale(50, world.drill != NULL ? MILLISECOND : 20 * MILLISECOND);
-    struct storm storm = {
+    struct fault_setup faults = {
         .private_redis = topology->private_redis,
-        .synced_alone = redis.persistence == PERSIST_EVERY_WRITE && redis.shows_config,
+        .syncs_every_write = redis.persistence == PERSIST_EVERY_WRITE && redis.shows_config,
     };
 
     TRACE("%u daemons and %s, which %s; latency %.6f s", daemons.count, topology->name,
           persistence_names[redis.persistence], SECONDS(latency));
-    storm.varies_max_ttl = one_in(4);
-    if (calm) {
+    faults.varies_max_ttl = one_in(3);
+    world.is_stormy = !calm && world.drill == NULL;
+    if (calm)
         after(5 * SECOND, calm_down, NULL);
-    } else if (world.drill != NULL) {
+    else if (world.drill != NULL)
         after(random_between(3 * SECOND, 4 * SECOND), begin_drill, NULL);
-    } else {
-        storm.faults = (unsigned)random_scale(2, 24) - 1;
-        storm.begins = random_between(one_in(5) ? 0 : 2 * SECOND, 4 * SECOND);
-        storm.over = calm_down;
-    }
     truth_begin();
     history_begin();
     connections_begin();
     network_begin(latency);
     daemons_begin(&daemons);
     nodes_begin(&redis);
-    launch_daemons(&storm);
+    launch_daemons(faults.varies_max_ttl);
     launch_actors(calm);
-    faults_begin(&storm);
+    faults_begin(&faults);
+    storm_begin(world.is_stormy, topology->private_redis, calm_down);
     if (redis.persistence == PERSIST_SNAPSHOTS)
         take_snapshot(NULL);
-    world.forbids_grace = storm.faults == 0;
 }
 
 struct result simulate(uint64_t seed, enum trace_level level, FILE *trace)
@@ -243,7 +242,7 @@ struct result simulate(uint64_t seed, enum trace_level level, FILE *trace)
     run_begin(seed, level, trace);
     build();
     run_timers();
-    if (world.forbids_grace && truth_last_grace() >= 0)
+    if (!world.is_stormy && truth_last_grace() >= 0)
         violation("fault table", "%s: there was a grace period",
                   world.drill != NULL ? world.drill->name : "no fault");
     run.trace_level = TRACE_NOTHING;
