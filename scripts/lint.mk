@@ -50,7 +50,7 @@ lint-includes:
 lint-cppcheck:
 	$(call on_files,cppcheck --quiet --error-exitcode=1 --std=c11 --library=gnu --library=posix \
 		--enable=warning --enable=performance --enable=portability --inline-suppr \
-		--suppress=readdirCalled '-Djson_array_foreach(a,i,v)=for(i=0;(v=json_array_get(a,i));i++)' \
+		--suppress=readdirCalled '-Djson_array_foreach(a,i,v)=while(next(a,&i,&v))' \
 		--include=/usr/include/$(shell $(CC) -print-multiarch)/sys/queue.h \
 		--template=gcc -D__GNUC__ -DPICKET_VERSION='"0"' -Isrc -Iinclude,$(filter src/%.c,$(FILES)))
 
