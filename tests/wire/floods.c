@@ -142,7 +142,7 @@ START_TEST(reports_from_many_connections_do_not_hold_up_a_commit)
 
     /* One full page: a report costs what it has to look at. */
     for (int batch = 0; batch < 4; batch++) {
-        say_numbered(modest, "ACQUIRE other:", 1000 * batch, 1000, "");
+        say_numbered(modest, "ACQUIRE other:", 1000 * batch, 1000 * (batch + 1), "");
         expect_replies(modest, 1000, "OK");
     }
     for (size_t i = 0; i < COUNT_OF(greedy); i++)
