@@ -141,7 +141,7 @@ START_TEST(reports_from_many_connections_do_not_hold_up_a_commit)
     size_t later = 0;
 
     /* One full page: a report costs what it has to look at. */
-    for (size_t first = 0; first < 4000; first += 1000) {
+    for (size_t batch = 0; batch < 4; batch++) {
         say_numbered(modest, "ACQUIRE other:", 1000 * batch, 1000 * (batch + 1), "");
         expect_replies(modest, 1000, "OK");
     }
