@@ -1,6 +1,7 @@
 #include "client/channel.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
@@ -148,7 +149,8 @@ void channel_flush(struct channel *channel)
     if (buffer_size(wire) == 0)
         return;
     /* After an error, reading finds the server's last words and then the same error. */
-    sent = send(channel->socket, buffer_text(wire).data, buffer_size(wire), MSG_NOSIGNAL);
+    sent = send(channel->socket, buffer_text(wire).data, buffer_size(wire),
+                MSG_NOSIGNAL | MSG_DONTWAIT);
     if (sent > 0)
         buffer_consume(wire, (size_t)sent);
     channel->congested = buffer_size(wire) > 0;
@@ -202,24 +204,48 @@ static void start_tls(struct channel *channel)
 
 static void finish_connecting(struct channel *channel)
 {
+    const struct timeval limit = {.tv_usec = READ_AHEAD_TIME};
     int error = 0;
     socklen_t size = sizeof error;
 
     if (getsockopt(channel->socket, SOL_SOCKET, SO_ERROR, &error, &size) < 0)
         error = errno;
-    if (error != 0)
+    if (error != 0) {
         try_next_endpoint(channel, error);
-    else if (channel->context != NULL)
+        return;
+    }
+    channel->can_block =
+        setsockopt(channel->socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0 &&
+        fcntl(channel->socket, F_SETFL, 0) == 0;
+    if (channel->context != NULL)
         start_tls(channel);
     else
         channel->state = CHANNEL_OPEN;
 }
 
+bool channel_prepare_read_ahead(struct channel *channel)
+{
+    return channel->state == CHANNEL_OPEN && channel->can_block && !channel->congested &&
+           buffer_reserve(&channel->input, READ_SIZE) != NULL;
+}
+
+/* The end of the stream, which an error leads to as well, is left for poll() to find. */
+bool channel_read_ahead(struct channel *channel)
+{
+    ssize_t size = recv(channel->socket, channel->input.data + channel->input.end, READ_SIZE, 0);
+
+    channel->read_ahead = size > 0 ? (size_t)size : 0;
+    return size > 0;
+}
+
 static void receive(struct channel *channel)
 {
-    char *room = buffer_reserve(&channel->input, READ_SIZE);
-    ssize_t size = room != NULL ? recv(channel->socket, room, READ_SIZE, 0) : -1;
+    ssize_t size = (ssize_t)channel->read_ahead;
+    char *room = buffer_reserve(&channel->input, READ_SIZE); /* no move, if it has read ahead */
 
+    channel->read_ahead = 0;
+    if (size == 0)
+        size = room != NULL ? recv(channel->socket, room, READ_SIZE, MSG_DONTWAIT) : -1;
     if (size < 0) {
         if (errno != EAGAIN && errno != EINTR)
             break_on_errno(channel, errno);

@@ -1,6 +1,6 @@
 /*
- * One connection to one server, from the name look-up on. Nothing here blocks. OpenSSL works on
- * memory, so that all writing is done by one send(), which raises no SIGPIPE.
+ * One connection to one server, from the name look-up on. Only channel_read_ahead() blocks. OpenSSL
+ * works on memory, so that all writing is done by one send(), which raises no SIGPIPE.
  */
 #ifndef CLIENT_CHANNEL_H
 #define CLIENT_CHANNEL_H
@@ -10,6 +10,8 @@
 #include "base/buffer.h"
 #include "client/lookup.h"
 #include "os/tls.h"
+
+#define READ_AHEAD_TIME (5 * MILLISECOND)
 
 enum channel_state {
     CHANNEL_CLOSED,
@@ -31,7 +33,9 @@ struct channel {
     size_t tried;
     bool has_socket;
     int socket;
-    bool congested; /* the socket took less than there was to send */
+    bool can_block;
+    size_t read_ahead; /* bytes that lie just past the end of `input` */
+    bool congested;    /* the socket took less than there was to send */
     SSL *tls;
     bool tls_failed;
     struct buffer input;
@@ -49,6 +53,14 @@ struct pollfd channel_interest(const struct channel *channel);
 
 /* Moves on after poll() reported `events`. An open channel adds what has arrived to `input`. */
 void channel_progress(struct channel *channel, short events);
+
+/*
+ * A reply that is due any moment costs less to await in recv() than in poll(). If the first of
+ * these agrees, the second waits for about READ_AHEAD_TIME, during which other threads may send. It
+ * returns true if there is input for channel_progress().
+ */
+bool channel_prepare_read_ahead(struct channel *channel);
+bool channel_read_ahead(struct channel *channel);
 
 /* Sends as much of `output` as the socket takes. */
 void channel_flush(struct channel *channel);

@@ -34,7 +34,8 @@ struct picket {
     struct exchange exchange;
 
     /* driver.c */
-    int doorbell;         /* an eventfd that interrupts the driver */
+    int doorbell; /* an eventfd that interrupts the driver */
+    atomic_bool rung;
     bool driven;          /* a thread is polling */
     mono_time poll_until; /* and means to stop then */
     mono_time called_at;  /* when a caller last left */

@@ -62,6 +62,15 @@ bool caller_init(struct caller *caller, struct picket *client, int64_t wait_ms, 
     return true;
 }
 
+void driver_ring(struct picket *client)
+{
+    int error = errno;
+
+    (void)eventfd_write(client->doorbell, 1);
+    client->rung = true;
+    errno = error;
+}
+
 /* The last of the resuming threads sends for all of them. */
 static void flush(struct picket *client)
 {
@@ -74,7 +83,7 @@ static void flush(struct picket *client)
     if (client->driven && (channel->congested != was_congested ||
                            exchange_next_time(&client->exchange) < client->poll_until)) {
         client->poll_until = 0;
-        (void)eventfd_write(client->doorbell, 1);
+        driver_ring(client);
     }
 }
 
@@ -89,6 +98,22 @@ static void answer_doorbell(struct picket *client)
             (void)pthread_cond_signal(&follower->wake);
 }
 
+static void poll_until(struct pollfd polled[2], mono_time until)
+{
+    struct timespec timeout = timespec_of(time_min(until - clock_now(), HOUR));
+
+    while (ppoll(polled, 2, &timeout, NULL) < 0 && errno == EINTR)
+        timeout = timespec_of(0); /* a reply that is there must not pass for silence */
+}
+
+/* Reading ahead is deaf to the doorbell and keeps time only roughly, so it needs some leeway. */
+static bool may_read_ahead(struct picket *client, mono_time now)
+{
+    return !atomic_exchange(&client->rung, false) && client->exchange.prompt_count > 0 &&
+           !client->keeper_drives && client->poll_until - now > 4 * READ_AHEAD_TIME &&
+           channel_prepare_read_ahead(&client->exchange.channel);
+}
+
 void driver_step(struct picket *client, mono_time until)
 {
     struct exchange *exchange = &client->exchange;
@@ -97,16 +122,18 @@ void driver_step(struct picket *client, mono_time until)
 
     exchange_prepare(exchange, now);
     flush(client);
-    client->poll_until = time_min(until, exchange_next_time(exchange));
+    client->poll_until = until = time_min(until, exchange_next_time(exchange));
     client->driven = true;
 
-    struct timespec timeout = timespec_of(time_min(client->poll_until - now, HOUR));
+    bool reads_ahead = may_read_ahead(client, now);
     struct pollfd polled[] = {channel_interest(&exchange->channel),
                               {.fd = client->doorbell, .events = POLLIN}};
 
     (void)pthread_mutex_unlock(&client->mutex);
-    while (ppoll(polled, COUNT_OF(polled), &timeout, NULL) < 0 && errno == EINTR)
-        timeout = timespec_of(0); /* a reply that is there must not pass for silence */
+    if (reads_ahead && channel_read_ahead(&exchange->channel))
+        polled[0].revents = POLLIN;
+    else
+        poll_until(polled, until);
     (void)pthread_mutex_lock(&client->mutex);
 
     client->driven = false;
@@ -200,10 +227,8 @@ void picket_canceller_free(struct picket_canceller *canceller)
 
 void picket_cancel(struct picket_canceller *canceller)
 {
-    int doorbell = canceller->client->doorbell;
-    int error = errno;
+    struct picket *client = canceller->client;
 
     canceller->cancelled = true;
-    (void)eventfd_write(doorbell, 1);
-    errno = error;
+    driver_ring(client);
 }

@@ -41,6 +41,9 @@ void driver_call(struct caller *caller, struct text request);
 /* Polls once, until `until` at the latest, without the mutex meanwhile. Nobody else may drive. */
 void driver_step(struct picket *client, mono_time until);
 
+/* Interrupts the driver. Needs no mutex, and is safe in a signal handler. */
+void driver_ring(struct picket *client);
+
 /* Sends what is waiting, and sees that some thread will read the replies. */
 void driver_hand_over(struct picket *client);
 

@@ -1,7 +1,5 @@
 #include "client/keeper.h"
 
-#include <sys/eventfd.h>
-
 #include "client/driver.h"
 #include "client/errand.h"
 #include "client/hold.h"
@@ -62,7 +60,7 @@ void keeper_wake_by(struct picket *client, mono_time when)
     if (!client->keeper_drives)
         (void)pthread_cond_signal(&client->keeper.wake);
     else if (client->driven)
-        (void)eventfd_write(client->doorbell, 1);
+        driver_ring(client);
 }
 
 void keeper_tend_by(struct picket *client, mono_time when)

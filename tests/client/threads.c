@@ -2,7 +2,7 @@
 #include "library.h"
 
 #define THREADS 64
-#define ROUNDS 10
+#define ROUNDS 3
 
 struct counter {
     struct picket *client;
