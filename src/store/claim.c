@@ -95,10 +95,13 @@ static bool choose_quorum(struct store *store, mono_time now)
 {
     const struct redis_facts *survey = &store->survey.facts;
     struct quorum *quorum = &store->lead.record.quorum;
+    bool afresh = store->lacks_replicas && now < store->resume_until;
 
+    if (afresh)
+        store->witness.testimony.majority_acks = 0;
     *quorum = store->head.record.quorum;
     if (store->replica_acks == REPLICA_ACKS_AUTO)
-        quorum_adopt(quorum, survey, store->lacks_replicas && now < store->resume_until, now);
+        quorum_adopt(quorum, survey, afresh, now);
     else
         *quorum = (struct quorum){0};
     if (online_replicas(survey) >= acks_needed(store, survey))
@@ -270,7 +273,7 @@ void claim_answered(struct store *store, const struct call_reply *reply, mono_ti
     if (lead->record.incomplete)
         begin_grace(store, now);
     else if (store->memory.valid)
-        begin_serving(store);
+        begin_serving(store, now);
     else
         begin_loading(store, now);
 }

@@ -23,7 +23,15 @@ unsigned acks_needed(const struct store *store, const struct redis_facts *facts)
 {
     if (store->replica_acks != REPLICA_ACKS_AUTO)
         return (unsigned)store->replica_acks;
-    return quorum_acks(&store->lead.record.quorum, facts);
+
+    /*
+     * The set on record is lost or rolled back with the rest of the data. Nodes that are cut off
+     * would still have it, and could later prove continuity among themselves: so outvote them.
+     */
+    unsigned remembered = store->private_redis ? 0 : store->witness.testimony.majority_acks;
+    unsigned recorded = quorum_acks(&store->lead.record.quorum, facts);
+
+    return recorded > remembered ? recorded : remembered;
 }
 
 void report_missing_replicas(struct store *store, unsigned have, unsigned need, mono_time now)

@@ -266,7 +266,9 @@ void commit_answered(struct store *store, const struct flight *flight,
 void record_history(struct store *store, const struct redis_facts *facts);
 void remember_roster(struct store *store);
 void begin_grace(struct store *store, mono_time now);
-void begin_serving(struct store *store);
+
+/* Returns false, having gone back to WATCHING, if the witness cannot be saved. */
+bool begin_serving(struct store *store, mono_time now);
 void begin_new_table(struct store *store, mono_time now);
 
 /* Acts on the roster and the clock in PROVING, GRACE and SERVING. Returns when it next must. */

@@ -47,15 +47,21 @@ static void replace(struct buffer *buffer, struct text text)
         out_of_memory();
 }
 
-/* A lower max_ttl is believed only from a leader that is seen to be serving. */
-static void learn_max_ttl(struct store *store, bool has_moved)
+/* A lower max_ttl, or a smaller majority, is believed only from a leader that is seen to serve. */
+static void learn_limits(struct store *store)
 {
     const struct head *head = &store->head;
     struct testimony *own = &store->witness.testimony;
+    unsigned acks = quorum_least_acks(&head->record.quorum);
 
-    if (has_moved && !head->record.incomplete && !version_before(head->position.version, own->seen))
+    if (head->has_moved && !head->record.incomplete &&
+        !version_before(head->position.version, own->seen)) {
         own->max_ttl = store->max_ttl;
+        own->majority_acks = 0;
+    }
     own->max_ttl = time_max(own->max_ttl, head->record.max_ttl);
+    if (own->majority_acks < acks)
+        own->majority_acks = acks;
 }
 
 static void learn_roster(struct store *store, struct text text, mono_time now)
@@ -95,7 +101,7 @@ bool learn_head(struct store *store, const struct store_head *texts, mono_time n
         head->record = record;
         learn_token(store, position.last_token, now);
         learn_version(store, position.version, now);
-        learn_max_ttl(store, has_moved);
+        learn_limits(store);
     }
     learn_roster(store, texts->roster, now);
     return true;
@@ -119,6 +125,7 @@ bool save_witness(struct store *store, mono_time now)
     /* Revisions and tokens move with every commit, and only sharpen what the rest proves. */
     bool durable = own->daemon != saved->daemon || own->led != saved->led ||
                    own->seen.table != saved->seen.table || own->max_ttl != saved->max_ttl ||
+                   own->majority_acks != saved->majority_acks ||
                    store->witness.stopped_epoch != store->saved.stopped_epoch;
 
     if (!durable && own->seen.revision == saved->seen.revision &&

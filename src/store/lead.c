@@ -66,23 +66,31 @@ void remember_roster(struct store *store)
     roster_remove(&store->memory.roster, own_id(store));
 }
 
-void begin_serving(struct store *store)
+bool begin_serving(struct store *store, mono_time now)
 {
+    /* Even with the same table: another daemon's memory proof must notice every spell of service.
+     */
+    store->witness.testimony.led = store->lead.position.epoch;
+    if (!save_witness(store, now)) {
+        store_doubt(store, now);
+        return false;
+    }
     remember_roster(store);
     store->phase = PHASE_SERVING;
     store->in_grace = false;
     store->lead.serves_anew = true;
     locks_set_paused(store->locks, is_stopping(store));
+    return true;
 }
 
-static void announce_table(struct store *store)
+static void announce_table(struct store *store, bool ends_grace)
 {
     const struct lead *lead = &store->lead;
 
     if (lead->position.version.table != lead->position.epoch)
         store_say(store, LEVEL_INFO, "serving; kept all %zu leases, since %s",
                   locks_lease_count(store->locks), lead->proof);
-    else if (store->in_grace)
+    else if (ends_grace)
         store_say(store, LEVEL_INFO, "serving; the grace period is over, and every lock is free");
     else
         store_say(store, LEVEL_INFO, "serving, with no leases");
@@ -90,23 +98,21 @@ static void announce_table(struct store *store)
 
 void begin_new_table(struct store *store, mono_time now)
 {
-    token table = store->lead.position.epoch;
+    bool ends_grace = store->in_grace;
 
-    store->witness.testimony.led = table;
-    if (!save_witness(store, now)) {
-        store_doubt(store, now);
+    if (!begin_serving(store, now))
         return;
-    }
-    announce_table(store);
-    store->memory.version = (struct version){table, 0};
+    announce_table(store, ends_grace);
+    store->memory.version = (struct version){store->lead.position.epoch, 0};
     store->memory.began_at = now;
-    begin_serving(store);
 }
 
-static void begin_rewrite(struct store *store)
+static void begin_rewrite(struct store *store, mono_time now)
 {
     struct lead *lead = &store->lead;
 
+    if (!begin_serving(store, now))
+        return;
     store->counts.repairs++;
     store_say(
         store, LEVEL_WARNING,
@@ -120,7 +126,6 @@ static void begin_rewrite(struct store *store)
     lead->rewriting = true;
     lead->rewrite_scanned = false;
     lead->rewrite_cursor = 0;
-    begin_serving(store);
 }
 
 static void extend_grace(struct store *store)
@@ -149,7 +154,7 @@ static mono_time grace_tick(struct store *store, mono_time now)
     struct lead *lead = &store->lead;
 
     if (memory_is_proven(store)) {
-        begin_rewrite(store);
+        begin_rewrite(store, now);
         return FOREVER;
     }
     extend_grace(store);

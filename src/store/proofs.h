@@ -23,7 +23,7 @@ bool continuity_is_possible(const struct evidence *evidence);
 
 /*
  * Whether nobody else has served since `self` last did. `remembered` is the roster of that moment.
- * Everyone on it or on the present one must have answered `epoch`, and have led no table since.
+ * Everyone on it or on the present one must have answered `epoch`, and have led no epoch since.
  */
 bool prove_memory(const struct roster *remembered, const struct roster *roster, daemon_id self,
                   token epoch);

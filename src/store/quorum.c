@@ -25,12 +25,17 @@ size_t quorum_majority(const struct quorum *quorum)
     return quorum->count / 2 + 1;
 }
 
+unsigned quorum_least_acks(const struct quorum *quorum)
+{
+    return quorum->enforced ? (unsigned)(quorum->count / 2) : 0;
+}
+
 unsigned quorum_acks(const struct quorum *quorum, const struct redis_facts *facts)
 {
     if (!quorum->enforced)
         return 0;
 
-    size_t acks = quorum_majority(quorum) - 1 + facts->unlisted_replicas;
+    size_t acks = quorum_least_acks(quorum) + facts->unlisted_replicas;
 
     for (size_t i = 0; i < facts->replica_count; i++)
         acks += facts->replicas[i].online && quorum_find(quorum, &facts->replicas[i]) == NULL;

@@ -36,6 +36,9 @@ const struct voter *quorum_find(const struct quorum *quorum, const struct redis_
 
 size_t quorum_majority(const struct quorum *quorum);
 
+/* The replicas that make a majority with the primary, or zero if none is waited for. */
+unsigned quorum_least_acks(const struct quorum *quorum);
+
 /* What to ask of WAIT. It counts replicas blindly, so each stranger raises the number by one. */
 unsigned quorum_acks(const struct quorum *quorum, const struct redis_facts *facts);
 

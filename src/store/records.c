@@ -39,6 +39,7 @@ static const struct field testimony_fields[] = {
     FIELD("rev", AS_NUMBER, struct testimony, seen.revision),
     FIELD("token", AS_TOKEN, struct testimony, last_token),
     FIELD("max_ttl", AS_DEADLINE, struct testimony, max_ttl),
+    FIELD("acks", AS_SMALL, struct testimony, majority_acks),
 };
 
 static const struct field member_fields[] = {

@@ -57,10 +57,11 @@ struct leader_record {
 /* What one daemon knows. It reports this on the roster, and saves it in its state directory. */
 struct testimony {
     daemon_id daemon;
-    token led;           /* the last table that it set out to serve */
+    token led;           /* the last epoch in which it set out to serve */
     struct version seen; /* the newest that it knows to have reached Redis */
     token last_token;
     duration max_ttl;
+    unsigned majority_acks; /* the replicas that a commit must reach, by the newest record seen */
 };
 
 struct member {
