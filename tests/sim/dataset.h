@@ -15,6 +15,7 @@ typedef uint64_t serial;
 struct knowledge {
     serial change;
     token token;
+    unsigned majority_acks; /* the most that a record it read has demanded; never passed on */
 };
 
 /* Where the state hash came from. Only truth.c reads it. */

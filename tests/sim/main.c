@@ -32,6 +32,7 @@ static const char *const tally_names[TALLY_COUNT] = {
     [TALLY_EXCUSED_UNSEEN_ROLLBACK] = "excused: a rollback that left no sign",
     [TALLY_EXCUSED_STRANGER] = "excused: an unknown daemon served, and left",
     [TALLY_EXCUSED_UNKNOWN_MAX_TTL] = "excused: a longer max_ttl left no record",
+    [TALLY_EXCUSED_UNKNOWN_NODES] = "excused: the set of nodes left no record",
     [TALLY_EXCUSED_RESUME] = "excused: RESUME",
 };
 

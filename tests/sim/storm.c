@@ -12,6 +12,7 @@ enum need {
     NEEDS_NETWORK,
     NEEDS_STANDBY,
     NEEDS_REPLICAS,
+    NEEDS_MAJORITY,
 };
 
 struct step {
@@ -259,20 +260,41 @@ static void strand_leader(void)
     fault_cut(side, others, long_length());
 }
 
-static void strand_replicas(void)
+static void cut_from_primary(host_set hosts, duration length)
 {
     host_set primary = 1U << node_host(named_primary());
-    host_set stranded = random_hosts() & ~primary & ~(1U << HOST_AUTHORITY);
+    host_set spared = primary | 1U << likely_leader()->index | 1U << HOST_AUTHORITY;
 
-    fault_cut(stranded, primary, random_between(70 * SECOND, 100 * SECOND));
+    fault_cut(hosts & ~spared, primary, length);
 }
 
-static void perhaps_restart_leader(void)
+static void strand_replicas(void)
+{
+    host_set stranded = random_hosts();
+
+    cut_from_primary(stranded, random_between(70 * SECOND, 100 * SECOND));
+}
+
+static void strand_all_but_the_leader(void)
+{
+    cut_from_primary(ALL_HOSTS, random_between(10 * SECOND, 16 * SECOND));
+}
+
+static void restart_leader(void)
 {
     struct daemon *leader = likely_leader();
 
-    if (one_in(2))
-        (one_in(4) ? fault_lose_state : fault_kill)(leader, 10 * MILLISECOND);
+    (one_in(4) ? fault_lose_state : fault_kill)(leader, 10 * MILLISECOND);
+}
+
+/* They leave the roster, and so come back as strangers. */
+static void stop_standbys(void)
+{
+    const struct daemon *leader = likely_leader();
+
+    for (unsigned i = 0; i < daemon_count(); i++)
+        if (daemon_at(i) != leader)
+            fault_stop(daemon_at(i), long_length());
 }
 
 static const struct kind faults[] = {
@@ -314,10 +336,16 @@ static const struct kind plots[] = {
       {stall_leader, 4 * SECOND},
       {lose_data, 100 * MILLISECOND},
       {lose_leader, 0}}},
-    {NEEDS_REPLICAS,
-     {{strand_standbys, MILLISECOND},
-      {perhaps_restart_leader, MILLISECOND},
-      {lose_data, 10 * SECOND},
+    {NEEDS_STANDBY,
+     {{stop_standbys, SECOND},
+      {stall_leader, 0},
+      {perhaps_replace_standby, 4 * SECOND},
+      {lose_data, 50 * MILLISECOND},
+      {lose_leader, 0}}},
+    {NEEDS_MAJORITY,
+     {{strand_all_but_the_leader, MILLISECOND},
+      {restart_leader, MILLISECOND},
+      {restart_with_less, 15 * SECOND},
       {lose_leader, MILLISECOND},
       {promote, 0}}},
 };
@@ -336,6 +364,8 @@ static bool is_met(enum need need)
         return daemon_count() > 1;
     case NEEDS_REPLICAS:
         return node_count() > 1;
+    case NEEDS_MAJORITY:
+        return node_count() > 2;
     default:
         return true;
     }
@@ -404,7 +434,7 @@ void storm_begin(bool wanted, bool private_redis, void (*over)(void *context))
     storm.over = over;
 
     /* A few kinds at a time meet each other, and themselves, more often than all at once do. */
-    if (node_count() > 2 && one_in(100)) {
+    if (is_met(NEEDS_MAJORITY) && one_in(100)) {
         choose_kinds(slow_plots, COUNT_OF(slow_plots), 1);
         storm.remaining = 1;
     } else if (one_in(2)) {

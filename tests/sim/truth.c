@@ -40,6 +40,8 @@ static struct {
     serial last_change;
     struct reign *reigns;
     true_time lost_data_at;
+    unsigned majority_acks; /* the most that any record has demanded */
+    bool nodes_forgotten;   /* a daemon that never saw that record has claimed with fewer */
     unsigned resumes_pending;
     true_time resume_reach;
     true_time last_grace;
@@ -137,6 +139,10 @@ static void begin_to_serve(struct reign *reign)
     reign->first_change = truth.last_change + 1;
     reign->previous = truth.reigns;
     truth.reigns = reign;
+
+    /* A rollback that left no sign takes the time that was served with it. */
+    if (!reign->saw_signs_of_loss)
+        truth.last_commit_sent = time_min(truth.last_commit_sent, reign->base->provenance.sent);
 }
 
 static bool changes_leases(const struct store_call *call)
@@ -152,8 +158,11 @@ struct stamp truth_sending(struct daemon *daemon, const struct store_call *call)
     if (!call->position.checked)
         return stamp;
     if (!daemon_is(daemon, STORE_SERVING)) {
-        if (call->increment > 0)
-            experience->reign = claim(daemon, call->increment);
+        if (call->increment == 0)
+            return stamp;
+        experience->reign = claim(daemon, call->increment);
+        truth.nodes_forgotten |= call->acks < truth.majority_acks &&
+                                 experience->knowledge.majority_acks < truth.majority_acks;
         return stamp;
     }
     stamp.reign = experience->reign;
@@ -185,6 +194,22 @@ void truth_written(struct dataset *dataset, const struct node *node, const struc
     }
 }
 
+static void note_majority(struct knowledge *knowledge, const struct dataset *dataset)
+{
+    struct leader_record record;
+
+    if (knowledge->majority_acks == node_count() / 2 || node_count() < VOTERS_FOR_MAJORITY ||
+        !leader_record_read(dataset_get(dataset, TEXT(FIELD_LEADER)), &record))
+        return;
+
+    unsigned acks = quorum_least_acks(&record.quorum);
+
+    if (knowledge->majority_acks < acks)
+        knowledge->majority_acks = acks;
+    if (truth.majority_acks < acks)
+        truth.majority_acks = acks;
+}
+
 void truth_shown(struct daemon *daemon, const struct dataset *dataset)
 {
     struct experience *experience = &daemon->experience;
@@ -195,15 +220,7 @@ void truth_shown(struct daemon *daemon, const struct dataset *dataset)
     experience->shown = dataset;
     experience->shown_at = run.now;
     learn(daemon, dataset->provenance.hearsay);
-}
-
-static void note_start(const struct reign *reign)
-{
-    truth.last_start = run.now;
-
-    /* A rollback that left no sign takes the time that was served with it. */
-    if (!reign->saw_signs_of_loss)
-        truth.last_commit_sent = time_min(truth.last_commit_sent, reign->base->provenance.sent);
+    note_majority(&experience->knowledge, dataset);
 }
 
 void truth_acknowledged(const struct stamp *stamp, const struct dataset *dataset, bool inspected)
@@ -213,11 +230,11 @@ void truth_acknowledged(const struct stamp *stamp, const struct dataset *dataset
     if (reign == NULL || reign != reign->daemon->experience.reign ||
         !daemon_is(reign->daemon, STORE_SERVING))
         return;
-    learn(reign->daemon, (struct knowledge){stamp->change, counter_of(dataset)});
+    learn(reign->daemon, (struct knowledge){.change = stamp->change, .token = counter_of(dataset)});
     if (inspected || reign->acknowledged_at == 0)
         reign->daemon->experience.remembered = reign->daemon->experience.shown;
     if (reign->acknowledged_at == 0)
-        note_start(reign);
+        truth.last_start = run.now;
     if (stamp->change != 0)
         reign->last_acknowledged = stamp->change;
     if (reign != truth.leader || truth.interrupted ||
@@ -311,6 +328,8 @@ static enum tally excuse_for(const struct reign *reign, const struct reign *othe
                                                    : TALLY_EXCUSED_UNSEEN_ROLLBACK;
     if (reign->remembered != NULL && !is_on_roster(reign->remembered, other->identity))
         return TALLY_EXCUSED_STRANGER;
+    if (truth.nodes_forgotten && reign->base->provenance.change >= reign->known)
+        return TALLY_EXCUSED_UNKNOWN_NODES;
     if (reign->max_ttl < other->max_ttl && reign->known < other->first_change)
         return TALLY_EXCUSED_UNKNOWN_MAX_TTL;
     return TALLY_COUNT;
