@@ -174,10 +174,14 @@ START_TEST(a_newer_or_damaged_witness_is_refused)
 {
     struct buffer out = {0};
 
-    witness = (struct witness){
-        {UINT64_MAX, TOKEN_LIMIT - 1, {TOKEN_LIMIT - 1, UINT64_MAX}, TOKEN_LIMIT - 1, TTL_MAX},
-        TOKEN_LIMIT - 1,
-        UINT64_MAX};
+    witness = (struct witness){{UINT64_MAX,
+                                TOKEN_LIMIT - 1,
+                                {TOKEN_LIMIT - 1, UINT64_MAX},
+                                TOKEN_LIMIT - 1,
+                                TTL_MAX,
+                                VOTERS_MAX},
+                               TOKEN_LIMIT - 1,
+                               UINT64_MAX};
     witness_write(&out, &witness);
     ck_assert_uint_eq(buffer_size(&out), WITNESS_SIZE);
     ck_assert_ptr_null(witness_read(buffer_text(&out), &witness));
