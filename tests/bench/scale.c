@@ -111,11 +111,10 @@ static struct watched time_recovery(struct watched watched, const struct test_re
     return standby;
 }
 
-static void time_mass_expiry(void)
+static void time_mass_expiry(duration ttl)
 {
     struct watched watched = start_watched(test_redis_start(TEST_REDIS_DURABLE));
     pid_t pid = child_pid(watched.daemon->child);
-    duration ttl = (duration)settings.leases * 6 + SECOND;
 
     /* The leases are granted over seconds, so the daemon is held until all of them are due. */
     fill_table(watched.daemon, settings.leases, formatted("ttl=%.0fms", in_milliseconds(ttl)));
@@ -143,6 +142,9 @@ void bench_leases(void)
 
     printf("\n%zu leases, syncing every write\n", settings.leases);
     fill_table(watched.daemon, settings.leases, LONG_TTL);
+
+    duration fill_time = fixture_now() - began;
+
     print_step("fill", began, watched);
     printf("%-38s %6.0f bytes in the daemon, %.0f in Redis\n", "each lease",
            (resident_bytes(pid) - before) / (double)settings.leases,
@@ -153,5 +155,5 @@ void bench_leases(void)
     time_rewrite(watched, redis);
     picketd_stop(time_recovery(watched, redis).daemon);
     test_redis_kill(redis);
-    time_mass_expiry();
+    time_mass_expiry(2 * fill_time + SECOND);
 }
