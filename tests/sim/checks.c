@@ -202,7 +202,7 @@ static void check_promise(struct grant *grant, const struct request *request,
     check_not_late(grant->attempt, counted_from, reply->ttl);
     check_max_hold(grant, request, reply->ttl);
     grant->safe_until = time_max(grant->safe_until, counted_from + reply->ttl);
-    if (request->keep > 0 && grant->attempt->extensions_pending == 0 && request->left == run.now &&
+    if (request == grant->attempt->last_binding && request->left == run.now &&
         request->connection->listener != NULL) {
         grant->kept_on = request->connection;
         grant->kept_since = request->arrived;

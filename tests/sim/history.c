@@ -99,6 +99,15 @@ static void note_acquire(struct request *request)
     }
 }
 
+static void note_rebinding(const struct request *request)
+{
+    struct attempt *attempt = request->attempt;
+
+    attempt->last_binding = attempt->extensions_pending == 1 ? request : NULL;
+    for (struct grant *grant = attempt->grant; grant != NULL; grant = grant->sibling)
+        grant->kept_on = NULL;
+}
+
 void history_arrived(struct request *request, bool serving)
 {
     struct grant *grant = request->grant;
@@ -108,8 +117,8 @@ void history_arrived(struct request *request, bool serving)
     request->took_effect = serving && !has_backlog(request);
     if (extends(request))
         request->attempt->extensions_pending++;
-    if (request->keep > 0 && request->attempt->grant != NULL)
-        request->attempt->grant->kept_on = NULL;
+    if (request->keep > 0)
+        note_rebinding(request);
     if (request->verb == VERB_ACQUIRE)
         note_acquire(request);
     if (request->verb == VERB_REVOKE)

@@ -30,7 +30,8 @@ struct attempt {
 
     unsigned acquires;
     true_time first_arrival;
-    struct grant *grant; /* the latest */
+    struct grant *grant;                /* the latest */
+    const struct request *last_binding; /* the latest with `keep`, unless it raced another */
 
     /* The latest that any lease of this attempt may end, whether or not its client knows of it. */
     unsigned extensions_pending;
