@@ -105,13 +105,14 @@ static mono_time next_time(const struct picket_lock *lock)
 }
 
 /* A lease never gets shorter, so an earlier promise stands. */
-static void extend(struct picket_lock *lock, const struct answer *answer, mono_time sent_at)
+static void extend(struct picket_lock *lock, const struct answer *answer, mono_time sent_at,
+                   duration least_ttl)
 {
     mono_time safe_until = answer_safe_until(answer, sent_at);
 
     if (safe_until > lock->safe_until)
         lock->safe_until = safe_until;
-    lock->ttl = time_max(answer->ttl_ms, 1) * MILLISECOND;
+    lock->ttl = time_max(answer->ttl_ms * MILLISECOND, least_ttl);
     lock->renew_at = safe_until - lock->ttl * 2 / 3;
 }
 
@@ -126,7 +127,7 @@ static void renewed(struct call *call, const struct answer *answer, mono_time no
     }
     /* Past the deadline picket_held() may have said no, and the callback must agree with it. */
     if (answer->result == PICKET_OK && now < lock->safe_until)
-        extend(lock, answer, call->sent_at);
+        extend(lock, answer, call->sent_at, MILLISECOND);
     else
         lock->renew_at = now + lock->ttl / 10;
     if (lock->safe_until >= lock->hold_ends_at && lock->renew_at < now + lock->ttl / 3)
@@ -212,7 +213,7 @@ void hold_begin(struct picket_lock *lock, const struct caller *grant, int64_t ma
     lock->depth = 1;
     lock->kept_by = grant->connection;
     lock->watch_at = clock_now() + WATCH_DELAY;
-    extend(lock, answer, grant->call.sent_at);
+    extend(lock, answer, grant->call.sent_at, MILLISECOND);
     /* An estimate, a little early. It names the loss and calms the watchdog; it ends nothing. */
     lock->hold_ends_at = max_hold_ms == 0 ? FOREVER
                                           : lock->safe_until - lock->ttl * 11 / 10 +
@@ -243,7 +244,8 @@ void hold_confirm(struct picket_lock *lock, const struct caller *caller, bool bi
         return;
     if (binds_keep)
         lock->kept_by = caller->connection;
-    extend(lock, answer, caller->call.sent_at);
+    /* What merely remains is no new TTL: frequent calls would put the watchdog off for ever. */
+    extend(lock, answer, caller->call.sent_at, lock->ttl);
     /* A lease that has ended never comes back, so this one was held all along. */
     if (now < lock->safe_until)
         lock->loss = NULL;

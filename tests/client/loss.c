@@ -59,6 +59,20 @@ START_TEST(the_watchdog_keeps_a_lock_and_a_fixed_lease_ends)
 }
 END_TEST
 
+START_TEST(checks_and_short_renewals_do_not_put_off_the_watchdog)
+{
+    struct picket *client = open_at(picketd_start(NULL, NULL)->address);
+    struct picket_lock *lock = take(client, "a", OPTIONS(.ttl_ms = 3000));
+    picket_time first = picket_safe_until(lock);
+
+    /* The renewal is due with two seconds left. */
+    while (picket_safe_until(lock) < first + SECOND / 2) {
+        ck_assert_int_lt(picket_now(), first - SECOND / 4);
+        assert_ok(_i == 0 ? picket_check(lock, 0) : picket_renew(lock, 1, 0));
+    }
+}
+END_TEST
+
 START_TEST(loss_is_reported_while_a_renewal_hangs)
 {
     struct picketd *daemon = picketd_start(NULL, NULL);
@@ -233,7 +247,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    return SUITE_OF(
+    Suite *suite = SUITE_OF(
         "loss", a_wait_longer_than_the_ttl_is_no_loss, a_slow_grant_does_not_move_the_deadline,
         a_grant_that_ran_out_on_its_way_is_not_returned,
         the_watchdog_keeps_a_lock_and_a_fixed_lease_ends, loss_is_reported_while_a_renewal_hangs,
@@ -241,4 +255,7 @@ Suite *test_suite(void)
         a_revocation_is_noticed_at_once, max_hold_outranks_the_watchdog,
         a_kept_lock_can_be_held_again_after_its_deadline, keep_is_bound_again_after_a_reconnection,
         the_loss_callback_may_release, a_slow_callback_stops_no_renewal_and_release_waits_for_it);
+
+    suite_add_loop(suite, checks_and_short_renewals_do_not_put_off_the_watchdog, 2);
+    return suite;
 }
