@@ -226,6 +226,13 @@ static void follow(struct exchange *exchange, const struct answer *answer, struc
     channel_break(&exchange->channel, cause);
 }
 
+static bool gives_up_in_grace(const struct call *call, const struct answer *answer, mono_time now)
+{
+    if (call->wait_until != 0)
+        return now >= call->wait_until;
+    return call->impatient && now + answer->retry_ms * MILLISECOND > call->deadline;
+}
+
 /* The leader cannot serve just now. Outside a grace period, another daemon may be able to. */
 static void postpone(struct exchange *exchange, struct call *call, const struct answer *answer,
                      mono_time now)
@@ -236,8 +243,7 @@ static void postpone(struct exchange *exchange, struct call *call, const struct 
     exchange->explained_at = now;
     exchange->trouble.reason = answer->reason;
     exchange->trouble.retry_ms = answer->retry_ms;
-    if (in_grace ? call->impatient && now + answer->retry_ms * MILLISECOND > call->deadline
-                 : call->once) {
+    if (in_grace ? gives_up_in_grace(call, answer, now) : call->once) {
         call->done(call, &exchange->trouble, now);
         return;
     }

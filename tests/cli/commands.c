@@ -203,6 +203,7 @@ START_TEST(resume_ends_a_grace_period_only_with_force)
     picketd_await(daemon, "grace");
 
     assert_outcome(PICKET("acquire", "--server-timeout", "1s", "k"), 69, "grace");
+    assert_outcome(PICKET("run", "-w", ".1", "--server-timeout", "1h", "k", "true"), 69, "grace");
     assert_outcome(PICKET("resume"), 64, "--force");
     ck_assert(picketd_is(daemon, "grace"));
     PICKET_OUTPUT("resume", "--force");

@@ -226,6 +226,9 @@ START_TEST(a_grace_period_fails_a_call_and_is_waited_out_by_a_wait)
     failure = refused(client, "a", NULL, PICKET_UNAVAILABLE);
     ck_assert_str_eq(failure->reason, "grace");
     ck_assert_int_gt(failure->retry_ms, 0);
+    failure = refused(client, "a", OPTIONS(.wait_ms = 100, .timeout_ms = PICKET_FOREVER),
+                      PICKET_UNAVAILABLE);
+    ck_assert_str_eq(failure->reason, "grace");
     assert_ok(picket_resume(client, 0));
     ck_assert_int_eq(attempt_finish(waiter), PICKET_OK);
 }
