@@ -221,6 +221,7 @@ void options_parse(struct options *options, int argc, char **argv)
     check_flags(&parser);
     if (options->command->operands == OPERANDS_NAME_PROGRAM)
         take_program(options, rest);
+    options->no_wait |= options->wait_ms == 0;
     if (options->wait_ms == WAIT_UNSET)
         options->wait_ms =
             options->command->id == COMMAND_RUN && !options->no_wait ? PICKET_FOREVER : 0;

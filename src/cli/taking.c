@@ -9,6 +9,9 @@
 #include "cli/events.h"
 #include "protocol/names.h"
 
+/* Enough for a standby to take over, or for a new namespace to start. */
+#define SERVER_TIMEOUT_MIN_MS 1500
+
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
 static struct picket_canceller *canceller;
@@ -74,14 +77,27 @@ static enum picket_result acquire_aloud(const struct options *options, struct pi
                                         struct picket_acquire_options *request,
                                         struct picket_lock **lock)
 {
-    if (options->wait_ms > 0 && !options->quiet && isatty(STDERR_FILENO)) {
+    int64_t wait_ms = options->wait_ms;
+
+    if (wait_ms > 0 && !options->quiet && isatty(STDERR_FILENO)) {
+        mono_time start = picket_now();
         enum picket_result result = picket_acquire(client, options->names[0], request, lock);
 
         if (result == PICKET_OK || !announce_wait(options->names[0], picket_last_failure()))
             return result;
+        if (wait_ms != PICKET_FOREVER)
+            wait_ms = time_max(wait_ms - (picket_now() - start) / MILLISECOND, 1);
     }
-    request->wait_ms = options->wait_ms;
+    request->wait_ms = wait_ms;
     return picket_acquire(client, options->names[0], request, lock);
+}
+
+/* Whoever gives -n or a short -w does not mean to wait long for an absent server either. */
+static int64_t server_timeout_ms(const struct options *options)
+{
+    if (options->server.timeout_ms > 0 || (options->wait_ms == 0 && !options->no_wait))
+        return 0;
+    return time_min(time_max(options->wait_ms, SERVER_TIMEOUT_MIN_MS), PICKET_DEFAULT_TIMEOUT_MS);
 }
 
 enum picket_result take_lock(const struct options *options, struct picket *client,
@@ -94,6 +110,7 @@ enum picket_result take_lock(const struct options *options, struct picket *clien
         out_of_memory();
     struct picket_acquire_options request = {
         .ttl_ms = options->ttl_ms,
+        .timeout_ms = server_timeout_ms(options),
         .owner = options->owner != NULL ? options->owner : default_owner(options, label),
         .and_names = options->names + 1,
         .and_count = options->name_count - 1,

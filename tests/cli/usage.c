@@ -82,6 +82,21 @@ START_TEST(an_absent_server_is_not_a_busy_lock)
 }
 END_TEST
 
+START_TEST(a_short_wait_shortens_the_search_for_a_server)
+{
+    use_absent_server();
+    unsetenv("PICKET_SERVER_TIMEOUT");
+    struct child *patient = PICKET_START("run", "k", "--", "true");
+    struct child *hasty[] = {PICKET_START("run", "-n", "k", "--", "true"),
+                             PICKET_START("run", "-w", "0", "k", "--", "true"),
+                             PICKET_START("acquire", "-w", "1", "k")};
+
+    for (size_t i = 0; i < COUNT_OF(hasty); i++)
+        ck_assert_int_eq(child_wait(hasty[i]), 69);
+    ck_assert(child_running(patient));
+}
+END_TEST
+
 /* `word` is what bash would take for the last word of `line`. */
 static const char *completions(const char *line, const char *word)
 {
@@ -112,6 +127,7 @@ END_TEST
 Suite *test_suite(void)
 {
     return SUITE_OF("usage", a_mistake_is_named, every_command_has_help_with_an_example,
+                    a_short_wait_shortens_the_search_for_a_server,
                     an_absent_server_is_not_a_busy_lock,
                     bash_completes_commands_options_and_held_locks);
 }
