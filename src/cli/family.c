@@ -83,10 +83,12 @@ static void mark_with_descendants(struct process *processes, size_t count, struc
 static bool mark_members(const struct family *family, struct process *processes, size_t count)
 {
     pid_t self = getpid();
+    pid_t own_group = getpgrp(); /* a child there was the shell's, before it ran exec */
     bool any = false;
 
     for (size_t i = 0; i < count; i++) {
-        if (processes[i].parent == self && knows_session(family, processes[i].session)) {
+        if (processes[i].parent == self && processes[i].group != own_group &&
+            knows_session(family, processes[i].session)) {
             mark_with_descendants(processes, count, &processes[i]);
             any = true;
         }
@@ -103,9 +105,9 @@ void family_signal(struct family *family, int number)
 {
     struct buffer storage = {0};
 
-    /* KILL must not wait for the scan. Other signals follow it, while parents still live. */
+    /* The scan needs parents alive. A group that is due to die must not run on meanwhile. */
     if (number == SIGKILL)
-        kill(-family->group, number);
+        kill(-family->group, SIGSTOP);
     size_t count = read_processes(&storage);
     struct process *processes = (struct process *)(void *)storage.data;
 

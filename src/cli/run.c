@@ -1,5 +1,6 @@
 /* The wrapper: it holds the lock, and tells the guardian how long the command may live. */
 #include <errno.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -7,12 +8,15 @@
 #include "cli/commands.h"
 #include "cli/display.h"
 #include "cli/events.h"
+#include "cli/family.h"
 #include "cli/job.h"
 #include "cli/session.h"
 #include "cli/taking.h"
 
 /* The library's loss callback wakes the wrapper with this, which is otherwise ignored. */
 #define SIGNAL_OF_LOSS SIGURG
+
+#define REAP_PAUSE_MS 10
 
 struct run {
     const struct options *options;
@@ -144,10 +148,16 @@ static void explain_ending(const struct run *run)
 static void avenge_guardian(struct run *run)
 {
     if (run->job.command > 0) {
-        kill(-run->job.command, SIGKILL);
-        waitpid(run->guardian.process, NULL, 0);
-        while (waitpid(-run->job.command, NULL, 0) > 0)
-            continue;
+        struct family family;
+
+        waitpid(run->guardian.process, NULL, 0); /* its children are the wrapper's only then */
+        family_init(&family, run->job.command);
+        do {
+            family_signal(&family, SIGKILL);
+            poll(NULL, 0, REAP_PAUSE_MS);
+            while (waitpid(-1, NULL, WNOHANG) > 0)
+                continue;
+        } while (family_is_alive(&family));
     }
     job_exited(&run->job, SIGKILL);
     complain("the guardian process died, so %s was killed", run->options->program[0]);

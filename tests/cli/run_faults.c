@@ -160,6 +160,19 @@ START_TEST(killing_the_wrapper_or_the_guardian_kills_the_command)
 }
 END_TEST
 
+START_TEST(a_kill_without_warning_reaches_every_descendant)
+{
+    bool guardian_dies = _i % 2 == 1;
+
+    serve(NULL);
+    struct family family = meet(PICKET_START("run", "k", "-c", hiding_places[1 + _i / 2]));
+
+    kill(guardian_dies ? guardian_of(family.wrapper) : child_pid(family.wrapper), SIGKILL);
+    AWAIT_WITHIN(10 * SECOND, !pid_is_alive(family.shell) && !pid_is_alive(family.grandchild));
+    ck_assert_int_eq(child_wait(family.wrapper), 137);
+}
+END_TEST
+
 START_TEST(a_stopped_wrapper_does_not_let_the_command_outlive_the_lease)
 {
     struct picketd *daemon = serve(NULL);
@@ -222,6 +235,8 @@ Suite *test_suite(void)
     suite_add_loop(suite, a_command_that_ignores_term_is_dead_before_a_cut_off_lease_ends, 2);
     suite_add_loop(suite, a_lost_lease_ends_every_descendant, COUNT_OF(hiding_places));
     suite_add_loop(suite, killing_the_wrapper_or_the_guardian_kills_the_command, VICTIMS_COUNT);
+    suite_add_loop(suite, a_kill_without_warning_reaches_every_descendant,
+                   2 * (COUNT_OF(hiding_places) - 1));
     suite_add_loop(suite, keep_freezes_the_command_until_the_server_vouches_for_the_lease, 2);
     suite_add_loop(suite, a_stopped_wrapper_does_not_let_the_command_outlive_the_lease, 2);
     return suite;
