@@ -106,8 +106,9 @@ int picketd_wait(struct picketd *daemon)
 
 void picketd_stop(struct picketd *daemon)
 {
-    child_signal(daemon->child, SIGTERM);
+    /* In this order: a SIGCONT during the exit can cancel the stop that LeakSanitizer waits for. */
     child_thaw(daemon->child);
+    child_signal(daemon->child, SIGTERM);
     if (picketd_wait(daemon) != 0)
         must_be_running(daemon);
 }
