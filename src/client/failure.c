@@ -11,20 +11,6 @@ static _Thread_local struct {
     char owner[OWNER_MAX + 1];
 } latest;
 
-/* Messages quote arguments and servers, and end up in logs and on terminals. */
-static void make_printable(char *string)
-{
-    size_t size = strlen(string);
-
-    for (size_t at = 0; at < size;) {
-        size_t step = label_character_size((struct text){string + at, size - at});
-
-        if (step == 0)
-            string[at++] = '?';
-        at += step;
-    }
-}
-
 const struct picket_failure *picket_last_failure(void)
 {
     latest.shown.message = latest.message;

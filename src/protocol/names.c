@@ -62,3 +62,16 @@ const char *request_id_fault(struct text id)
         return "must be " DIGITS(REQUEST_ID_MIN) " to " DIGITS(REQUEST_ID_MAX) " random characters";
     return label_fault(id);
 }
+
+void make_printable(char *string)
+{
+    size_t size = strlen(string);
+
+    for (size_t at = 0; at < size;) {
+        size_t step = label_character_size((struct text){string + at, size - at});
+
+        if (step == 0)
+            string[at++] = '?';
+        at += step;
+    }
+}

@@ -18,4 +18,7 @@ const char *request_id_fault(struct text id);
 /* The length in bytes of the first character if a label may hold it, else zero. */
 size_t label_character_size(struct text text);
 
+/* Whatever could break a line, a UTF-8 decoder or a terminal becomes a question mark. */
+void make_printable(char *string);
+
 #endif

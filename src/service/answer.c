@@ -91,19 +91,6 @@ void answer_lost(struct reply *reply, const char *reason)
     add_in_resp(reply, TEXT("\r\n"));
 }
 
-/* Whatever could break the line, a UTF-8 decoder or a terminal becomes a question mark. */
-static void make_printable(char *message)
-{
-    for (size_t size = strlen(message), i = 0; i < size;) {
-        size_t character = label_character_size((struct text){message + i, size - i});
-
-        if (character == 0)
-            message[i] = '?';
-        else
-            i += character;
-    }
-}
-
 bool answer_error(struct reply *reply, enum error_code code, const char *format, ...)
 {
     char message[MESSAGE_SIZE];
