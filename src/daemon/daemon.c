@@ -113,6 +113,29 @@ static void add_to_audit(void *audit, struct text record)
     audit_add(audit, record);
 }
 
+/* Passwords, and all but the first of several addresses, may change without it. */
+static uint64_t redis_key(const struct redis_options *redis)
+{
+    struct buffer name = {0};
+
+    if (redis->private_redis)
+        return 0;
+    if (redis->primary_name != NULL)
+        buffer_printf(&name, "%s", redis->primary_name);
+    else if (redis->endpoints[0].path != NULL)
+        buffer_printf(&name, "%s", redis->endpoints[0].path);
+    else
+        buffer_printf(&name, "%s:%u", redis->endpoints[0].host, redis->endpoints[0].port);
+    buffer_printf(&name, "/%u", redis->database);
+    if (name.failed)
+        out_of_memory();
+
+    uint32_t key = hash_text(&(struct hash_key){0}, buffer_text(&name));
+
+    buffer_free(&name);
+    return (uint64_t)key + 1;
+}
+
 static bool open_service(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
@@ -122,6 +145,7 @@ static bool open_service(struct daemon *daemon)
                   .max_ttl = config->max_ttl,
                   .replica_acks = config->replica_acks,
                   .private_redis = config->redis.private_redis,
+                  .redis_key = redis_key(&config->redis),
                   .witness = state_dir_witness(daemon->state_dir)},
         .policy = config->policy,
         .default_ttl = config->default_ttl,

@@ -98,6 +98,10 @@ void changes_drop(struct changes *changes)
 {
     uint64_t made = changes->made;
 
+    for (uint64_t place = changes->confirmed; place < made; place++) {
+        if (changes_at(changes, place)->lease != NULL)
+            changes_at(changes, place)->lease->changed = false;
+    }
     free(changes->ring);
     *changes = (struct changes){.confirmed = made, .sent = made, .made = made};
 }

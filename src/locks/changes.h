@@ -57,7 +57,7 @@ void changes_confirm(struct changes *changes, uint64_t place);
 /* What was sent and not confirmed must be sent again. */
 void changes_rewind(struct changes *changes);
 
-/* Forgets them all, without touching their leases. */
+/* Forgets them all. */
 void changes_drop(struct changes *changes);
 
 #endif

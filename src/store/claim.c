@@ -12,6 +12,8 @@
 /* How long to wait for the replicas to follow a promoted one, rather than lose every lease. */
 #define CONTINUITY_PATIENCE (3 * SECOND)
 
+#define LEADERS_HEAD_START (400 * MILLISECOND)
+
 enum plan {
     PLAN_RESUME, /* memory and Redis agree */
     PLAN_LOAD,
@@ -60,7 +62,8 @@ static enum plan choose_plan(const struct store *store, const char *proof, mono_
                    ? PLAN_RESUME
                    : PLAN_LOAD;
     }
-    if (has_no_trace(store) || inherited_grace(store, proof, now) <= 0 || now < store->resume_until)
+    if (has_no_trace(store) || inherited_grace(store, proof, now) <= 0 ||
+        (store->resume_ends_grace && now < store->resume_until))
         return PLAN_EMPTY;
     return PLAN_GRACE;
 }
@@ -139,7 +142,7 @@ static struct version first_version(const struct store *store, enum plan plan, t
         return (struct version){epoch, 0};
 
     /* Even a grace period for an unknown table leaves a trace in the witness. */
-    return seen.table != 0 ? seen : (struct version){1, 0};
+    return seen.table != 0 ? seen : UNKNOWN_VERSION;
 }
 
 /* Leases that cannot be trusted are wiped at once: nobody may ever load them. */
@@ -186,17 +189,31 @@ static void send_claim(struct store *store, token increment, bool wipe, mono_tim
                           });
 }
 
-/* Returns false if the claim had better wait for another survey. */
+/* Returns false if the claim had better wait: a proof may be about to come. */
 static bool weigh_evidence(struct store *store, mono_time now)
 {
     const struct head *head = &store->head;
-    struct evidence evidence = {&head->position, &head->record, &head->roster, &store->witness,
-                                &store->survey.facts};
+    struct evidence evidence = {.position = &head->position,
+                                .record = &head->record,
+                                .roster = &head->roster,
+                                .witness = &store->witness,
+                                .survey = &store->survey.facts,
+                                .waited =
+                                    store->private_redis ||
+                                    head->read_sent_at - head->unchanged_since >= TAKEOVER_TIME};
     bool is_readable = head->intact && !store->data_damaged;
 
     store->lead.proof = is_readable ? prove_redis(&evidence) : NULL;
-    return store->lead.proof != NULL || !is_readable || store->memory.valid ||
-           !continuity_is_possible(&evidence) || now - store->wanted_since >= CONTINUITY_PATIENCE;
+    if (store->lead.proof != NULL || store->memory.valid)
+        return true;
+
+    /* The leader, which remembers the leases, was waiting for the same replicas. */
+    if (now - store->lacked_replicas_at < LEADERS_HEAD_START)
+        return false;
+    if (is_readable && matches_clean_stop(&evidence) && !evidence.waited)
+        return false;
+    return !is_readable || !continuity_is_possible(&evidence) ||
+           now - store->wanted_since >= CONTINUITY_PATIENCE;
 }
 
 void try_to_claim(struct store *store, mono_time now)

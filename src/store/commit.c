@@ -37,6 +37,7 @@ unsigned acks_needed(const struct store *store, const struct redis_facts *facts)
 void report_missing_replicas(struct store *store, unsigned have, unsigned need, mono_time now)
 {
     store->lacks_replicas = store->replica_acks == REPLICA_ACKS_AUTO;
+    store->lacked_replicas_at = now;
     store_set_problem(store, now,
                       "a write must reach %u of Redis's replicas but reaches %u; bring them "
                       "back, or if they are gone for good, %s",

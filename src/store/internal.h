@@ -156,6 +156,9 @@ struct store {
     mono_time queued_since; /* the same, of changes that wait for a commit in flight */
     mono_time stop_by;      /* FOREVER until store_stop() */
     mono_time resume_until; /* RESUME applies to a claim made before this */
+    bool resume_ends_grace; /* else it only drops absent Redis nodes */
+    mono_time lacked_replicas_at;
+    mono_time left_at; /* while stopping: when its row was first seen gone, else FOREVER */
     mono_time reported_at;
     duration clock_offset; /* the lease clock minus the monotonic clock */
     int64_t token_offset;  /* the most that a known token was ahead of the monotonic clock */
@@ -237,7 +240,8 @@ struct member own_row(struct store *store, token answers);
 
 /* Reports to the roster if that is due; a serving leader also strikes off the silent. */
 void tend_roster(struct store *store, mono_time now);
-void leave_roster(struct store *store, mono_time now);
+/* Returns false, and stays, while a loss of data is being sorted out. */
+bool leave_roster(struct store *store, mono_time now);
 
 /* watch.c */
 

@@ -144,9 +144,12 @@ static bool memory_is_proven(const struct store *store)
 {
     const struct lead *lead = &store->lead;
 
+    /* A later spell of service has a higher epoch, unless it followed a whole grace period. */
+    bool is_recent = lead->verified_at - store->memory.served_at < store->max_ttl;
+
     return store->memory.valid && lead->verified_at >= lead->prove_after &&
            prove_memory(&store->memory.roster, &store->head.roster, own_id(store),
-                        lead->position.epoch);
+                        lead->position.epoch, is_recent ? store->memory.version.table : 1);
 }
 
 static mono_time grace_tick(struct store *store, mono_time now)

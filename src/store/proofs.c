@@ -31,7 +31,7 @@ static bool synced_disk(const struct evidence *evidence)
            same_id(history->address, primary->address) && primary->previous_replid[0] == '\0';
 }
 
-static bool clean_stop(const struct evidence *evidence)
+bool matches_clean_stop(const struct evidence *evidence)
 {
     const struct witness *witness = evidence->witness;
     size_t own_rows = roster_find(evidence->roster, witness->testimony.daemon) != NULL;
@@ -39,6 +39,12 @@ static bool clean_stop(const struct evidence *evidence)
     return witness->stopped_epoch == evidence->position->epoch &&
            witness->stopped_sequence == evidence->position->sequence &&
            evidence->roster->count == own_rows;
+}
+
+/* Another daemon may have served since the stop, and Redis gone back to a snapshot from before. */
+static bool clean_stop(const struct evidence *evidence)
+{
+    return evidence->waited && matches_clean_stop(evidence);
 }
 
 /* The process on record, which moved on from the recorded history without a full resync. */
@@ -110,7 +116,7 @@ const char *prove_redis(const struct evidence *evidence)
 }
 
 bool prove_memory(const struct roster *remembered, const struct roster *roster, daemon_id self,
-                  token epoch)
+                  token epoch, token harmless_before)
 {
     for (size_t i = 0; i < remembered->count; i++) {
         daemon_id daemon = remembered->members[i].testimony.daemon;
@@ -121,10 +127,10 @@ bool prove_memory(const struct roster *remembered, const struct roster *roster, 
     for (size_t i = 0; i < roster->count; i++) {
         const struct member *member = &roster->members[i];
         const struct member *before = roster_find(remembered, member->testimony.daemon);
-        token led_before = before != NULL ? before->testimony.led : 0;
+        token led = member->testimony.led;
+        bool has_led = before != NULL ? led != before->testimony.led : led >= harmless_before;
 
-        if (member->testimony.daemon != self &&
-            (member->answers != epoch || member->testimony.led != led_before))
+        if (member->testimony.daemon != self && (member->answers != epoch || has_led))
             return false;
     }
     return true;

@@ -111,8 +111,18 @@ static bool drop_one(struct quorum *quorum, mono_time now)
         quorum->enforced = false;
         return true;
     }
+
+    size_t present = 0;
+
+    for (size_t i = 0; i < quorum->count; i++)
+        present += quorum->voters[i].present_at == now;
+
+    /* A replaced node must go before the next is replaced, or the majority would be out of reach.
+     */
+    duration patience = present >= VOTERS_FOR_MAJORITY ? 0 : VOTER_ABSENCE;
+
     for (size_t i = 0; i < quorum->count; i++) {
-        if (now - quorum->voters[i].present_at > VOTER_ABSENCE) {
+        if (now - quorum->voters[i].present_at > patience) {
             quorum->voters[i] = quorum->voters[--quorum->count];
             return true;
         }

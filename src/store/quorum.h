@@ -15,7 +15,7 @@
 /* With fewer, waiting for a majority would make every node a single point of failure. */
 #define VOTERS_FOR_MAJORITY 3
 
-/* How long a node may be absent before the others drop it. */
+/* How long a node may be absent before the others drop it, if fewer than that would remain. */
 #define VOTER_ABSENCE (60 * SECOND)
 
 struct voter {

@@ -48,6 +48,7 @@ static const struct field member_fields[] = {
 };
 
 static const struct field witness_fields[] = {
+    FIELD("redis", AS_NUMBER, struct witness, redis_key),
     FIELD("stopped_epoch", AS_TOKEN, struct witness, stopped_epoch),
     FIELD("stopped_seq", AS_NUMBER, struct witness, stopped_sequence),
 };

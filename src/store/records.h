@@ -21,6 +21,9 @@ struct version {
     uint64_t revision;
 };
 
+/* Some table was served, but nothing more is known of it. */
+#define UNKNOWN_VERSION ((struct version){1, 0})
+
 static inline bool version_before(struct version a, struct version b)
 {
     return a.table < b.table || (a.table == b.table && a.revision < b.revision);
@@ -77,6 +80,7 @@ struct roster {
 
 struct witness {
     struct testimony testimony;
+    uint64_t redis_key;  /* the Redis that the testimony is about */
     token stopped_epoch; /* with `stopped_sequence`, where a clean stop left Redis */
     uint64_t stopped_sequence;
 };

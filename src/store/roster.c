@@ -97,14 +97,14 @@ void tend_roster(struct store *store, mono_time now)
     send_roster(store, &roster, now);
 }
 
-void leave_roster(struct store *store, mono_time now)
+bool leave_roster(struct store *store, mono_time now)
 {
     struct roster roster = store->head.roster;
 
-    /* After a loss of data, its report is still needed. */
     if (!store->head.known || !store->head.intact || store->head.record.incomplete ||
         version_before(store->head.position.version, store->witness.testimony.seen))
-        return;
+        return false;
     roster_remove(&roster, own_id(store));
     send_roster(store, &roster, now);
+    return true;
 }

@@ -16,10 +16,26 @@
 #define PROBLEM_LOG_DELAY (250 * MILLISECOND)
 #define PROBLEM_LOG_INTERVAL (10 * SECOND)
 
+/*
+ * What a daemon saw on another Redis must not unseat this one's leader, so it starts over as a
+ * newcomer. Its old leases may still be held, though, so no namespace counts as new to it.
+ */
+static void change_redis(struct witness *witness, const struct store_options *options)
+{
+    struct testimony *own = &witness->testimony;
+
+    witness->redis_key = options->redis_key;
+    own->daemon = options->random | 1;
+    if (own->seen.table != 0 || own->led != 0)
+        own->seen = UNKNOWN_VERSION;
+    own->led = 0;
+    own->majority_acks = 0;
+}
+
 struct store *store_new(const struct store_options *options, const struct store_host *host,
                         const struct store_events *events, struct locks *locks, const char **error)
 {
-    struct witness witness = {.testimony.daemon = options->random | 1};
+    struct witness witness = {0};
 
     *error = options->witness.size > 0 ? witness_read(options->witness, &witness) : NULL;
     if (*error != NULL)
@@ -40,10 +56,13 @@ struct store *store_new(const struct store_options *options, const struct store_
     store->queued_since = FOREVER;
     store->stop_by = FOREVER;
     store->resume_until = -FOREVER;
+    store->lacked_replicas_at = -FOREVER;
+    store->left_at = FOREVER;
     store->token_offset = -FOREVER;
     store->problem.log_at = FOREVER;
-    if (options->witness.size > 0)
-        store->saved = witness;
+    store->saved = witness;
+    if (options->witness.size == 0 || witness.redis_key != options->redis_key)
+        change_redis(&witness, options);
     witness.testimony.max_ttl = time_max(witness.testimony.max_ttl, store->max_ttl);
     store->witness = witness;
     return store;
@@ -403,10 +422,11 @@ bool store_resume(struct store *store, mono_time now)
 
     if (store->phase != PHASE_GRACE && store->phase != PHASE_PROVING && !lacks_replicas)
         return false;
-    store_say(store, LEVEL_WARNING,
-              "an operator sent RESUME, vouching that no earlier lock holder or "
-              "absent Redis node matters");
+    store_say(store, LEVEL_WARNING, "an operator sent RESUME, vouching that %s",
+              lacks_replicas ? "the absent Redis nodes are gone for good"
+                             : "no earlier lock holder is still running");
     store->resume_until = now + STORE_PATIENCE;
+    store->resume_ends_grace = !lacks_replicas;
     store_doubt(store, now);
     return true;
 }
@@ -416,5 +436,6 @@ void store_stop(struct store *store, mono_time now)
     if (is_stopping(store))
         return;
     store->stop_by = now + STOP_PATIENCE;
+    store->poll_at = now;
     locks_set_paused(store->locks, true);
 }

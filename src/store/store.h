@@ -34,6 +34,7 @@ struct store_options {
     duration max_ttl;
     int replica_acks;
     bool private_redis;  /* no other daemon can reach it, and nothing replaces it */
+    uint64_t redis_key;  /* the same for as long as the configuration names the same Redis */
     struct text witness; /* as last saved; empty in a new state directory */
     uint64_t random;     /* becomes the daemon's id if there is no witness */
 };
@@ -107,7 +108,7 @@ duration store_ttl_limit(const struct store *store);
 
 /*
  * The operator vouches that no earlier holder or absent Redis node matters: ends a grace period,
- * and drops unreachable nodes from the record. Returns false if there was nothing to do; otherwise
+ * or else drops the nodes that hold up commits. Returns false if there was nothing to do; otherwise
  * the store is WAITING until it serves.
  */
 bool store_resume(struct store *store, mono_time now);

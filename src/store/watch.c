@@ -16,7 +16,7 @@ mono_time watch_tick(struct store *store, mono_time now)
     }
     if (!store->linked)
         return FOREVER;
-    if (now < store->poll_at && (!is_stopping(store) || store->leading))
+    if (now < store->poll_at)
         return store->poll_at;
     store->poll_at = now + POLL_INTERVAL;
     store_take_off(store, FLIGHT_READ, now);
@@ -98,6 +98,23 @@ static void approach_claim(struct store *store, const struct redis_facts *facts,
         try_to_claim(store, now);
 }
 
+/* Until the leader has read a roster without this daemon, its memory proof needs this one's word.
+ */
+static void take_leave(struct store *store, mono_time now)
+{
+    const struct head *head = &store->head;
+
+    if (roster_find(&head->roster, own_id(store)) != NULL && leave_roster(store, now)) {
+        store->left_at = FOREVER;
+        return;
+    }
+    if ((!head->intact || head->record.incomplete) && save_witness(store, now))
+        tend_roster(store, now);
+    store->left_at = time_min(store->left_at, now);
+    store->left = (head->intact && head->record.resigned) ||
+                  now - store->left_at >= HEARTBEAT_INTERVAL + POLL_INTERVAL;
+}
+
 void watch_answered(struct store *store, const struct flight *flight,
                     const struct call_reply *reply, mono_time now)
 {
@@ -113,8 +130,7 @@ void watch_answered(struct store *store, const struct flight *flight,
     if (store->leading && is_superseded(store))
         step_down(store, now);
     if (is_stopping(store) && !store->leading) {
-        leave_roster(store, now);
-        store->left = true;
+        take_leave(store, now);
         return;
     }
     if (!save_witness(store, now))

@@ -9,10 +9,12 @@ static struct leader_record record;
 static struct roster roster;
 static struct witness witness;
 static struct redis_facts survey;
+static bool waited;
 
 static bool is_proven(void)
 {
-    return prove_redis(&(struct evidence){&position, &record, &roster, &witness, &survey}) != NULL;
+    return prove_redis(
+               &(struct evidence){&position, &record, &roster, &witness, &survey, waited}) != NULL;
 }
 
 static void record_three_nodes(void)
@@ -80,6 +82,8 @@ START_TEST(a_restart_is_trusted_only_after_synced_writes_or_a_clean_stop)
 
     witness.stopped_epoch = position.epoch;
     witness.stopped_sequence = position.sequence;
+    ck_assert(!is_proven());
+    waited = true;
     ck_assert(is_proven());
     roster_put(&roster, &(struct member){.testimony.daemon = 2});
     ck_assert(!is_proven());
@@ -91,17 +95,37 @@ START_TEST(memory_needs_a_fresh_answer_from_everyone)
     struct roster remembered = {0};
     struct member other = {.testimony = {.daemon = 2, .led = 50}, .answers = 100};
 
-    ck_assert(prove_memory(&remembered, &roster, 1, 200));
+    ck_assert(prove_memory(&remembered, &roster, 1, 200, 1));
     roster_put(&remembered, &other);
-    ck_assert(!prove_memory(&remembered, &roster, 1, 200));
+    ck_assert(!prove_memory(&remembered, &roster, 1, 200, 1));
     roster_put(&roster, &other);
-    ck_assert(!prove_memory(&remembered, &roster, 1, 200));
+    ck_assert(!prove_memory(&remembered, &roster, 1, 200, 1));
     other.answers = 200;
     roster_put(&roster, &other);
-    ck_assert(prove_memory(&remembered, &roster, 1, 200));
+    ck_assert(prove_memory(&remembered, &roster, 1, 200, 1));
     other.testimony.led = 150;
     roster_put(&roster, &other);
-    ck_assert(!prove_memory(&remembered, &roster, 1, 200));
+    ck_assert(!prove_memory(&remembered, &roster, 1, 200, 1));
+}
+END_TEST
+
+START_TEST(a_newcomer_may_have_led_before_this_table_but_not_since)
+{
+    roster_put(&roster, &(struct member){.testimony = {.daemon = 2, .led = 50}, .answers = 200});
+    ck_assert(prove_memory(&(struct roster){0}, &roster, 1, 200, 51));
+    ck_assert(!prove_memory(&(struct roster){0}, &roster, 1, 200, 50));
+}
+END_TEST
+
+START_TEST(a_replaced_node_is_dropped_as_soon_as_three_others_are_there)
+{
+    record_three_nodes();
+    survey.replicas[0] = (struct redis_node){"c:1", "run-c", "old", "", 0, true};
+    ck_assert(quorum_update(&record.quorum, &survey, 1));
+    ck_assert_uint_eq(record.quorum.count, 4);
+    ck_assert(quorum_update(&record.quorum, &survey, 2));
+    ck_assert_uint_eq(record.quorum.count, 3);
+    ck_assert_uint_eq(quorum_acks(&record.quorum, &survey), 1);
 }
 END_TEST
 
@@ -180,6 +204,7 @@ START_TEST(a_newer_or_damaged_witness_is_refused)
                                 TOKEN_LIMIT - 1,
                                 TTL_MAX,
                                 VOTERS_MAX},
+                               UINT64_MAX,
                                TOKEN_LIMIT - 1,
                                UINT64_MAX};
     witness_write(&out, &witness);
@@ -199,6 +224,8 @@ Suite *test_suite(void)
                     continuity_needs_a_majority_that_discarded_nothing,
                     a_restart_is_trusted_only_after_synced_writes_or_a_clean_stop,
                     memory_needs_a_fresh_answer_from_everyone,
+                    a_newcomer_may_have_led_before_this_table_but_not_since,
+                    a_replaced_node_is_dropped_as_soon_as_three_others_are_there,
                     a_stranger_does_not_count_towards_the_majority,
                     waiting_ends_only_after_a_majority_confirms_the_drop_to_two_nodes,
                     the_first_format_is_read_whole, a_newer_or_damaged_witness_is_refused);
