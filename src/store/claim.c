@@ -94,13 +94,25 @@ static token choose_epoch(struct store *store, token *counter, mono_time now)
     return (token)floor + 1;
 }
 
+/* The latest record, on a node that it does not name and that was no replica: its slot moved. */
+static bool has_migrated(const struct store *store)
+{
+    const struct head *head = &store->head;
+    const struct redis_facts *survey = &store->survey.facts;
+
+    return survey->clustered && head->intact &&
+           !version_before(head->position.version, store->witness.testimony.seen) &&
+           quorum_find(&head->record.quorum, &survey->primary) == NULL &&
+           strcmp(survey->primary.previous_replid, head->record.history.replid) != 0;
+}
+
 static bool choose_quorum(struct store *store, mono_time now)
 {
     const struct redis_facts *survey = &store->survey.facts;
     struct quorum *quorum = &store->lead.record.quorum;
     bool afresh = store->lacks_replicas && now < store->resume_until;
 
-    if (afresh)
+    if (afresh || has_migrated(store))
         store->witness.testimony.majority_acks = 0;
     *quorum = store->head.record.quorum;
     if (store->replica_acks == REPLICA_ACKS_AUTO)

@@ -38,6 +38,7 @@ struct redis_facts {
     struct redis_node replicas[REDIS_REPLICAS_MAX]; /* only a survey fills in their ids */
     size_t replica_count;                           /* those listed above */
     size_t unlisted_replicas;                       /* those that did not fit */
+    bool clustered;
     bool synced; /* known to sync every write before its reply; only a survey fills it in */
 };
 
