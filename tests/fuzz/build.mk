@@ -15,8 +15,8 @@ $(BUILD)/fuzz-parts.a: $(call objects,tests/fuzz/rig.c tests/sim/dataset.c tests
 	@rm -f $@
 	$(AR) qcs $@ $^
 
-$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/fuzz-parts.a
-	$(LINK) -fsanitize=fuzzer $(FUZZ_LINK_$*) -o $@ $^ $(LIBRARIES)
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/sim/small_ring.o $(BUILD)/fuzz-parts.a
+	$(LINK) -fsanitize=fuzzer -Wl,--wrap=history_new $(FUZZ_LINK_$*) -o $@ $^ $(LIBRARIES)
 
 .PHONY: fuzz
 

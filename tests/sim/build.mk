@@ -11,13 +11,16 @@ SIM_MAINS := $(patsubst $(SIM)/%,$(BUILD)/obj/tests/sim/%.o,$(SIM_TESTS) $(SIM)/
 
 TESTS += $(SIM_TESTS)
 
+$(SIM)/quick: $(BUILD)/obj/tests/sim/small_ring.o
+$(SIM)/quick: private LINK += -Wl,--wrap=history_new
+
 $(BUILD)/sim.a: $(filter-out $(SIM_MAINS),$(call objects,tests/sim/*.c))
 	@rm -f $@
 	$(AR) qcs $@ $^
 
 $(SIM_TESTS): $(SIM)/%: $(BUILD)/obj/tests/sim/%.o $(CHECK_MAIN) $(BUILD)/sim.a $(SUPPORT)
 	@mkdir -p $(@D)
-	$(LINK) -o $@ $^ $(CHECK_LIBRARIES) $(LIBRARIES)
+	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(CHECK_LIBRARIES) $(LIBRARIES)
 
 $(BUILD)/core.a: $(call objects,$(patsubst %,src/%/*.c,base protocol locks store service))
 	@rm -f $@
