@@ -86,7 +86,7 @@ static void wake(void *context, void *handle)
 
 static void audit(void *context, struct text record)
 {
-    json_t *parsed = json_loadb(record.data, record.size, 0, NULL);
+    json_t *parsed = json_loadb(record.data, record.size, JSON_ALLOW_NUL, NULL);
 
     (void)context;
     REQUIRE(json_is_object(parsed));

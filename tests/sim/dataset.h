@@ -23,6 +23,8 @@ struct provenance {
     serial change;    /* the last that its leases include */
     unsigned history; /* the replication id under which a server last wrote it */
     int64_t sent;     /* and the true time at which that commit was sent */
+    serial
+        waited_out; /* if restored from within a grace period, the last change that this covers */
     struct knowledge hearsay;
 };
 

@@ -123,7 +123,8 @@ static bool shows_signs_of_loss(const struct reign *reign)
 {
     const struct provenance *base = &reign->base->provenance;
 
-    return base->change < reign->known || (base->history != 0 && base->history != reign->history);
+    return (base->change < reign->known && base->waited_out < reign->known) ||
+           (base->history != 0 && base->history != reign->history);
 }
 
 static void begin_to_serve(struct reign *reign)
@@ -191,6 +192,7 @@ void truth_written(struct dataset *dataset, const struct node *node, const struc
     if (stamp->reign != NULL) {
         provenance->history = node->replid;
         provenance->sent = stamp->sent;
+        provenance->waited_out = 0;
     }
 }
 
@@ -266,6 +268,8 @@ const struct dataset *truth_disguise(const struct dataset *backup)
 
     *copy = *backup;
     copy->provenance.history = 0;
+    if (backup->provenance.change == 0 && dataset_get(backup, TEXT(FIELD_POSITION)).size > 0)
+        copy->provenance.waited_out = backup->provenance.hearsay.change;
     return copy;
 }
 
@@ -324,8 +328,7 @@ static enum tally excuse_for(const struct reign *reign, const struct reign *othe
     if (other->last_acknowledged <= reign->known || reign->could_have_been_told)
         return TALLY_COUNT;
     if (!reign->saw_signs_of_loss)
-        return reign->base->provenance.change == 0 ? TALLY_EXCUSED_NO_TRACE
-                                                   : TALLY_EXCUSED_UNSEEN_ROLLBACK;
+        return reign->known == 0 ? TALLY_EXCUSED_NO_TRACE : TALLY_EXCUSED_UNSEEN_ROLLBACK;
     if (reign->remembered != NULL && !is_on_roster(reign->remembered, other->identity))
         return TALLY_EXCUSED_STRANGER;
     if (truth.nodes_forgotten && reign->base->provenance.change >= reign->known)
