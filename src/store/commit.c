@@ -9,11 +9,10 @@ _Static_assert(COMMIT_CHANGES <= CALL_CHANGES_MAX, "a commit fits one call");
 /* A commit is cut short once its records are this large, so that none stalls Redis. */
 #define COMMIT_BYTES (256 * 1024)
 
-/* Further commits leave before the first is answered only if each is worth a call. */
+/* Further commits leave before the first is answered only if they are full: each costs a sync. */
 #define COMMITS_IN_FLIGHT 3
-#define WORTH_A_COMMIT 256
 
-#define REWRITE_SHARE 384
+#define REWRITE_SHARE COMMIT_CHANGES
 #define REWRITE_BUCKETS 4096
 
 /* While waiting for standbys to answer, or for the last moments of a grace period. */
@@ -232,7 +231,7 @@ static mono_time send_what_is_due(struct store *store, mono_time now)
         bool is_idle = store_count_flights(store, FLIGHT_COMMIT) == 0;
         bool beat = now >= heartbeat_time(store) || is_ready_to_resign(store);
 
-        if (!is_idle && backlog(store) < WORTH_A_COMMIT)
+        if (!is_idle && backlog(store) < COMMIT_CHANGES)
             return FOREVER;
         if (backlog(store) == 0 && !beat && !lead->record_changed)
             return heartbeat_time(store);
