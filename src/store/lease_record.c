@@ -78,11 +78,18 @@ static bool is_valid(const struct record *record, size_t name_count)
            view->user.size <= USER_NAME_MAX && view->peer.size <= ADDRESS_TEXT_MAX;
 }
 
+/* These texts go back out in replies, where a line end would be a second reply. */
+static bool has_line_end(struct text value)
+{
+    return value.size > 0 && (memchr(value.data, '\n', value.size) != NULL ||
+                              memchr(value.data, '\r', value.size) != NULL);
+}
+
 bool lease_record_read(token field, struct text value, struct stored_lease *stored)
 {
     struct record record = {.view.token = field};
 
-    if (field == 0 || field >= TOKEN_LIMIT || !read_names(&value, stored) ||
+    if (field == 0 || field >= TOKEN_LIMIT || has_line_end(value) || !read_names(&value, stored) ||
         !fields_read(value, LAYOUT(record_fields), &record) ||
         !is_valid(&record, stored->name_count))
         return false;

@@ -194,6 +194,17 @@ START_TEST(the_first_format_is_read_whole)
 }
 END_TEST
 
+START_TEST(a_lease_that_was_tampered_with_is_refused)
+{
+    struct stored_lease stored;
+
+    ck_assert(lease_record_read(1, TEXT("a\tttl=1\tend=1\towner=b"), &stored));
+    ck_assert(!lease_record_read(1, TEXT("a\tttl=1\tend=1\towner=b\nOK"), &stored));
+    ck_assert(!lease_record_read(1, TEXT("a\tttl=1"), &stored));
+    ck_assert(!lease_record_read(1, TEXT("a\tttl=1\tend=1\tlimit=2\tslot=2"), &stored));
+}
+END_TEST
+
 START_TEST(a_newer_or_damaged_witness_is_refused)
 {
     struct buffer out = {0};
@@ -228,5 +239,6 @@ Suite *test_suite(void)
                     a_replaced_node_is_dropped_as_soon_as_three_others_are_there,
                     a_stranger_does_not_count_towards_the_majority,
                     waiting_ends_only_after_a_majority_confirms_the_drop_to_two_nodes,
-                    the_first_format_is_read_whole, a_newer_or_damaged_witness_is_refused);
+                    the_first_format_is_read_whole, a_lease_that_was_tampered_with_is_refused,
+                    a_newer_or_damaged_witness_is_refused);
 }
