@@ -47,7 +47,7 @@ bool link_read_replication(struct redis_link *link, struct text info, struct red
         return false;
     }
     facts->primary = link->session.node;
- facts->clustered = link->session.clustered;
+    facts->clustered = link->session.clustered;
     info_read_replication(info, &facts->primary);
     info_read_replicas(info, facts);
     return true;
