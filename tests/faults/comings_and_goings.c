@@ -35,9 +35,9 @@ START_TEST(a_deposed_leader_survives_its_kept_leases)
     struct picketd *leader = picketd_start(redis->url, NULL);
     struct picketd *standby = standby_start(redis->url, NULL);
     struct wire *alice = picketd_connect(leader);
-    token kept = acquire(alice, "stock ttl=1s keep=1m");
+    token kept = acquire(alice, "stock ttl=1s keep=40s");
 
-    /* More than one pass discards. */
+    /* More than one pass discards, and the kept lease goes last because it would end first. */
     ledger_new(leader, 20000);
     child_freeze(leader->child);
     say(alice, "RENEW stock %" PRIu64 " ttl=2s", kept);
