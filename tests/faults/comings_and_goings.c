@@ -9,7 +9,7 @@ START_TEST(a_clean_stop_does_not_vouch_for_what_another_daemon_did_later)
     struct picketd *first = picketd_start(redis->url, NULL);
 
     picketd_stop(first);
-    test_redis_call(redis, "SAVE");
+    test_redis_save(redis);
 
     struct picketd *second = picketd_start(redis->url, NULL);
 

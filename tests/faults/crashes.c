@@ -94,7 +94,7 @@ START_TEST(a_clean_stop_vouches_for_a_snapshot_once)
     struct ledger *ledger = ledger_new(daemon, 100);
 
     picketd_stop(daemon);
-    test_redis_call(redis, "SAVE");
+    test_redis_save(redis);
     test_redis_restart(redis);
     picketd_launch(daemon);
     ledger_verify(ledger, daemon);
@@ -179,7 +179,7 @@ START_TEST(an_old_snapshot_under_a_live_daemon_loses_nothing)
     struct ledger *ledger = ledger_new(daemon, 100);
 
     ledger_start_load(ledger, daemon, NULL);
-    test_redis_call(redis, "SAVE");
+    test_redis_save(redis);
     ledger_await_progress(ledger);
     test_redis_restart(redis);
     ledger_finish_load(ledger, daemon);
@@ -191,7 +191,7 @@ START_TEST(tokens_rise_after_an_old_snapshot_even_on_a_new_host)
     struct test_redis *redis = test_redis_start(NULL);
     struct picketd *daemon = picketd_start(redis->url, NULL);
 
-    test_redis_call(redis, "SAVE");
+    test_redis_save(redis);
 
     token before = acquire(picketd_connect(daemon), "stock");
     picketd_kill(daemon);

@@ -131,7 +131,7 @@ START_TEST(a_loading_redis_is_waited_for)
     test_redis_call(redis, "EVAL %s 0",
                     "for i = 1, 200 do redis.call('SET', i, redis.sha1hex(i)"
                     " .. redis.sha1hex(-i) .. redis.sha1hex(i / 7)) end");
-    test_redis_call(redis, "SAVE");
+    test_redis_save(redis);
     test_redis_restart(redis);
     ledger_verify(ledger, daemon);
     ck_assert_str_ne(test_redis_info(redis, "errorstat_LOADING"), "");

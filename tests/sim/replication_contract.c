@@ -157,7 +157,7 @@ START_TEST(a_restart_begins_a_new_history)
     start(2, kinds[_i]);
     node_snapshot(node_at(0));
     if (kinds[_i] == PERSIST_SNAPSHOTS)
-        test_redis_call(servers[0], "SAVE");
+        test_redis_save(servers[0]);
     write_to(0);
     settle_and_compare();
     restart_primary();

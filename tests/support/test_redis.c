@@ -109,6 +109,13 @@ void test_redis_stop(struct test_redis *redis)
     disconnect(redis);
 }
 
+void test_redis_save(struct test_redis *redis)
+{
+    /* The child that served a replica's sync may not have been collected yet. */
+    AWAIT(strcmp(test_redis_info(redis, "rdb_bgsave_in_progress"), "0") == 0);
+    test_redis_call(redis, "SAVE");
+}
+
 void test_redis_restart(struct test_redis *redis)
 {
     test_redis_kill(redis);

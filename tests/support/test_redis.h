@@ -40,6 +40,9 @@ void test_redis_launch(struct test_redis *redis);
 void test_redis_kill(struct test_redis *redis);
 void test_redis_stop(struct test_redis *redis);
 
+/* Writes a snapshot, from which the next launch starts. */
+void test_redis_save(struct test_redis *redis);
+
 /* kill -9, then launch. */
 void test_redis_restart(struct test_redis *redis);
 

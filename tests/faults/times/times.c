@@ -203,7 +203,7 @@ static duration bring_redis_back_empty(void)
 
 static duration restore_backup(void)
 {
-    test_redis_call(redis, "SAVE");
+    test_redis_save(redis);
     ledger_verify(ledger, leader);
     return restart_redis();
 }
