@@ -3,7 +3,6 @@
 # The test suite has a short run (run.sh), and the checker's own test.
 
 DURATION ?= 300
-SEED ?= $(shell date +%s)
 TOPOLOGY ?= sentinel cluster
 
 CHAOS := $(BUILD)/tests/chaos/chaos
@@ -23,4 +22,4 @@ tests/chaos/run.sh: | $(CHAOS)
 
 .PHONY: chaos
 chaos: $(CHAOS)
-	@BUILD=$(BUILD) tests/chaos/run.sh $(DURATION) $(SEED) $(TOPOLOGY)
+	@BUILD=$(BUILD) tests/chaos/run.sh $(DURATION) $(or $(SEED),$$(date +%s)) $(TOPOLOGY)
