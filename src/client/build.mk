@@ -5,9 +5,6 @@ LIBPICKET_OBJECTS := $(call objects,src/client/*.c src/base/buffer.c src/base/te
 	$(patsubst %,src/protocol/%.c,errors names words) \
 	$(patsubst %,src/os/%.c,address clock files random tls))
 
-PREFIX ?= /usr/local
-LIBDIR ?= $(PREFIX)/lib
-INCLUDEDIR ?= $(PREFIX)/include
 OBJCOPY ?= objcopy
 
 .PHONY: library FORCE

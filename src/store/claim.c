@@ -210,9 +210,7 @@ static bool weigh_evidence(struct store *store, mono_time now)
                                 .roster = &head->roster,
                                 .witness = &store->witness,
                                 .survey = &store->survey.facts,
-                                .waited =
-                                    store->private_redis ||
-                                    head->read_sent_at - head->unchanged_since >= TAKEOVER_TIME};
+                                .waited = has_waited_for_others(store)};
     bool is_readable = head->intact && !store->data_damaged;
 
     store->lead.proof = is_readable ? prove_redis(&evidence) : NULL;
@@ -259,7 +257,6 @@ void try_to_claim(struct store *store, mono_time now)
                                        .version = first_version(store, plan, epoch),
                                        .last_token = epoch};
     lead->claimed_at = now;
-    lead->is_takeover = store->head.intact && store->head.record.daemon != own_id(store);
     store->claimed_epoch = epoch;
     store->phase = PHASE_CLAIMING;
     send_claim(store, epoch - counter, plan == PLAN_EMPTY || plan == PLAN_GRACE, now);
@@ -280,7 +277,7 @@ void claim_answered(struct store *store, const struct call_reply *reply, mono_ti
         store_doubt(store, now);
         return;
     }
-    if (lead->is_takeover && !store->leading) {
+    if (!store->leading && store->head.intact && store->head.record.daemon != own_id(store)) {
         store->counts.takeovers++;
         store_say(store, LEVEL_INFO, "took over from %s, which %s", store->head.record.address,
                   store->head.record.resigned ? "resigned" : "had stopped serving; check on it");
@@ -297,7 +294,6 @@ void claim_answered(struct store *store, const struct call_reply *reply, mono_ti
     lead->verified_at = lead->claimed_at;
     lead->record_changed = false;
     lead->rewriting = false;
-    lead->resigning = false;
     locks_raise_last_token(store->locks, lead->position.epoch);
     if (lead->record.incomplete)
         begin_grace(store, now);

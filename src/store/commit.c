@@ -227,7 +227,7 @@ static mono_time send_what_is_due(struct store *store, mono_time now)
 {
     struct lead *lead = &store->lead;
 
-    while (!lead->resigning && store->flight_count < COMMITS_IN_FLIGHT) {
+    while (!lead->record.resigned && store->flight_count < COMMITS_IN_FLIGHT) {
         bool is_idle = store_count_flights(store, FLIGHT_COMMIT) == 0;
         bool beat = now >= heartbeat_time(store) || is_ready_to_resign(store);
 
@@ -294,7 +294,6 @@ static void confirm_changes(struct store *store, const struct flight *flight, mo
 
 static void resign(struct store *store, mono_time now)
 {
-    store->lead.resigning = true;
     store->lead.record.resigned = true;
     store->lead.record_changed = true;
     leave_roster(store, now);

@@ -114,8 +114,6 @@ struct lead {
     bool rewrite_scanned;
     table_cursor rewrite_cursor;
     ticket rewrite_through;
-    bool resigning;
-    bool is_takeover; /* not yet announced in the log */
     bool serves_anew; /* its first commit as a server has not been sent */
 };
 
@@ -213,6 +211,13 @@ duration grace_length(const struct store *store, duration max_ttl);
 static inline bool is_stopping(const struct store *store)
 {
     return store->stop_by != FOREVER;
+}
+
+/* Reads have shown no commit for a takeover time, or no other daemon can reach this Redis. */
+static inline bool has_waited_for_others(const struct store *store)
+{
+    return store->private_redis ||
+           store->head.read_sent_at - store->head.unchanged_since >= TAKEOVER_TIME;
 }
 
 static inline daemon_id own_id(const struct store *store)

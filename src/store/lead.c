@@ -188,7 +188,7 @@ static void lower_max_ttl(struct store *store, mono_time now)
 
 mono_time lead_tick(struct store *store, mono_time now)
 {
-    if (store->lead.resigning)
+    if (store->lead.record.resigned)
         return FOREVER;
     if (store->phase == PHASE_PROVING || store->phase == PHASE_GRACE)
         return grace_tick(store, now);

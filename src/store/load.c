@@ -78,6 +78,6 @@ void load_page(struct store *store, const struct scan_reply *page, mono_time now
     if (page->cursor != 0)
         return;
     end_loading(store);
-    if (!store->lead.resigning)
+    if (!store->lead.record.resigned)
         begin_new_table(store, now);
 }

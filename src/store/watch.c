@@ -52,8 +52,7 @@ static bool wants_to_lead(const struct store *store)
 {
     const struct head *head = &store->head;
 
-    if (store->leading || store->private_redis ||
-        head->read_sent_at - head->unchanged_since >= TAKEOVER_TIME)
+    if (store->leading || has_waited_for_others(store))
         return true;
     if (!head->intact)
         return false;
