@@ -8,38 +8,49 @@
 /* Fields in a page: few enough that neither Redis nor this loop stalls on one. */
 #define SCAN_COUNT 1500
 
+static struct call_reply outcome_of(const redisReply *reply)
+{
+    return (struct call_reply){.applied = (reply->integer & SCRIPT_APPLIED) != 0,
+                               .full = (reply->integer & SCRIPT_FULL) != 0};
+}
+
 static void on_plain_result(struct connection *connection, const redisReply *reply)
 {
     struct redis_link *link = link_of(connection);
+    struct call_reply outcome = outcome_of(reply);
 
-    store_called(link->store, &(struct call_reply){.applied = reply->integer == 1},
-                 link_begin_report(link));
+    store_called(link->store, &outcome, link_begin_report(link));
 }
 
 static void on_result(struct connection *connection, const redisReply *reply)
 {
-    link_of(connection)->pending.reply = (struct call_reply){.applied = reply->integer == 1};
+    link_of(connection)->pending.reply = outcome_of(reply);
 }
 
 static void on_inspection(struct connection *connection, const redisReply *reply)
 {
     struct pending_reply *pending = &link_of(connection)->pending;
-    struct store_head *head = &pending->reply.head;
-    struct text *const texts[SCRIPT_HEAD_TEXTS] = {&head->counter, &head->format, &head->position,
-                                                   &head->leader, &head->roster};
+    struct text *texts = pending->texts;
+    size_t count = reply->elements - 1;
 
-    if (reply->elements != 1 + SCRIPT_HEAD_TEXTS) {
+    if (reply->elements <= SCRIPT_HEAD_TEXTS || count > COUNT_OF(pending->texts)) {
         connection_fail(connection, "the script's reply is malformed");
         return;
     }
     on_result(connection, reply->element[0]);
-    for (size_t i = 0; i < SCRIPT_HEAD_TEXTS; i++) {
-        buffer_clear(&pending->head[i]);
-        buffer_add(&pending->head[i], reply_text(reply->element[1 + i]));
-        if (pending->head[i].failed)
-            out_of_memory();
-        *texts[i] = buffer_text(&pending->head[i]);
-    }
+    buffer_clear(&pending->bytes);
+    for (size_t i = 0; i < count; i++)
+        buffer_add(&pending->bytes, reply_text(reply->element[1 + i]));
+    if (pending->bytes.failed)
+        out_of_memory();
+
+    const char *copy = buffer_text(&pending->bytes).data;
+
+    for (size_t i = 0; i < count; copy += texts[i++].size)
+        texts[i] = (struct text){copy, reply_text(reply->element[1 + i]).size};
+    pending->reply.head = (struct store_head){texts[0], texts[1], texts[2], texts[3], texts[4]};
+    pending->reply.entries = texts + SCRIPT_HEAD_TEXTS;
+    pending->reply.entry_count = count - SCRIPT_HEAD_TEXTS;
 }
 
 static void on_acks(struct connection *connection, const redisReply *reply)
@@ -116,13 +127,13 @@ void calls_scan(void *context, uint64_t cursor)
     if (!link->session.up)
         return;
     link_prepare_keys(link);
-    connection_ask(&link->primary, REDIS_REPLY_ARRAY, on_page, "HSCAN %s %llu COUNT %d",
-                   link->script.state_key, (unsigned long long)cursor, SCAN_COUNT);
+    connection_ask(&link->primary, REDIS_REPLY_ARRAY, on_page,
+                   "HSCAN %s %llu MATCH [0-9]* COUNT %d", link->script.state_key,
+                   (unsigned long long)cursor, SCAN_COUNT);
     connection_flush(&link->primary);
 }
 
 void calls_free(struct redis_link *link)
 {
-    for (size_t i = 0; i < SCRIPT_HEAD_TEXTS; i++)
-        buffer_free(&link->pending.head[i]);
+    buffer_free(&link->pending.bytes);
 }

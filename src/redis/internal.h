@@ -39,7 +39,8 @@ struct search {
 /* The answer to a call, while the replies to its WAIT and INFO are still to come. */
 struct pending_reply {
     struct call_reply reply;
-    struct buffer head[SCRIPT_HEAD_TEXTS];
+    struct text texts[SCRIPT_HEAD_TEXTS + READ_ENTRIES_MAX];
+    struct buffer bytes; /* of those texts */
     struct redis_facts facts;
 };
 

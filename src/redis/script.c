@@ -8,34 +8,57 @@
 
 #include "base/memory.h"
 
+#define QUOTED(number) #number
+#define SPELLED(number) QUOTED(number)
+
 /*
- * Arguments: three guards (empty, or "=" and the value), the increment (or empty), the mode, the
- * number of texts to write, those texts, and the fields to delete.
+ * Arguments: three guards (empty, or "=" and the value), the increment (or empty), the mode's
+ * letters, the first entry to read (or empty), the number of texts to write, those texts, and the
+ * fields to delete.
  *
- * Redis cannot roll back, and checks for memory only at the first write. So all guards come first,
- * and INCRBY, which a full Redis refuses, comes before UNLINK, which it does not. Numbers stay
+ * Redis cannot roll back, so all guards come first. It checks for memory only at a script's first
+ * write, so an HDEL of nothing, which it always allows, lets the rest through. Numbers stay
  * strings, because Lua would round them.
  */
+/* clang-format off */
 static const char source[] =
-    "local call, A, counter, state = redis.call, ARGV, KEYS[1], KEYS[2]\n"
-    "local ok = (A[1] == '' or A[1] == '=' .. (call('HGET', state, '" FIELD_POSITION "') or ''))\n"
-    "  and (A[2] == '' or A[2] == '=' .. (call('GET', counter) or ''))\n"
-    "  and (A[3] == '' or A[3] == '=' .. (call('HGET', state, '" FIELD_ROSTER "') or ''))\n"
-    "local mode = A[5]\n"
+    "local call, A = redis.call, ARGV\n"
+    "local ok = (A[1] == '' or A[1] == '=' .. (call('HGET', KEYS[2], '" FIELD_POSITION "') or ''))\n"
+    "  and (A[2] == '' or A[2] == '=' .. (call('GET', KEYS[1]) or ''))\n"
+    "  and (A[3] == '' or A[3] == '=' .. (call('HGET', KEYS[2], '" FIELD_ROSTER "') or ''))\n"
+    "local mode, last, full = A[5], 7 + A[7], 0\n"
     "if ok then\n"
-    "  local last = 6 + A[6]\n"
-    "  if A[4] ~= '' then call('INCRBY', counter, A[4]) end\n"
-    "  if mode == 'w' or mode == 'wi' then call('UNLINK', state) end\n"
-    "  if last > 6 then call('HSET', state, unpack(A, 7, last)) end\n"
-    "  if #A > last then call('HDEL', state, unpack(A, last + 1)) end\n"
+    "  local first\n"
+    "  if A[4] ~= '' then first = redis.pcall('INCRBY', KEYS[1], A[4])\n"
+    "  elseif last > 7 then first = redis.pcall('HSET', KEYS[2], unpack(A, 8, last)) end\n"
+    "  if type(first) == 'table' then\n"
+    "    if not first.err:find('OOM ', 1, true) then return first end\n"
+    "    full, ok = 2, not mode:find('r', 1, true)\n"
+    "    if ok then call('HDEL', KEYS[2], '') end\n"
+    "    if ok and A[4] ~= '' then call('INCRBY', KEYS[1], A[4]) end\n"
+    "  end\n"
     "end\n"
-    "ok = ok and 1 or 0\n"
-    "if mode == '' or mode == 'w' then return ok end\n"
-    "return {ok, call('GET', counter), unpack(call('HMGET', state,\n"
-    "  '" FIELD_FORMAT "', '" FIELD_POSITION "', '" FIELD_LEADER "', '" FIELD_ROSTER "'))}\n";
+    "if ok then\n"
+    "  if mode:find('w', 1, true) then call('UNLINK', KEYS[2]) end\n"
+    "  if last > 7 and (A[4] ~= '' or full > 0) then call('HSET', KEYS[2], unpack(A, 8, last)) end\n"
+    "  if #A > last then call('HDEL', KEYS[2], unpack(A, last + 1)) end\n"
+    "end\n"
+    "local outcome = (ok and 1 or 0) + full\n"
+    "if not mode:find('i', 1, true) then return outcome end\n"
+    "local reply = {outcome, call('GET', KEYS[1]), unpack(call('HMGET', KEYS[2],\n"
+    "  '" FIELD_FORMAT "', '" FIELD_POSITION "', '" FIELD_LEADER "', '" FIELD_ROSTER "'))}\n"
+    "local size = 0\n"
+    "for i = 0, A[6] == '' and -1 or " SPELLED(READ_ENTRIES_MAX) " - 1 do\n"
+    "  local entry = call('HGET', KEYS[2], string.format('" FIELD_ENTRY "%.0f', A[6] + i))\n"
+    "  if not entry then break end\n"
+    "  reply[7 + i], size = entry, size + #entry\n"
+    "  if size >= " SPELLED(READ_BYTES) " then break end\n"
+    "end\n"
+    "return reply\n";
+/* clang-format on */
 
-/* The command, the script, the number of keys, the two keys, and the six fixed arguments. */
-#define FIXED_WORDS 11
+/* The command, the script, the number of keys, the two keys, and the seven fixed arguments. */
+#define FIXED_WORDS 12
 
 static void add_header(struct buffer *output, struct text kind, size_t size)
 {
@@ -67,7 +90,8 @@ static void add_guard(struct buffer *output, const struct guard *guard)
 void script_encode(const struct script *script, const struct store_call *call, bool with_text,
                    struct buffer *output)
 {
-    static const char *const modes[2][2] = {{"", "i"}, {"w", "wi"}};
+    const char mode[] = {call->wipe ? 'w' : '-', call->needs_room ? 'r' : '-',
+                         call->inspect ? 'i' : '-'};
     char digits[NUMBER_DIGITS_MAX];
 
     add_header(output, TEXT("*"), FIXED_WORDS + call->write_count + call->delete_count);
@@ -77,7 +101,8 @@ void script_encode(const struct script *script, const struct store_call *call, b
     add_guard(output, &call->roster);
     add_word(output, call->increment > 0 || call->wipe ? text_from_number(digits, call->increment)
                                                        : TEXT(""));
-    add_word(output, text_of(modes[call->wipe][call->inspect]));
+    add_word(output, (struct text){mode, sizeof mode});
+    add_word(output, call->read_from > 0 ? text_from_number(digits, call->read_from) : TEXT(""));
     add_word(output, text_from_number(digits, call->write_count));
     for (size_t i = 0; i < call->write_count; i++)
         add_word(output, call->writes[i]);

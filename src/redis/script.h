@@ -5,7 +5,10 @@
 #include "base/buffer.h"
 #include "store/messages.h"
 
-/* An inspection returns `applied` and then the five texts of the head. Other calls: `applied`. */
+/* A call returns these bits. An inspection adds the five texts of the head, and then any entries.
+ */
+#define SCRIPT_APPLIED 1
+#define SCRIPT_FULL 2
 #define SCRIPT_HEAD_TEXTS 5
 
 struct script {

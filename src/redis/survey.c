@@ -35,7 +35,11 @@ static void finish_if_ready(struct redis_link *link)
         connection_fail(&link->primary, survey->doubt);
         return;
     }
-    store_surveyed(link->store, confirmed ? &survey->facts : NULL, link_begin_report(link));
+
+    struct topology_report report = {confirmed ? PRIMARY_CONFIRMED : PRIMARY_UNCONFIRMED,
+                                     confirmed ? &survey->facts : NULL, survey->doubt};
+
+    store_topology_checked(link->store, &report, link_begin_report(link));
 }
 
 void survey_hear_sentinels(struct redis_link *link)

@@ -196,6 +196,7 @@ static void send_claim(struct store *store, token increment, bool wipe, mono_tim
                               .wipe = wipe,
                               .writes = writes,
                               .write_count = COUNT_OF(writes),
+                              .needs_room = true,
                               .inspect = true,
                               .acks = acks_needed(store, &store->survey.facts),
                           });

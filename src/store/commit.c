@@ -154,6 +154,7 @@ static void send_commit(struct store *store, bool inspect, mono_time now)
         .counter = {true, text_from_number(counter, lead->position.last_token)},
         .writes = store->writes,
         .deletes = store->deletes,
+        .needs_room = true,
         .inspect = inspect,
         .acks = acks_needed(store, &store->survey.facts),
     };

@@ -8,14 +8,21 @@
 #include "base/limits.h"
 #include "base/text.h"
 
-/* The fields of picket:{NAMESPACE}:state that are not leases. A lease's field is its token. */
+/* The head of the hash picket:{NAMESPACE}:state. */
 #define FIELD_FORMAT "format"
 #define FIELD_POSITION "position"
 #define FIELD_LEADER "leader"
 #define FIELD_ROSTER "roster"
 
-/* No call has more changes to leases than this, besides the four fields above. */
+/* Its other fields are the entries of the log: this prefix, and the entry's number. */
+#define FIELD_ENTRY "log:"
+
+/* No call writes or deletes more fields than this, besides those of the head. */
 #define CALL_CHANGES_MAX 1000
+
+/* A read of the log takes no further entry once it has this many, or this many bytes. */
+#define READ_ENTRIES_MAX 1000
+#define READ_BYTES 200000
 
 /* How long WAIT may take. */
 #define REPLICA_WAIT_TIME (500 * MILLISECOND)
@@ -29,17 +36,23 @@ struct redis_node {
     char run_id[REDIS_ID_SIZE];
     char replid[REDIS_ID_SIZE];
     char previous_replid[REDIS_ID_SIZE]; /* master_replid2; empty for all zeros */
-    uint64_t full_syncs;                 /* sync_full; only a survey fills it in */
+    uint64_t full_syncs;                 /* sync_full; only a topology check fills it in */
     bool online;                         /* of a replica: WAIT can count it */
 };
 
 struct redis_facts {
     struct redis_node primary;
-    struct redis_node replicas[REDIS_REPLICAS_MAX]; /* only a survey fills in their ids */
+    struct redis_node replicas[REDIS_REPLICAS_MAX]; /* only a topology check fills in their ids */
     size_t replica_count;                           /* those listed above */
     size_t unlisted_replicas;                       /* those that did not fit */
     bool clustered;
-    bool synced; /* known to sync every write before its reply; only a survey fills it in */
+
+    /* Only a topology check fills in the rest. */
+    bool synced;          /* known to sync every write before its reply */
+    size_t named_nodes;   /* the primary and replicas that the Sentinels last knew of, else zero */
+    uint64_t used_memory; /* in bytes, without what Redis does not count against its limit */
+    uint64_t max_memory;  /* zero for no limit */
+    bool evicts;          /* at that limit it drops keys, rather than refuse writes */
 };
 
 /* A value that a call insists on. Empty text stands for a missing key or field. */
@@ -65,11 +78,18 @@ struct store_call {
     size_t delete_count;
 
     /*
+     * A Redis that is out of memory refuses a call only if this is set. It takes the others all
+     * the same, since leases can be dropped only by writing.
+     */
+    bool needs_room;
+
+    /*
      * Return the head, and follow the call with INFO. Such a call must not fail merely because
      * Redis has forgotten the script.
      */
     bool inspect;
-    unsigned acks; /* if not zero, follow it with WAIT for this many, and only then INFO */
+    uint64_t read_from; /* with `inspect`, unless zero: also return the log from this entry on */
+    unsigned acks;      /* if not zero, follow it with WAIT for this many, and only then INFO */
 };
 
 /* The counter and the four fields, as they are after the call. Missing ones are empty. */
@@ -86,13 +106,32 @@ struct call_reply {
     struct store_head head;          /* only after `inspect` */
     const struct redis_facts *facts; /* only after `inspect` or `acks` */
     unsigned acks;                   /* what WAIT counted */
+    bool full; /* the guards matched, there was something to write, and Redis is out of memory */
+
+    /* Only after `read_from`. They stop at the first missing one, or at the limits above. */
+    const struct text *entries;
+    size_t entry_count;
 };
 
-/* One page of HSCAN over the state hash. */
+/* One page of HSCAN over the fields that start with a digit: the leases of format 1. */
 struct scan_reply {
     uint64_t cursor;
     const struct text *items; /* field, value, field, value... */
     size_t item_count;
+};
+
+enum confirmation {
+    PRIMARY_CONFIRMED,
+
+    /* Too few Sentinels answered, and none of those named another primary. */
+    PRIMARY_UNCONTESTED,
+    PRIMARY_UNCONFIRMED,
+};
+
+struct topology_report {
+    enum confirmation confirmation;
+    const struct redis_facts *facts; /* NULL if UNCONFIRMED */
+    const char *why;                 /* unless CONFIRMED: the cause, for an operator */
 };
 
 /*
@@ -108,9 +147,10 @@ struct store_link {
     /*
      * Confirms, by questions sent after this moment, that the connected Redis is still the primary
      * according to whatever names it, and gathers all the facts. It runs beside calls and scans,
-     * one at a time, and always ends in store_surveyed() or store_link_down().
+     * one at a time, and always ends in store_topology_checked() or store_link_down(). An answer
+     * that names another primary ends the connection.
      */
-    void (*survey)(void *context);
+    void (*check_topology)(void *context);
 };
 
 /* The link reports to the store through these. Replies are borrowed for the call. */
@@ -124,8 +164,7 @@ void store_link_down(struct store *store, const char *why, mono_time now);
 
 void store_called(struct store *store, const struct call_reply *reply, mono_time now);
 void store_scanned(struct store *store, const struct scan_reply *reply, mono_time now);
-
-/* `facts` is NULL if the primary could not be confirmed. */
-void store_surveyed(struct store *store, const struct redis_facts *facts, mono_time now);
+void store_topology_checked(struct store *store, const struct topology_report *report,
+                            mono_time now);
 
 #endif

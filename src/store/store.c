@@ -258,8 +258,11 @@ static bool holds_epoch(const struct store *store)
     return store->phase > PHASE_CLAIMING && store->phase != PHASE_STOPPED;
 }
 
-void store_surveyed(struct store *store, const struct redis_facts *facts, mono_time now)
+void store_topology_checked(struct store *store, const struct topology_report *report,
+                            mono_time now)
 {
+    const struct redis_facts *facts =
+        report->confirmation == PRIMARY_CONFIRMED ? report->facts : NULL;
     struct survey *survey = &store->survey;
 
     survey->running = false;
@@ -297,7 +300,7 @@ static mono_time survey_tick(struct store *store, mono_time now)
         return survey->due_at;
     survey->running = true;
     survey->asked_at = now;
-    store->host.link.survey(store->host.link.context);
+    store->host.link.check_topology(store->host.link.context);
     return FOREVER;
 }
 

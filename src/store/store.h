@@ -32,6 +32,7 @@ enum store_state {
 struct store_options {
     const char *address; /* what standbys tell clients while this daemon leads */
     duration max_ttl;
+    duration switchover_time; /* how long a leader can go on using a primary that was replaced */
     int replica_acks;
     bool private_redis;  /* no other daemon can reach it, and nothing replaces it */
     uint64_t redis_key;  /* the same for as long as the configuration names the same Redis */

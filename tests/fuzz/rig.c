@@ -41,8 +41,10 @@ static void call(void *context, const struct store_call *borrowed)
     copy.writes = run_copy_all(copy.writes, copy.write_count);
     if (applied && call_writes(&copy))
         rig.dataset = dataset_write(rig.dataset, &copy);
-    *next_answer() =
-        (struct answer){.reply = {applied, dataset_head(rig.dataset), &facts, copy.acks}};
+    *next_answer() = (struct answer){.reply = {.applied = applied,
+                                               .head = dataset_head(rig.dataset),
+                                               .facts = &facts,
+                                               .acks = copy.acks}};
 }
 
 static void scan(void *context, uint64_t cursor)
@@ -151,7 +153,8 @@ static bool answer_one(void)
 
     if (rig.surveying) {
         rig.surveying = false;
-        store_surveyed(store, &facts, rig.now);
+        store_topology_checked(store, &(struct topology_report){PRIMARY_CONFIRMED, &facts, NULL},
+                               rig.now);
         return true;
     }
     if (rig.answered == rig.asked)

@@ -111,8 +111,11 @@ void store_scanned(struct store *store, const struct scan_reply *reply, mono_tim
     store->page.items = run_copy_all(reply->items, reply->item_count);
 }
 
-void store_surveyed(struct store *store, const struct redis_facts *facts, mono_time now)
+void store_topology_checked(struct store *store, const struct topology_report *report,
+                            mono_time now)
 {
+    const struct redis_facts *facts = report->facts;
+
     (void)store;
     (void)facts;
     (void)now;

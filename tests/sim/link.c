@@ -315,7 +315,12 @@ static void advance_survey(struct link *link)
     link->survey.running = false;
     TRACE_AT(TRACE_TRAFFIC, "daemon%u %s redis%u", host_of(link),
              link->survey.facts != NULL ? "confirms" : "CANNOT confirm", link->node->index);
-    store_surveyed(daemon_store(link->daemon), link->survey.facts, daemon_now(link->daemon));
+
+    struct topology_report report = {link->survey.facts != NULL ? PRIMARY_CONFIRMED
+                                                                : PRIMARY_UNCONFIRMED,
+                                     link->survey.facts, "nothing names the primary"};
+
+    store_topology_checked(daemon_store(link->daemon), &report, daemon_now(link->daemon));
 }
 
 static bool has_reply(const struct link *link)
