@@ -106,16 +106,21 @@ static void set_field(struct dataset *dataset, struct text name, struct text val
     if (!locate(dataset, name, &place))
         memmove(dataset->fields + place + 1, dataset->fields + place,
                 (dataset->field_count++ - place) * sizeof(struct entry *));
+    else
+        dataset->bytes -= name.size + dataset->fields[place]->value.size;
     dataset->fields[place] = field;
+    dataset->bytes += name.size + value.size;
 }
 
 static void delete_field(struct dataset *dataset, struct text name)
 {
     size_t place;
 
-    if (locate(dataset, name, &place))
-        memmove(dataset->fields + place, dataset->fields + place + 1,
-                (--dataset->field_count - place) * sizeof(struct entry *));
+    if (!locate(dataset, name, &place))
+        return;
+    dataset->bytes -= name.size + dataset->fields[place]->value.size;
+    memmove(dataset->fields + place, dataset->fields + place + 1,
+            (--dataset->field_count - place) * sizeof(struct entry *));
 }
 
 struct dataset *dataset_write(const struct dataset *dataset, const struct store_call *call)
@@ -125,7 +130,7 @@ struct dataset *dataset_write(const struct dataset *dataset, const struct store_
     if (call->increment > 0 || call->wipe)
         increment(next, call->increment);
     if (call->wipe)
-        next->field_count = 0;
+        next->field_count = next->bytes = 0;
     next->fields =
         run_allocate((next->field_count + call->write_count / 2) * sizeof(struct entry *));
     if (next->field_count > 0)
@@ -148,6 +153,7 @@ const struct dataset *dataset_replace(const struct dataset *dataset, enum redis_
         next->provenance = source->provenance;
         next->fields = source->fields;
         next->field_count = source->field_count;
+        next->bytes = source->bytes;
     }
     return next;
 }

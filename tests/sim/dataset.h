@@ -40,6 +40,7 @@ struct dataset {
     struct text counter;
     const struct entry **fields; /* in the order of their hashes */
     size_t field_count;
+    uint64_t bytes; /* of the names and values */
     struct provenance provenance;
 };
 

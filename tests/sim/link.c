@@ -6,7 +6,6 @@
 #include "storm.h"
 #include "truth.h"
 
-#define ANSWER_TIME (1500 * MILLISECOND)
 #define STRAGGLER_LIFE (5 * SECOND)
 
 struct message {
@@ -240,15 +239,12 @@ static void send_scan(void *context, uint64_t cursor)
     send_message(context, message);
 }
 
-static void start_survey(void *context)
+static void check_topology(void *context)
 {
     struct link *link = context;
 
-    if (link->node == NULL || link->survey.running)
-        violation("link", "daemon%u began a survey out of turn", host_of(link));
-    link->survey = (struct survey){
-        .running = true, .due = run.now + network_delay(), .expires = run.now + ANSWER_TIME};
-    timer_hasten(&link->at_daemon, link->survey.due);
+    topology_start_check(&link->topology);
+    timer_hasten(&link->at_daemon, topology_next_work(&link->topology));
 }
 
 static void disconnect(struct link *link)
@@ -260,7 +256,7 @@ static void disconnect(struct link *link)
     }
     link->node = NULL;
     link->oldest = link->unanswered = NULL;
-    link->survey.running = false;
+    topology_disconnect(&link->topology);
     link->breaks_at = FOREVER;
 }
 
@@ -269,15 +265,14 @@ static void go_down(struct link *link, const char *why)
     TRACE_AT(link->node != NULL ? TRACE_STORY : TRACE_TRAFFIC, "daemon%u has no link: %s",
              host_of(link), why);
     disconnect(link);
-    link->retry_at = run.now + random_between(MILLISECOND, 150 * MILLISECOND);
     store_link_down(daemon_store(link->daemon), why, daemon_now(link->daemon));
 }
 
 static void connect_to_primary(struct link *link)
 {
-    struct node *node = named_primary();
+    struct node *node = topology_connect(&link->topology);
 
-    if (!network_joins(host_of(link), HOST_AUTHORITY) || !node_answers(node, host_of(link))) {
+    if (node == NULL) {
         go_down(link, "the primary is out of reach");
         return;
     }
@@ -288,39 +283,12 @@ static void connect_to_primary(struct link *link)
     store_link_up(daemon_store(link->daemon), daemon_now(link->daemon));
 }
 
-static void ask_around(struct link *link)
+static void advance_check(struct link *link)
 {
-    struct survey *survey = &link->survey;
-    bool informed = network_joins(host_of(link), HOST_AUTHORITY);
+    struct topology_report report;
 
-    survey->due = run.now + 50 * MILLISECOND;
-    if (!node_answers(link->node, host_of(link)) || link->node->connections != link->connections)
-        return;
-    survey->answered = true;
-    survey->due = run.now + (informed ? 2 * network_delay() : 300 * MILLISECOND);
-    if (informed && link->node == named_primary())
-        survey->facts = node_survey(link->node, host_of(link));
-    else if (informed)
-        link->breaks_at = time_min(link->breaks_at, survey->due + 1);
-}
-
-static void advance_survey(struct link *link)
-{
-    if (!link->survey.running || run.now < link->survey.due)
-        return;
-    if (!link->survey.answered) {
-        ask_around(link);
-        return;
-    }
-    link->survey.running = false;
-    TRACE_AT(TRACE_TRAFFIC, "daemon%u %s redis%u", host_of(link),
-             link->survey.facts != NULL ? "confirms" : "CANNOT confirm", link->node->index);
-
-    struct topology_report report = {link->survey.facts != NULL ? PRIMARY_CONFIRMED
-                                                                : PRIMARY_UNCONFIRMED,
-                                     link->survey.facts, "nothing names the primary"};
-
-    store_topology_checked(daemon_store(link->daemon), &report, daemon_now(link->daemon));
+    if (topology_advance_check(&link->topology, &report))
+        store_topology_checked(daemon_store(link->daemon), &report, daemon_now(link->daemon));
 }
 
 static bool has_reply(const struct link *link)
@@ -359,23 +327,23 @@ static void deliver_replies(struct link *link)
 
 static true_time failure_time(const struct link *link)
 {
-    true_time at = link->breaks_at;
+    true_time at = time_min(link->breaks_at, topology_failure_time(&link->topology));
 
     if (link->oldest != NULL)
         at = time_min(at, link->oldest->sent + ANSWER_TIME);
-    return link->survey.running ? time_min(at, link->survey.expires) : at;
+    return at;
 }
 
 static true_time next_work(const struct link *link)
 {
     if (link->node == NULL)
-        return link->retry_at;
+        return topology_next_work(&link->topology);
 
     true_time at = failure_time(link);
 
     if (has_reply(link))
         at = time_min(at, link->oldest->due);
-    return link->survey.running ? time_min(at, link->survey.due) : at;
+    return time_min(at, topology_next_work(&link->topology));
 }
 
 static void work_at_daemon(void *context)
@@ -388,7 +356,7 @@ static void work_at_daemon(void *context)
         /* After a freeze, either the replies or the timeout may be noticed first. */
         if (link->node != NULL && (run.now < failure_time(link) || one_in(2))) {
             deliver_replies(link);
-            advance_survey(link);
+            advance_check(link);
         }
         if (link->node == NULL)
             connect_to_primary(link);
@@ -402,12 +370,12 @@ static void work_at_daemon(void *context)
 
 struct store_link link_open(struct link *link, struct daemon *daemon)
 {
-    *link = (struct link){
-        .daemon = daemon, .retry_at = run.now + 3 * network_delay(), .breaks_at = FOREVER};
+    *link = (struct link){.daemon = daemon, .breaks_at = FOREVER};
+    topology_open(&link->topology, daemon->index);
     timer_init(&link->at_redis, work_at_redis, link);
     timer_init(&link->at_daemon, work_at_daemon, link);
-    timer_set(&link->at_daemon, link->retry_at);
-    return (struct store_link){link, send_call, send_scan, start_survey};
+    timer_set(&link->at_daemon, topology_next_work(&link->topology));
+    return (struct store_link){link, send_call, send_scan, check_topology};
 }
 
 void link_close(struct link *link)

@@ -2,7 +2,7 @@
 #ifndef SIM_LINK_H
 #define SIM_LINK_H
 
-#include "nodes.h"
+#include "topology.h"
 
 struct daemon;
 struct message;
@@ -14,26 +14,17 @@ enum link_trouble {
     TROUBLE_LOST_REPLY, /* the next write lands, and the connection breaks */
 };
 
-struct survey {
-    bool running;
-    bool answered;
-    true_time due; /* when it asks, and then when the answer is back */
-    true_time expires;
-    const struct redis_facts *facts;
-};
-
 struct link {
     struct daemon *daemon;
     struct node *node;     /* NULL while it is down */
     unsigned connections;  /* the node's, when this one was made */
     uint64_t write_offset; /* what WAIT waits for */
-    true_time retry_at;
     true_time breaks_at;
 
     struct message *oldest;
     struct message *unanswered; /* the first that Redis has not finished */
     struct message *newest;
-    struct survey survey;
+    struct topology topology;
     enum link_trouble trouble;
 
     struct timer at_redis;

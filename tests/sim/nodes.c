@@ -91,6 +91,16 @@ void node_write(struct node *node, const struct dataset *data)
             feed(&nodes[i]);
 }
 
+static uint64_t used_memory(const struct node *node)
+{
+    return node->other_memory + node->data->bytes;
+}
+
+bool node_is_full(const struct node *node)
+{
+    return node->max_memory != 0 && used_memory(node) > node->max_memory;
+}
+
 unsigned node_acks(const struct node *node, uint64_t offset)
 {
     unsigned acks = 0;
@@ -280,6 +290,8 @@ static const struct redis_facts *gather(const struct node *node, bool surveying,
     describe(&facts->primary, node, true);
     if (surveying) {
         facts->primary.full_syncs = node->full_syncs;
+        facts->used_memory = used_memory(node);
+        facts->max_memory = node->max_memory;
         facts->synced = setup.shows_config && setup.persistence == PERSIST_EVERY_WRITE;
     }
     for (unsigned i = 0; i < setup.node_count; i++) {
@@ -304,7 +316,7 @@ const struct redis_facts *node_info(const struct node *node)
 
 const struct redis_facts *node_survey(const struct node *node, host asker)
 {
-    if (surveys[node->index][asker] == NULL)
+    if (surveys[node->index][asker] == NULL || node->max_memory != 0)
         surveys[node->index][asker] = gather(node, true, asker);
     return surveys[node->index][asker];
 }

@@ -28,8 +28,11 @@ struct node {
     unsigned index;
     bool up;
     bool frozen;
-    bool refusing;        /* out of memory, or read-only: every write is an error */
+    bool refusing;        /* read-only, or unable to save: every write is an error */
     unsigned connections; /* changes whenever it drops its clients */
+
+    uint64_t max_memory;   /* zero for no limit */
+    uint64_t other_memory; /* what it uses besides the namespace's keys */
 
     redis_id run_id;
     redis_id replid;
@@ -76,6 +79,9 @@ bool node_answers(const struct node *node, host peer);
 
 void node_write(struct node *node, const struct dataset *data);
 
+/* Whether it is over its memory limit. */
+bool node_is_full(const struct node *node);
+
 /* What WAIT counts. */
 unsigned node_acks(const struct node *node, uint64_t offset);
 
@@ -83,7 +89,7 @@ unsigned node_acks(const struct node *node, uint64_t offset);
 const struct redis_facts *node_info(const struct node *node);
 const struct redis_facts *node_survey(const struct node *node, host asker);
 
-/* Call it after changing the network, or a node's `frozen`. */
+/* Call it after changing the network, or a node's `frozen` or memory. */
 void nodes_changed(void);
 
 /* A clean stop saves everything, unless nothing is ever saved. */

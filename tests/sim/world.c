@@ -17,11 +17,11 @@
 /* For each actor's last lock, and then for the abandoned leases to end. */
 #define WIND_DOWN_LIMIT (150 * SECOND)
 
-static const struct topology {
+static const struct layout {
     const char *name;
     unsigned nodes;
     bool private_redis;
-} topologies[] = {
+} layouts[] = {
     {"a private Redis", 1, true},    {"a single Redis", 1, false},
     {"one Redis replica", 2, false}, {"one Redis replica", 2, false},
     {"three Redis nodes", 3, false}, {"three Redis nodes", 3, false},
@@ -118,41 +118,41 @@ static void take_snapshot(void *context)
     after(random_between(0, 2 * SECOND), take_snapshot, context);
 }
 
-static const struct topology *choose_topology(void)
+static const struct layout *choose_topology(void)
 {
     unsigned least = world.drill != NULL ? world.drill->least_nodes : 0;
 
     for (;;) {
-        const struct topology *topology = &topologies[random_below(COUNT_OF(topologies))];
+        const struct layout *layout = &layouts[random_below(COUNT_OF(layouts))];
 
-        if ((topology->private_redis ? 0 : topology->nodes) >= least)
-            return topology;
+        if ((layout->private_redis ? 0 : layout->nodes) >= least)
+            return layout;
     }
 }
 
-static struct redis_setup choose_redis(const struct topology *topology)
+static struct redis_setup choose_redis(const struct layout *layout)
 {
-    struct redis_setup setup = {.node_count = topology->nodes, .changed = daemons_nudge};
+    struct redis_setup setup = {.node_count = layout->nodes, .changed = daemons_nudge};
 
     setup.persistence = (enum persistence)random_below(COUNT_OF(persistence_names));
     setup.shows_config = !one_in(4);
     setup.reconfiguration = world.drill != NULL || one_in(2) ? 100 * MILLISECOND : 8 * SECOND;
-    if (topology->private_redis) {
+    if (layout->private_redis) {
         setup.persistence = PERSIST_EVERY_WRITE;
         setup.shows_config = true;
     }
     return setup;
 }
 
-static struct daemon_setup choose_daemons(const struct topology *topology)
+static struct daemon_setup choose_daemons(const struct layout *layout)
 {
     unsigned least = world.drill != NULL ? world.drill->least_daemons : 1;
-    struct daemon_setup setup = {1, topology->private_redis, REPLICA_ACKS_AUTO};
+    struct daemon_setup setup = {1, layout->private_redis, REPLICA_ACKS_AUTO};
 
-    if (!topology->private_redis)
+    if (!layout->private_redis)
         setup.count = one_in(5) ? least : 2 + random_below(DAEMONS_MAX - 1);
     if (world.drill == NULL && one_in(10))
-        setup.replica_acks = (int)random_below(topology->nodes);
+        setup.replica_acks = (int)random_below(layout->nodes);
     return setup;
 }
 
@@ -206,16 +206,16 @@ static void build(void)
     if (!calm && roll < 15)
         world.drill = &drills[random_below(DRILL_COUNT)];
 
-    const struct topology *topology = choose_topology();
-    struct redis_setup redis = choose_redis(topology);
-    struct daemon_setup daemons = choose_daemons(topology);
+    const struct layout *layout = choose_topology();
+    struct redis_setup redis = choose_redis(layout);
+    struct daemon_setup daemons = choose_daemons(layout);
     duration latency = random_scale(50, world.drill != NULL ? MILLISECOND : 20 * MILLISECOND);
     struct fault_setup faults = {
-        .private_redis = topology->private_redis,
+        .private_redis = layout->private_redis,
         .syncs_every_write = redis.persistence == PERSIST_EVERY_WRITE && redis.shows_config,
     };
 
-    TRACE("%u daemons and %s, which %s; latency %.6f s", daemons.count, topology->name,
+    TRACE("%u daemons and %s, which %s; latency %.6f s", daemons.count, layout->name,
           persistence_names[redis.persistence], SECONDS(latency));
     faults.varies_max_ttl = one_in(3);
     world.is_stormy = !calm && world.drill == NULL;
@@ -232,7 +232,7 @@ static void build(void)
     launch_daemons(faults.varies_max_ttl);
     launch_actors(calm);
     faults_begin(&faults);
-    storm_begin(world.is_stormy, topology->private_redis, calm_down);
+    storm_begin(world.is_stormy, layout->private_redis, calm_down);
     if (redis.persistence == PERSIST_SNAPSHOTS)
         take_snapshot(NULL);
 }
