@@ -45,6 +45,11 @@ redis:
   # a majority, losing the leader and the primary together costs a grace period.
   replica_acks: auto
 
+  # The longest that a leader can go on using a primary that was replaced. A grace period lasts
+  # twice this beyond max_ttl. Default: 3s, or 8s if url has a host name, because of DNS caches.
+  # Raise it if that name can lead to the old primary for more than 5s after it was moved.
+  #switchover_time: 3s
+
   # [reload] redis.acl, among the samples, has the least that this user needs.
   #username: picket
   #password_file: redis.secret
@@ -62,7 +67,8 @@ redis:
 
 lease:
   # The lease of a request that names no ttl: how long a dead holder blocks everyone else.
-  # Default: 30s, or max_ttl if that is shorter.
+  # Default: 30s on the private Redis, and 60s on an external one, so that holders outlast a
+  # failover; or max_ttl if that is shorter.
   #default_ttl: 30s
 
   # The longest ttl that a client can ask for; longer work renews. If Redis loses data and no daemon

@@ -77,6 +77,10 @@ static bool finish_lease(struct loader *loader)
                            "lease.default_ttl is above lease.max_ttl, which is %s: lower the one "
                            "or raise the other",
                            duration_format(max, config->max_ttl));
+
+    /* A holder must outlast a failover, which takes over 30 s with Sentinel's defaults. */
+    if (given->count == 0 && !config->redis.private_redis)
+        config->default_ttl = MINUTE;
     config->default_ttl = time_min(config->default_ttl, config->max_ttl);
     return true;
 }

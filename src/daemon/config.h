@@ -45,7 +45,8 @@ struct config {
      * from private_redis_endpoint().
      */
     struct redis_options redis;
-    int replica_acks; /* or REPLICA_ACKS_AUTO */
+    int replica_acks;         /* or REPLICA_ACKS_AUTO */
+    duration switchover_time; /* zero on the private Redis, and else at least a second */
 
     duration default_ttl;
     duration max_ttl;

@@ -8,6 +8,12 @@
 #include "daemon/config_loader.h"
 
 #define REDIS_PORT 6379
+
+/* How long a leader may go on using a primary that was replaced. */
+#define SWITCHOVER_TIME_MIN SECOND
+#define SWITCHOVER_TIME (3 * SECOND)
+#define SWITCHOVER_TIME_WITH_DNS (8 * SECOND)
+
 #define URL_SHAPE                                                                                  \
     "write redis://[user:password@]host[:port][/db], rediss://... for TLS, or unix:///path, and "  \
     "percent-encode any of @ / ? # % and blanks in a password"
@@ -217,6 +223,28 @@ static bool load_tls(struct loader *loader)
     return config->redis.secrets.tls != NULL || loader_fail_tls(loader, names, error);
 }
 
+static bool needs_dns(const struct address *place)
+{
+    struct sockaddr_storage socket;
+
+    return !address_is_loopback(place) && address_to_socket(place, &socket) == 0;
+}
+
+/* A name that picks the primary can linger in DNS caches. A Sentinel's own name picks nothing. */
+static void choose_switchover_time(struct loader *loader, struct address_list places)
+{
+    struct config *config = loader->config;
+
+    if (loader_given(loader, "redis.switchover_time")->count > 0) {
+        config->switchover_time = time_max(config->switchover_time, SWITCHOVER_TIME_MIN);
+        return;
+    }
+    config->switchover_time = SWITCHOVER_TIME;
+    for (size_t i = 0; config->redis.primary_name == NULL && i < places.count; i++)
+        if (needs_dns(&places.items[i]))
+            config->switchover_time = SWITCHOVER_TIME_WITH_DNS;
+}
+
 static bool use_external(struct loader *loader, struct source source)
 {
     struct redis_section *section = &loader->config->redis_section;
@@ -235,6 +263,7 @@ static bool use_external(struct loader *loader, struct source source)
         return loader_fail(loader, tls_choice->source,
                            "redis.tls is false, yet rediss:// or a certificate asks for TLS");
     loader->config->redis.database = (unsigned)section->database;
+    choose_switchover_time(loader, places);
     return set_endpoints(loader, places, source) && load_tls(loader);
 }
 

@@ -29,6 +29,8 @@ static const struct setting daemon_table[] = {
      .max = INT32_MAX, .external = true},
     {"redis.replica_acks", IN_CONFIG(replica_acks), KIND_REPLICA_ACKS, .fallback = "auto",
      .max = 15},
+    {"redis.switchover_time", IN_CONFIG(switchover_time), KIND_DURATION, .max = HOUR,
+     .external = true},
     {"redis.username", IN_CONFIG(redis.secrets.username), KIND_STRING, .max = 256,
      .external = true, .reloads = true},
     {"redis.password_file", IN_CONFIG(redis.secrets.password), KIND_SECRET_FILE,

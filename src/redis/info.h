@@ -15,6 +15,7 @@ bool info_is_primary(struct text info);
 void info_read_server(struct text info, struct redis_node *node);
 void info_read_replication(struct text info, struct redis_node *node);
 void info_read_stats(struct text info, struct redis_node *node);
+void info_read_memory(struct text info, struct redis_facts *facts);
 
 /* Takes a primary's replication section, and lists its replicas without their ids. */
 void info_read_replicas(struct text info, struct redis_facts *facts);

@@ -272,6 +272,11 @@ static void on_stats(struct connection *connection, const redisReply *reply)
     info_read_stats(reply_text(reply), &link_of(connection)->survey.facts.primary);
 }
 
+static void on_memory(struct connection *connection, const redisReply *reply)
+{
+    info_read_memory(reply_text(reply), &link_of(connection)->survey.facts);
+}
+
 void survey_start(void *context)
 {
     struct redis_link *link = context;
@@ -286,6 +291,7 @@ void survey_start(void *context)
     ask_for_verdict(link);
     connection_ask(&link->primary, REDIS_REPLY_STRING, on_replication, "INFO replication");
     connection_ask(&link->primary, REDIS_REPLY_STRING, on_stats, "INFO stats");
+    connection_ask(&link->primary, REDIS_REPLY_STRING, on_memory, "INFO memory");
     connection_ask(&link->primary, REDIS_REPLY_STRING, on_persistence, "INFO persistence");
     connection_flush(&link->primary);
 }

@@ -94,6 +94,34 @@ START_TEST(a_file_without_settings_gives_the_defaults)
 }
 END_TEST
 
+static const struct {
+    const char *yaml;
+    duration switchover_time;
+    duration default_ttl;
+} timings[] = {
+    {"", 0, 30 * SECOND},
+    {"redis: {url: redis://10.0.0.1}", 3 * SECOND, MINUTE},
+    {"redis: {url: 'redis://[fd00::1]'}\nlease: {max_ttl: 1h}", 3 * SECOND, MINUTE},
+    {"redis: {url: redis://localhost}\nlease: {max_ttl: 45s}", 3 * SECOND, 45 * SECOND},
+    {"redis: {url: unix:///run/redis}\nlease: {default_ttl: 5s}", 3 * SECOND, 5 * SECOND},
+    {"redis: {sentinels: [a, b], primary_name: m}", 3 * SECOND, MINUTE},
+    {"redis: {url: redis://cache.internal}", 8 * SECOND, MINUTE},
+    {"redis: {url: [redis://10.0.0.1, redis://b]}", 8 * SECOND, MINUTE},
+    {"redis: {url: redis://a, switchover_time: 2s}", 2 * SECOND, MINUTE},
+    {"redis: {url: redis://a, switchover_time: 0}", SECOND, MINUTE},
+};
+
+START_TEST(the_timing_depends_on_what_picks_the_primary)
+{
+    for (size_t i = 0; i < COUNT_OF(timings); i++) {
+        const struct config *config = load(timings[i].yaml);
+
+        ck_assert_int_eq(config->switchover_time, timings[i].switchover_time);
+        ck_assert_int_eq(config->default_ttl, timings[i].default_ttl);
+    }
+}
+END_TEST
+
 START_TEST(a_file_reads_the_same_however_it_was_saved)
 {
     const char *const forms[] = {
@@ -404,9 +432,9 @@ START_TEST(changes_that_need_a_restart_are_named)
          "redis.namespace, redis.database, redis.replica_acks", true},
         {"redis.url: redis://b", "redis.url", false},
         {"redis.url: rediss://a", "redis.tls", false},
-        {"redis: {sentinels: a, primary_name: m}", "redis.url, redis.sentinels, redis.primary_name",
-         false},
-        {"", "redis.url, redis.private", false},
+        {"redis: {sentinels: a, primary_name: m}",
+         "redis.url, redis.sentinels, redis.primary_name, redis.switchover_time", false},
+        {"", "redis.url, redis.private, redis.switchover_time, lease.default_ttl", false},
     };
 
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
@@ -468,9 +496,9 @@ Suite *test_suite(void)
         "config", a_file_without_settings_gives_the_defaults,
         a_file_reads_the_same_however_it_was_saved,
         a_mistake_is_located_and_explained_without_the_password, input_past_a_limit_is_refused,
-        a_low_max_ttl_lowers_the_default, both_choices_open_the_way_beyond_loopback,
-        urls_give_a_place_credentials_and_a_database, sentinels_become_the_endpoints,
-        users_come_with_their_secrets, flags_override_the_file,
+        a_low_max_ttl_lowers_the_default, the_timing_depends_on_what_picks_the_primary,
+        both_choices_open_the_way_beyond_loopback, urls_give_a_place_credentials_and_a_database,
+        sentinels_become_the_endpoints, users_come_with_their_secrets, flags_override_the_file,
         relative_paths_start_where_they_were_written, the_state_directory_follows_systemd_then_xdg,
         changes_that_need_a_restart_are_named, every_sample_loads,
         every_setting_is_in_the_sample_and_the_manual);

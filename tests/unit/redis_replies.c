@@ -40,6 +40,20 @@ START_TEST(replicas_that_do_not_fit_are_still_counted)
 }
 END_TEST
 
+START_TEST(memory_is_counted_as_redis_counts_it_against_its_limit)
+{
+    struct redis_facts facts;
+
+    info_read_memory(TEXT("used_memory:900\r\nused_memory_rss:5\r\nmaxmemory:2000\r\n"
+                          "maxmemory_policy:allkeys-lru\r\nmem_not_counted_for_evict:200\r\n"),
+                     &facts);
+    ck_assert(facts.used_memory == 700 && facts.max_memory == 2000 && facts.evicts);
+    info_read_memory(TEXT("maxmemory_policy:volatile-lru\r\nmem_not_counted_for_evict:1\r\n"),
+                     &facts);
+    ck_assert(facts.used_memory == 0 && facts.max_memory == 0 && !facts.evicts);
+}
+END_TEST
+
 static const struct {
     const char *error;
     enum redirect kind;
@@ -119,6 +133,7 @@ Suite *test_suite(void)
 {
     Suite *suite = SUITE_OF("redis_replies", info_lists_replicas_and_knows_a_missing_id,
                             replicas_that_do_not_fit_are_still_counted,
+                            memory_is_counted_as_redis_counts_it_against_its_limit,
                             an_explanation_holds_no_arguments_and_only_plain_text,
                             only_a_later_claim_of_another_node_outdates_a_view);
 
