@@ -261,3 +261,17 @@ struct picketd *standby_start(const char *redis_url, const char *yaml)
     await_standby(daemon);
     return daemon;
 }
+
+void await_heir(struct picketd *daemon)
+{
+    AWAIT(json_is_true(json_object_get(picketd_stats(daemon), "heir")));
+}
+
+struct picketd *heir_start(const char *redis_url, const char *yaml)
+{
+    struct picketd *daemon = picketd_new_exposed(redis_url, yaml);
+
+    picketd_launch(daemon);
+    await_heir(daemon);
+    return daemon;
+}

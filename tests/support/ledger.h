@@ -33,4 +33,8 @@ const char *await_reply(struct picketd *daemon, const char *pattern, const char 
 struct picketd *standby_start(const char *redis_url, const char *yaml);
 void await_standby(struct picketd *daemon);
 
+/* Starts an exposed daemon beside a leader. Both return once it is an heir. */
+struct picketd *heir_start(const char *redis_url, const char *yaml);
+void await_heir(struct picketd *daemon);
+
 #endif

@@ -1,22 +1,39 @@
 #include "support/picketd.h"
 
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "support/internal.h"
 
 #define ARGUMENTS_MAX 32
+#define FIRST_PASSED_FD 3
+#define SECOND_SIGNAL_AFTER (300 * MILLISECOND)
 
 static bool has_setting(const char *yaml, const char *key)
 {
     return strstr(formatted("\n%s", yaml), formatted("\n%s:", key)) != NULL;
 }
 
+static const char *with_default(const char *yaml, const char *key, const char *value)
+{
+    return has_setting(yaml, key) ? yaml : formatted("%s\n%s: %s", yaml, key, value);
+}
+
 void picketd_configure(struct picketd *daemon, const char *yaml)
 {
     const char *config = yaml != NULL ? yaml : "";
 
-    if (!has_setting(config, "listen"))
-        config = formatted("%s\nlisten: %s", config, daemon->address);
-    if (!has_setting(config, "state_dir"))
-        config = formatted("%s\nstate_dir: %s", config, daemon->state_dir);
+    config = with_default(config, "listen", daemon->address);
+    config = with_default(config, "state_dir", daemon->state_dir);
+    if (daemon->exposed) {
+        config = with_default(config, "advertise", daemon->address);
+        config = with_default(config, "allow_anonymous", "true");
+        if (daemon->redis_url == NULL)
+            config = with_default(config, "redis", "{private: true}");
+    }
     write_whole_file(daemon->config_file, formatted("%s\n", config));
 }
 
@@ -29,6 +46,15 @@ struct picketd *picketd_new(const char *redis_url, const char *yaml)
     daemon->state_dir = scratch_directory("state");
     daemon->config_file = scratch_path(formatted("picketd-%d.yaml", daemon->port));
     daemon->redis_url = redis_url;
+    picketd_configure(daemon, yaml);
+    return daemon;
+}
+
+struct picketd *picketd_new_exposed(const char *redis_url, const char *yaml)
+{
+    struct picketd *daemon = picketd_new(redis_url, yaml);
+
+    daemon->exposed = true;
     picketd_configure(daemon, yaml);
     return daemon;
 }
@@ -48,14 +74,58 @@ static void stop_if_watched(void *object)
     if (!daemon->watched)
         return;
     if (child_running(daemon->child))
-        picketd_stop(daemon);
+        picketd_stop_now(daemon);
     else if (child_wait(daemon->child) != 0 && child_wait(daemon->child) != 128 + SIGKILL)
         must_be_running(daemon);
 }
 
+static int wildcard_socket(int port)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_port = htons((uint16_t)port)};
+    int fd = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+
+    if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_BINDTODEVICE, "lo", sizeof "lo") != 0 ||
+        setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) != 0 ||
+        bind(fd, (struct sockaddr *)&address, sizeof address) != 0 || listen(fd, SOMAXCONN) != 0)
+        fixture_fail("cannot listen on port %d: %s", port, strerror(errno));
+    return fd;
+}
+
+struct passed_socket {
+    int fd;
+    const struct child_options *process;
+};
+
+static void pass_socket(void *context)
+{
+    static char count[] = "LISTEN_FDS=1", owner[sizeof "LISTEN_PID=2147483647"];
+    const struct passed_socket *passed = context;
+
+    if (passed->process->prepare != NULL)
+        passed->process->prepare(passed->process->context);
+    dup2(passed->fd, FIRST_PASSED_FD);
+    fcntl(FIRST_PASSED_FD, F_SETFD, 0);
+    snprintf(owner, sizeof owner, "LISTEN_PID=%d", getpid());
+    putenv(count);
+    putenv(owner);
+}
+
+static struct child *start_with_socket(const struct picketd *daemon, struct child_options options)
+{
+    struct passed_socket passed = {wildcard_socket(daemon->port), &daemon->process};
+
+    options.prepare = pass_socket;
+    options.context = &passed;
+
+    struct child *child = child_start(&options);
+    close(passed.fd);
+    return child;
+}
+
 void picketd_spawn(struct picketd *daemon)
 {
-    const char *argv[ARGUMENTS_MAX + 1] = {built_path("picketd"), "-c", daemon->config_file};
+    const char *program = daemon->program != NULL ? daemon->program : built_path("picketd");
+    const char *argv[ARGUMENTS_MAX + 1] = {program, "-c", daemon->config_file};
     size_t count = 3;
     struct child_options options = daemon->process;
 
@@ -69,7 +139,7 @@ void picketd_spawn(struct picketd *daemon)
         argv[count++] = *more;
     }
     options.argv = argv;
-    daemon->child = child_start(&options);
+    daemon->child = daemon->exposed ? start_with_socket(daemon, options) : child_start(&options);
     daemon->watched = true;
     fixture_defer(stop_if_watched, daemon);
 }
@@ -77,6 +147,9 @@ void picketd_spawn(struct picketd *daemon)
 static bool is_listening(struct picketd *daemon)
 {
     must_be_running(daemon);
+    /* A passed socket takes connections before the daemon runs. */
+    if (daemon->exposed)
+        return picketd_stats(daemon) != NULL;
 
     struct wire *probe = wire_try_connect(daemon->address, NULL);
     if (probe != NULL)
@@ -98,6 +171,30 @@ struct picketd *picketd_start(const char *redis_url, const char *yaml)
     return daemon;
 }
 
+void picketd_init(struct picketd *daemon)
+{
+    for (mono_time start = fixture_now(); !picketd_is(daemon, "serving");) {
+        must_be_running(daemon);
+        if (picketd_is(daemon, "grace")) {
+            struct wire *wire = picketd_connect(daemon);
+
+            expect(wire, "OK", "INIT");
+            wire_close(wire);
+        }
+        if (!fixture_keep_waiting(start, FIXTURE_PATIENCE))
+            fixture_fail("picketd at %s never led", daemon->address);
+    }
+}
+
+struct picketd *picketd_start_exposed(const char *redis_url, const char *yaml)
+{
+    struct picketd *daemon = picketd_new_exposed(redis_url, yaml);
+
+    picketd_launch(daemon);
+    picketd_init(daemon);
+    return daemon;
+}
+
 int picketd_wait(struct picketd *daemon)
 {
     daemon->watched = false;
@@ -109,6 +206,20 @@ void picketd_stop(struct picketd *daemon)
     /* In this order: a SIGCONT during the exit can cancel the stop that LeakSanitizer waits for. */
     child_thaw(daemon->child);
     child_signal(daemon->child, SIGTERM);
+    if (picketd_wait(daemon) != 0)
+        must_be_running(daemon);
+}
+
+void picketd_stop_now(struct picketd *daemon)
+{
+    mono_time start = fixture_now();
+
+    child_thaw(daemon->child);
+    child_signal(daemon->child, SIGTERM);
+    while (child_running(daemon->child) && fixture_keep_waiting(start, SECOND_SIGNAL_AFTER))
+        continue;
+    /* Another signal, since two of one kind count as one while the first is pending. */
+    child_signal(daemon->child, SIGINT);
     if (picketd_wait(daemon) != 0)
         must_be_running(daemon);
 }
