@@ -34,24 +34,23 @@ struct subject {
     struct call_reply (*call)(const struct store_call *call);
     struct scan_reply (*scan)(uint64_t cursor);
     void (*evict)(enum redis_key keys);
+    void (*fill)(bool full); /* puts it over its memory limit, or back under */
 };
 
 /* The model */
 
 static const struct dataset *dataset;
+static bool model_is_full;
 
 static void open_model(void)
 {
     dataset = &empty_dataset;
+    model_is_full = false;
 }
 
 static struct call_reply call_model(const struct store_call *call)
 {
-    bool applied = dataset_admits(dataset, call);
-
-    if (applied && call_writes(call))
-        dataset = dataset_write(dataset, call);
-    return (struct call_reply){.applied = applied, .head = dataset_head(dataset)};
+    return dataset_call(&dataset, call, model_is_full);
 }
 
 static struct scan_reply scan_model(uint64_t cursor)
@@ -62,6 +61,11 @@ static struct scan_reply scan_model(uint64_t cursor)
 static void evict_from_model(enum redis_key keys)
 {
     dataset = dataset_replace(dataset, keys, &empty_dataset);
+}
+
+static void fill_model(bool full)
+{
+    model_is_full = full;
 }
 
 /* The real thing */
@@ -98,6 +102,9 @@ void store_called(struct store *store, const struct call_reply *reply, mono_time
     store->reported = true;
     store->reply = (struct call_reply){
         .applied = reply->applied,
+        .full = reply->full,
+        .entries = run_copy_all(reply->entries, reply->entry_count),
+        .entry_count = reply->entry_count,
         .head = {run_copy(head->counter), run_copy(head->format), run_copy(head->position),
                  run_copy(head->leader), run_copy(head->roster)},
     };
@@ -177,9 +184,14 @@ static void evict_from_real(enum redis_key keys)
         test_redis_call(real.redis, "DEL " STATE_KEY);
 }
 
+static void fill_real(bool full)
+{
+    test_redis_call(real.redis, "CONFIG SET maxmemory %d", full ? 1 : 0);
+}
+
 static const struct subject subjects[] = {
-    {open_model, call_model, scan_model, evict_from_model},
-    {open_real, call_real, scan_real, evict_from_real},
+    {open_model, call_model, scan_model, evict_from_model, fill_model},
+    {open_real, call_real, scan_real, evict_from_real, fill_real},
 };
 
 static const struct subject *open_subject(int index)
@@ -322,10 +334,74 @@ START_TEST(a_scan_of_many_pages_misses_nothing)
 }
 END_TEST
 
+START_TEST(a_scan_returns_only_fields_that_start_with_a_digit)
+{
+    const struct subject *subject = open_subject(_i);
+
+    CALL(subject, WRITES(TEXT(FIELD_LEADER), TEXT("l"), TEXT(FIELD_ENTRY "1"), TEXT("entry"),
+                         TEXT("17"), TEXT("lease")));
+    ck_assert_uint_eq(scan_all(subject)->field_count, 1);
+    assert_text(dataset_get(scan_all(subject), TEXT("17")), "lease");
+}
+END_TEST
+
+static void write_log(const struct subject *subject, uint64_t first, size_t entries, size_t size)
+{
+    struct text *writes = run_allocate(2 * entries * sizeof *writes);
+
+    for (size_t i = 0; i < entries; i++) {
+        writes[2 * i] = text_of(formatted(FIELD_ENTRY "%" PRIu64, first + i));
+        writes[2 * i + 1] = text_of(formatted("%*" PRIu64, (int)size, first + i));
+    }
+    ck_assert(CALL(subject, .writes = writes, .write_count = 2 * entries).applied);
+}
+
+START_TEST(a_read_of_the_log_stops_at_a_gap_or_a_limit)
+{
+    const struct subject *subject = open_subject(_i);
+
+    write_log(subject, 1, 3, 1);
+    write_log(subject, 5, READ_ENTRIES_MAX, 1);
+    write_log(subject, 5 + READ_ENTRIES_MAX, 1, 1);
+    write_log(subject, 5000, 4, READ_BYTES / 2);
+
+    struct call_reply reply = CALL(subject, .position = IS("other"), .read_from = 2);
+
+    ck_assert_uint_eq(reply.entry_count, 2);
+    assert_text(reply.entries[1], "3");
+    ck_assert_uint_eq(CALL(subject, .read_from = 4).entry_count, 0);
+    ck_assert_uint_eq(CALL(subject, .read_from = 5).entry_count, READ_ENTRIES_MAX);
+    ck_assert_uint_eq(CALL(subject, .read_from = 5000).entry_count, 2);
+}
+END_TEST
+
+START_TEST(a_full_redis_refuses_only_calls_that_need_room)
+{
+    const struct subject *subject = open_subject(_i);
+
+    CALL(subject, .increment = 1, WRITES(TEXT(FIELD_POSITION), TEXT("p")));
+    subject->fill(true);
+
+    struct call_reply refused =
+        CALL(subject, .needs_room = true, .increment = 1, WRITES(TEXT(FIELD_POSITION), TEXT("q")));
+    struct call_reply taken = CALL(subject, .position = IS("p"), .counter = IS("1"), .increment = 1,
+                                   WRITES(TEXT(FIELD_POSITION), TEXT("r")));
+
+    ck_assert(refused.full && !refused.applied);
+    ck_assert(taken.full && taken.applied);
+    assert_text(taken.head.counter, "2");
+    assert_text(taken.head.position, "r");
+    ck_assert(!CALL(subject, .position = IS("p"), .increment = 1).full);
+    subject->fill(false);
+    ck_assert(CALL(subject, .needs_room = true, .increment = 1).applied);
+}
+END_TEST
+
 static struct text random_field(void)
 {
     static const char *const names[] = {
-        FIELD_FORMAT, FIELD_POSITION, FIELD_LEADER, FIELD_ROSTER, "1", "2", "3"};
+        FIELD_FORMAT, FIELD_POSITION,  FIELD_LEADER,   FIELD_ROSTER, "1", "2",
+        "3",          FIELD_ENTRY "1", FIELD_ENTRY "2"};
 
     return text_of(names[random_below(COUNT_OF(names))]);
 }
@@ -347,6 +423,8 @@ static struct store_call random_call(void)
     call.increment = random_below(3);
     call.wipe = one_in(10);
     call.inspect = one_in(2);
+    call.needs_room = one_in(2);
+    call.read_from = call.inspect ? random_below(3) : 0;
     call.write_count = 2 * (size_t)random_below(4);
     call.delete_count = random_below(3);
     for (size_t i = 0; i < 8; i++)
@@ -372,19 +450,27 @@ START_TEST(random_calls_get_the_same_answers)
         struct call_reply reply = server->call(&call);
 
         ck_assert_int_eq(reply.applied, expected.applied);
+        ck_assert_int_eq(reply.full, expected.full);
+        ck_assert_uint_eq(reply.entry_count, expected.entry_count);
+        for (size_t j = 0; j < reply.entry_count; j++)
+            ck_assert(text_equal(reply.entries[j], expected.entries[j]));
         if (call.inspect)
             ck_assert_str_eq(spell_head(reply.head), spell_head(expected.head));
         if (!one_in(10))
             continue;
 
         const struct dataset *found = scan_all(server);
+        const struct dataset *wanted = scan_all(model);
         enum redis_key keys = (enum redis_key)random_below(KEY_BOTH + 1);
+        bool full = one_in(3);
 
-        ck_assert_uint_eq(found->field_count, dataset->field_count);
+        ck_assert_uint_eq(found->field_count, wanted->field_count);
         for (size_t j = 0; j < found->field_count; j++)
-            ck_assert(text_equal(found->fields[j]->value, dataset->fields[j]->value));
+            ck_assert(text_equal(found->fields[j]->value, wanted->fields[j]->value));
         model->evict(keys);
         server->evict(keys);
+        model->fill(full);
+        server->fill(full);
     }
 }
 END_TEST
@@ -398,6 +484,9 @@ Suite *test_suite(void)
         a_wipe_comes_before_writes_and_deletions_after,
         an_evicted_key_fails_its_guard_and_spares_the_other,
         a_scan_of_many_pages_misses_nothing,
+        a_scan_returns_only_fields_that_start_with_a_digit,
+        a_read_of_the_log_stops_at_a_gap_or_a_limit,
+        a_full_redis_refuses_only_calls_that_need_room,
     };
     Suite *suite = SUITE_OF("contract", random_calls_get_the_same_answers);
 

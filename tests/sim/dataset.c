@@ -1,5 +1,7 @@
 #include "dataset.h"
 
+#include <ctype.h>
+
 #include "run.h"
 
 const struct dataset empty_dataset = {0};
@@ -142,6 +144,52 @@ struct dataset *dataset_write(const struct dataset *dataset, const struct store_
     return next;
 }
 
+static struct text entry_at(const struct dataset *dataset, uint64_t number)
+{
+    char name[sizeof FIELD_ENTRY + NUMBER_DIGITS_MAX] = FIELD_ENTRY;
+    char space[NUMBER_DIGITS_MAX];
+    struct text digits = text_from_number(space, number);
+
+    memcpy(name + strlen(FIELD_ENTRY), digits.data, digits.size);
+    return dataset_get(dataset, (struct text){name, strlen(FIELD_ENTRY) + digits.size});
+}
+
+static void read_log(const struct dataset *dataset, uint64_t from, struct call_reply *reply)
+{
+    struct text entries[READ_ENTRIES_MAX];
+    size_t found = 0;
+
+    for (size_t bytes = 0; found < READ_ENTRIES_MAX && bytes < READ_BYTES; found++) {
+        entries[found] = entry_at(dataset, from + found);
+        if (entries[found].size == 0)
+            break;
+        bytes += entries[found].size;
+    }
+    reply->entry_count = found;
+    if (found > 0)
+        reply->entries =
+            memcpy(run_allocate(found * sizeof *entries), entries, found * sizeof *entries);
+}
+
+struct call_reply dataset_call(const struct dataset **dataset, const struct store_call *call,
+                               bool full)
+{
+    struct call_reply reply = {.applied = dataset_admits(*dataset, call)};
+
+    /* Redis never objects to HDEL. */
+    reply.full =
+        reply.applied && full && (call->increment > 0 || call->wipe || call->write_count > 0);
+    if (reply.full && call->needs_room)
+        reply.applied = false;
+    if (reply.applied && call_writes(call))
+        *dataset = dataset_write(*dataset, call);
+    if (call->inspect)
+        reply.head = dataset_head(*dataset);
+    if (call->inspect && call->read_from > 0)
+        read_log(*dataset, call->read_from, &reply);
+    return reply;
+}
+
 const struct dataset *dataset_replace(const struct dataset *dataset, enum redis_key keys,
                                       const struct dataset *source)
 {
@@ -169,14 +217,17 @@ struct scan_reply dataset_scan(const struct dataset *dataset, uint64_t cursor, s
         until = dataset->field_count;
 
     struct text *items = run_allocate(2 * (until - from) * sizeof *items);
+    size_t item_count = 0;
 
     for (size_t i = from; i < until; i++) {
-        items[2 * (i - from)] = dataset->fields[i]->name;
-        items[2 * (i - from) + 1] = dataset->fields[i]->value;
+        if (!isdigit((unsigned char)dataset->fields[i]->name.data[0]))
+            continue;
+        items[item_count++] = dataset->fields[i]->name;
+        items[item_count++] = dataset->fields[i]->value;
     }
     return (struct scan_reply){
         .cursor = until < dataset->field_count ? dataset->fields[until]->hash : 0,
         .items = items,
-        .item_count = 2 * (until - from),
+        .item_count = item_count,
     };
 }

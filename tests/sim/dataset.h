@@ -62,10 +62,17 @@ struct dataset *dataset_write(const struct dataset *dataset, const struct store_
 const struct dataset *dataset_replace(const struct dataset *dataset, enum redis_key keys,
                                       const struct dataset *source);
 
+/*
+ * The whole script, on a Redis that is over its memory limit if `full`. It points `*dataset` at the
+ * result. The reply has neither facts nor acks.
+ */
+struct call_reply dataset_call(const struct dataset **dataset, const struct store_call *call,
+                               bool full);
+
 struct text dataset_get(const struct dataset *dataset, struct text name);
 struct store_head dataset_head(const struct dataset *dataset);
 
-/* About `page_size` fields. Like HSCAN, it may return none, and may repeat some. */
+/* Those that start with a digit, of about `page_size` fields. Like HSCAN, it may repeat some. */
 struct scan_reply dataset_scan(const struct dataset *dataset, uint64_t cursor, size_t page_size);
 
 #endif
