@@ -8,13 +8,14 @@ BEGIN {
     uses["store"] = "locks base"
     uses["service"] = "store locks protocol base"
     uses["os"] = "base"
-    uses["redis"] = "store/messages.h os base"
+    uses["discovery"] = "store/messages.h base"
+    uses["redis"] = "discovery store/messages.h os base"
     uses["server"] = "service os base"
     uses["daemon"] = "server redis os service store locks protocol base"
     uses["client"] = "picket.h protocol os base"
     uses["cli"] = "picket.h protocol base"
 
-    pure = "base protocol locks store service"
+    pure = "base protocol locks store service discovery"
     pure_headers = "assert.h ctype.h errno.h inttypes.h limits.h math.h stdalign.h stdarg.h " \
         "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h strings.h sys/queue.h " \
         "jansson.h utf8proc.h sodium.h sodium"

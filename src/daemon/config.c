@@ -82,6 +82,7 @@ static bool finish_lease(struct loader *loader)
     if (given->count == 0 && !config->redis.private_redis)
         config->default_ttl = MINUTE;
     config->default_ttl = time_min(config->default_ttl, config->max_ttl);
+    config->redis.default_ttl = config->default_ttl;
     return true;
 }
 

@@ -1,12 +1,34 @@
+#include "redis/calls.h"
+
 #include <stdlib.h>
 
 #include "base/memory.h"
 #include "os/clock.h"
-#include "redis/info.h"
-#include "redis/internal.h"
 
 /* Fields in a page: few enough that neither Redis nor this loop stalls on one. */
 #define SCAN_COUNT 1500
+
+/* Longer than WAIT may take, and shorter than a client's request may wait. */
+#define REPLY_TIME (1500 * MILLISECOND)
+
+mono_time reporter_begin(const struct reporter *reporter)
+{
+    if (reporter->reported != NULL)
+        reporter->reported(reporter->context);
+    return clock_now();
+}
+
+static struct calls *calls_of(struct connection *connection)
+{
+    return CONTAINER_OF(connection, struct calls, channel.connection);
+}
+
+/* Call it before queueing a command that names a key. */
+static void prepare_keys(struct connection *connection, bool asking)
+{
+    if (asking)
+        connection_ask(connection, REDIS_REPLY_STATUS, NULL, "ASKING");
+}
 
 static struct call_reply outcome_of(const redisReply *reply)
 {
@@ -16,20 +38,20 @@ static struct call_reply outcome_of(const redisReply *reply)
 
 static void on_plain_result(struct connection *connection, const redisReply *reply)
 {
-    struct redis_link *link = link_of(connection);
+    struct calls *calls = calls_of(connection);
     struct call_reply outcome = outcome_of(reply);
 
-    store_called(link->store, &outcome, link_begin_report(link));
+    store_called(calls->reporter->store, &outcome, reporter_begin(calls->reporter));
 }
 
 static void on_result(struct connection *connection, const redisReply *reply)
 {
-    link_of(connection)->pending.reply = outcome_of(reply);
+    calls_of(connection)->pending.reply = outcome_of(reply);
 }
 
 static void on_inspection(struct connection *connection, const redisReply *reply)
 {
-    struct pending_reply *pending = &link_of(connection)->pending;
+    struct pending_reply *pending = &calls_of(connection)->pending;
     struct text *texts = pending->texts;
     size_t count = reply->elements - 1;
 
@@ -55,35 +77,38 @@ static void on_inspection(struct connection *connection, const redisReply *reply
 
 static void on_acks(struct connection *connection, const redisReply *reply)
 {
-    link_of(connection)->pending.reply.acks = (unsigned)reply->integer;
+    calls_of(connection)->pending.reply.acks = (unsigned)reply->integer;
 }
 
 static void on_server(struct connection *connection, const redisReply *reply)
 {
-    info_read_server(reply_text(reply), &link_of(connection)->session.node);
+    info_read_server(reply_text(reply), &calls_of(connection)->pending.facts.primary);
 }
 
 static void on_replication(struct connection *connection, const redisReply *reply)
 {
-    struct redis_link *link = link_of(connection);
+    struct calls *calls = calls_of(connection);
 
-    if (!link_read_replication(link, reply_text(reply), &link->pending.facts))
+    if (!info_is_primary(reply_text(reply))) {
+        connection_fail(connection, calls->primary->if_replica);
         return;
-    link->pending.reply.facts = &link->pending.facts;
-    store_called(link->store, &link->pending.reply, link_begin_report(link));
+    }
+    info_read_replication(reply_text(reply), &calls->pending.facts.primary);
+    info_read_replicas(reply_text(reply), &calls->pending.facts);
+    calls->pending.reply.facts = &calls->pending.facts;
+    store_called(calls->reporter->store, &calls->pending.reply, reporter_begin(calls->reporter));
 }
 
-void calls_send(void *context, const struct store_call *call)
+void calls_send(struct calls *calls, const struct store_call *call)
 {
-    struct redis_link *link = context;
-    struct connection *primary = &link->primary;
+    struct connection *primary = &calls->channel.connection;
 
-    if (!link->session.up)
+    if (calls->primary == NULL)
         return;
-    link_prepare_keys(link);
-    script_encode(&link->script, call, call->inspect || !link->session.script_sent,
+    prepare_keys(primary, calls->primary->asking);
+    script_encode(&calls->script, call, call->inspect || !calls->script_sent,
                   &primary->stream.output);
-    link->session.script_sent = true;
+    calls->script_sent = true;
     if (call->inspect)
         connection_expect(primary, REDIS_REPLY_ARRAY, on_inspection);
     else
@@ -102,7 +127,7 @@ void calls_send(void *context, const struct store_call *call)
 
 static void on_page(struct connection *connection, const redisReply *reply)
 {
-    struct redis_link *link = link_of(connection);
+    struct calls *calls = calls_of(connection);
     struct scan_reply page;
 
     if (reply->elements != 2 || !text_to_number(reply_text(reply->element[0]), &page.cursor) ||
@@ -116,24 +141,59 @@ static void on_page(struct connection *connection, const redisReply *reply)
     for (size_t i = 0; i < page.item_count; i++)
         items[i] = reply_text(reply->element[1]->element[i]);
     page.items = items;
-    store_scanned(link->store, &page, link_begin_report(link));
+    store_scanned(calls->reporter->store, &page, reporter_begin(calls->reporter));
     free(items);
 }
 
-void calls_scan(void *context, uint64_t cursor)
+void calls_scan(struct calls *calls, uint64_t cursor)
 {
-    struct redis_link *link = context;
+    struct connection *primary = &calls->channel.connection;
 
-    if (!link->session.up)
+    if (calls->primary == NULL)
         return;
-    link_prepare_keys(link);
-    connection_ask(&link->primary, REDIS_REPLY_ARRAY, on_page,
-                   "HSCAN %s %llu MATCH [0-9]* COUNT %d", link->script.state_key,
-                   (unsigned long long)cursor, SCAN_COUNT);
-    connection_flush(&link->primary);
+    prepare_keys(primary, calls->primary->asking);
+    connection_ask(primary, REDIS_REPLY_ARRAY, on_page, "HSCAN %s %llu MATCH [0-9]* COUNT %d",
+                   calls->script.state_key, (unsigned long long)cursor, SCAN_COUNT);
+    connection_flush(primary);
 }
 
-void calls_free(struct redis_link *link)
+void calls_connect(struct calls *calls, const struct endpoint *target, unsigned database,
+                   bool asking)
 {
-    buffer_free(&link->pending.bytes);
+    struct connection *primary = &calls->channel.connection;
+
+    redis_channel_open(&calls->channel, target, false);
+    if (database != 0)
+        connection_ask(primary, REDIS_REPLY_STATUS, NULL, "SELECT %u", database);
+
+    /* The value does not matter. This draws a redirection, or LOADING, before the store asks. */
+    prepare_keys(primary, asking);
+    connection_ask(primary, REDIS_REPLY_STRING, NULL, "GET %s", calls->script.counter_key);
+}
+
+void calls_begin(struct calls *calls, const struct primary *primary)
+{
+    calls->channel.connection.timeout = REPLY_TIME;
+    calls->primary = primary;
+    calls->script_sent = false;
+    calls->pending.facts.primary = primary->node;
+    calls->pending.facts.clustered = primary->clustered;
+}
+
+void calls_disconnect(struct calls *calls)
+{
+    connection_close(&calls->channel.connection);
+    calls->primary = NULL;
+}
+
+void calls_init(struct calls *calls, const char *namespace, const struct reporter *reporter)
+{
+    script_init(&calls->script, namespace);
+    calls->reporter = reporter;
+}
+
+void calls_free(struct calls *calls)
+{
+    script_free(&calls->script);
+    buffer_free(&calls->pending.bytes);
 }

@@ -1,9 +1,7 @@
 #include "redis/connection.h"
 
-#include <stdio.h>
-
 #include "base/memory.h"
-#include "redis/refusal.h"
+#include "discovery/refusal.h"
 
 struct expectation {
     int type;
@@ -15,12 +13,7 @@ static struct connection *connection_of(struct stream *stream)
     return CONTAINER_OF(stream, struct connection, stream);
 }
 
-bool connection_is_open(const struct connection *connection)
-{
-    return connection->stream.state != STREAM_CLOSED;
-}
-
-bool connection_is_idle(const struct connection *connection)
+static bool is_idle(const struct connection *connection)
 {
     return buffer_size(&connection->expected) == 0;
 }
@@ -37,13 +30,8 @@ void connection_close(struct connection *connection)
 
 static void fail(struct connection *connection, const char *cause, const char *error)
 {
-    char address[ADDRESS_TEXT_MAX];
-    char why[REASON_MAX];
-
-    (void)snprintf(why, sizeof why, "%s at %s: %s", connection->to_sentinel ? "Sentinel" : "Redis",
-                   address_format(&connection->stream.target, address), cause);
     connection_close(connection);
-    connection->failed(connection, why, error);
+    connection->failed(connection, cause, error);
 }
 
 void connection_fail(struct connection *connection, const char *cause)
@@ -65,8 +53,8 @@ static void on_silence(evutil_socket_t fd, short what, void *context)
 
 static void restart_timer(struct connection *connection)
 {
-    if (connection->stream.state == STREAM_OPEN && !connection_is_idle(connection))
-        timer_start(connection->timer, connection->patience);
+    if (connection->stream.state == STREAM_OPEN && !is_idle(connection))
+        timer_start(connection->timer, connection->timeout);
     else
         (void)event_del(connection->timer);
 }
@@ -79,9 +67,9 @@ static void on_opened(struct stream *stream)
 static void dispatch(struct connection *connection, const redisReply *reply)
 {
     struct expectation expected = {.type = -1};
-    char why[REASON_MAX];
+    char why[CAUSE_MAX];
 
-    if (!connection_is_idle(connection)) {
+    if (!is_idle(connection)) {
         memcpy(&expected, buffer_text(&connection->expected).data, sizeof expected);
         buffer_consume(&connection->expected, sizeof expected);
     }
@@ -120,7 +108,7 @@ static void on_received(struct stream *stream, struct text bytes)
 void connection_expect(struct connection *connection, int type, reply_handler *handler)
 {
     const struct expectation expected = {type, handler};
-    bool was_idle = connection_is_idle(connection);
+    bool was_idle = is_idle(connection);
 
     buffer_add(&connection->expected, (struct text){(const char *)&expected, sizeof expected});
     if (connection->expected.failed)
@@ -170,7 +158,7 @@ void connection_open(struct connection *connection, const struct address *target
     connection->reader = redisReaderCreate();
     if (connection->reader == NULL)
         out_of_memory();
-    connection->patience = CONNECT_TIME;
+    connection->timeout = CONNECT_TIME;
     stream_open(&connection->stream, target);
     if (login->username != NULL)
         connection_ask(connection, REPLY_ANY, on_login, "AUTH %s %s", login->username,

@@ -5,24 +5,20 @@
 #ifndef REDIS_CONNECTION_H
 #define REDIS_CONNECTION_H
 
-#include <hiredis/hiredis.h>
-
+#include "redis/reply.h"
 #include "redis/stream.h"
-
-/* As an expected type: whatever comes, even an error. */
-#define REPLY_ANY 0
 
 struct connection;
 
 typedef void reply_handler(struct connection *connection, const redisReply *reply);
 
-/* `why` names the server, the cause and the cure. `error` is Redis's error reply, or empty. */
-typedef void failure_handler(struct connection *connection, const char *why, const char *error);
+/* `cause` also names the cure, if there is one. `error` is Redis's error reply, or empty. */
+typedef void failure_handler(struct connection *connection, const char *cause, const char *error);
 
 struct connection {
     struct stream stream;
-    bool to_sentinel;  /* set it before opening */
-    duration patience; /* for each reply; opening resets it to CONNECT_TIME */
+    bool to_sentinel; /* set it before opening */
+    duration timeout; /* for each reply; opening resets it to CONNECT_TIME */
 
     failure_handler *failed;
     redisReader *reader;
@@ -40,10 +36,6 @@ void connection_open(struct connection *connection, const struct address *target
 /* Forgets all that is outstanding, without a callback. */
 void connection_close(struct connection *connection);
 
-/* Open, or on its way there. */
-bool connection_is_open(const struct connection *connection);
-bool connection_is_idle(const struct connection *connection);
-
 /*
  * Queues a command, in hiredis's format. A reply that is neither of `type` nor nil fails the
  * connection. `handler` may be NULL.
@@ -57,13 +49,7 @@ void connection_expect(struct connection *connection, int type, reply_handler *h
 /* Sends what was queued. */
 void connection_flush(struct connection *connection);
 
-/* Closes it and calls the failure handler, with the server's name put before `cause`. */
+/* Closes it and calls the failure handler. */
 void connection_fail(struct connection *connection, const char *cause);
-
-/* Empty unless the reply is a string. */
-static inline struct text reply_text(const redisReply *reply)
-{
-    return reply->type == REDIS_REPLY_STRING ? (struct text){reply->str, reply->len} : TEXT("");
-}
 
 #endif

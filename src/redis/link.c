@@ -1,252 +1,260 @@
+/*
+ * Joins discovery to sockets, the loop's timer and the store. It decides nothing: each action of
+ * discovery becomes I/O here, and each outcome an event for it.
+ */
 #include "redis/link.h"
 
 #include <assert.h>
 #include <stdlib.h>
+#include <sys/queue.h>
 
 #include "base/memory.h"
+#include "discovery/discovery.h"
 #include "os/clock.h"
-#include "redis/info.h"
-#include "redis/internal.h"
-#include "redis/refusal.h"
+#include "os/log.h"
+#include "redis/calls.h"
 
-/* Longer than WAIT may take, and shorter than a client's request may wait. */
-#define REPLY_TIME (1500 * MILLISECOND)
+static_assert(REDIS_ENDPOINTS_MAX <= ENDPOINTS_MAX, "discovery takes every configured endpoint");
 
-#define RETRY_TIME (100 * MILLISECOND)
+/* Discovery may close one from within its own callback, so they are reused rather than freed. */
+struct side_channel {
+    SLIST_ENTRY(side_channel) entry;
+    struct redis_link *link;
+    struct probe *probe; /* NULL while it is not in use */
+    struct redis_channel channel;
+};
 
-/* A failure that comes this long after the last is retried without a pause. */
-#define CALM_TIME SECOND
+struct redis_link {
+    struct dialer dialer;
+    struct reporter reporter;
+    char *primary_name;
+    unsigned database;
 
-/* Nodes that disagree can redirect in a circle. */
-#define HOPS_MAX 4
+    struct discovery *discovery;
+    struct event *timer;
+    struct calls calls;
+    SLIST_HEAD(, side_channel) side_channels;
+};
 
-mono_time link_begin_report(struct redis_link *link)
+/* Call it after every event for discovery. */
+static void reset_timer(struct redis_link *link)
 {
-    if (link->reported != NULL)
-        link->reported(link->context);
-    return clock_now();
-}
+    mono_time due = discovery_due(link->discovery);
 
-static void report_down(struct redis_link *link, const char *why)
-{
-    store_link_down(link->store, why, link_begin_report(link));
-}
-
-void link_prepare_keys(struct redis_link *link)
-{
-    if (link->search.asking)
-        connection_ask(&link->primary, REDIS_REPLY_STATUS, NULL, "ASKING");
-}
-
-bool link_read_replication(struct redis_link *link, struct text info, struct redis_facts *facts)
-{
-    if (!info_is_primary(info)) {
-        connection_fail(&link->primary, link->sentinels != NULL || link->session.clustered
-                                            ? "it is a replica, as can be during a failover"
-                                            : refusal_cure("READONLY", false));
-        return false;
-    }
-    facts->primary = link->session.node;
-    facts->clustered = link->session.clustered;
-    info_read_replication(info, &facts->primary);
-    info_read_replicas(info, facts);
-    return true;
-}
-
-static void on_server(struct connection *connection, const redisReply *reply)
-{
-    struct redis_link *link = link_of(connection);
-    struct redis_node *node = &link->session.node;
-
-    if (link->private_redis)
-        (void)text_copy(node->address, sizeof node->address, TEXT("private"));
+    if (due == FOREVER)
+        (void)event_del(link->timer);
     else
-        node_address_format(&connection->stream.peer, node->address);
-    info_read_server(reply_text(reply), node);
-    if (node->run_id[0] == '\0')
-        connection_fail(connection, "its INFO has no run_id, so a loss of data would go unseen: "
-                                    "connect to Redis itself, not to a proxy");
+        timer_start(link->timer, time_max(due - clock_now(), 0));
 }
 
-static bool target_is_configured(const struct redis_link *link)
-{
-    for (size_t i = 0; i < link->endpoint_count; i++)
-        if (address_equal(&link->endpoints[i], &link->search.target))
-            return true;
-    return false;
-}
-
-static void on_cluster(struct connection *connection, const redisReply *reply)
-{
-    struct redis_link *link = link_of(connection);
-
-    link->session.clustered = info_says(reply_text(reply), "cluster_enabled", "1");
-
-    /* An address that a cluster told of may have passed to a stranger since. */
-    if (!link->session.clustered && link->sentinels == NULL && !target_is_configured(link))
-        connection_fail(connection, "it is not part of the cluster that named it");
-}
-
-static void on_greeted(struct connection *connection, const redisReply *reply)
-{
-    struct redis_link *link = link_of(connection);
-
-    if (!link_read_replication(link, reply_text(reply), &link->pending.facts))
-        return;
-    connection->patience = REPLY_TIME;
-    link->session.up = true;
-    link->search.misses = 0;
-    store_link_up(link->store, link_begin_report(link));
-}
-
-static void greet(struct redis_link *link)
-{
-    struct connection *primary = &link->primary;
-
-    connection_open(primary, &link->search.target);
-    if (link->database != 0)
-        connection_ask(primary, REDIS_REPLY_STATUS, NULL, "SELECT %u", link->database);
-
-    /* The value does not matter. This draws a redirection, or LOADING, before the store asks. */
-    link_prepare_keys(link);
-    connection_ask(primary, REDIS_REPLY_STRING, NULL, "GET %s", link->script.counter_key);
-    connection_ask(primary, REDIS_REPLY_STRING, on_server, "INFO server");
-    connection_ask(primary, REDIS_REPLY_STRING, on_cluster, "INFO cluster");
-    connection_ask(primary, REDIS_REPLY_STRING, on_greeted, "INFO replication");
-}
-
-static size_t candidate_count(const struct redis_link *link)
-{
-    return link->sentinels != NULL ? 1
-                                   : link->endpoint_count + link->survey.cluster.neighbour_count;
-}
-
-static const struct address *candidate(const struct redis_link *link)
-{
-    size_t index = link->search.cursor % candidate_count(link);
-
-    return index < link->endpoint_count
-               ? &link->endpoints[index]
-               : &link->survey.cluster.neighbours[index - link->endpoint_count];
-}
-
-static void on_retry(evutil_socket_t fd, short what, void *context)
+static void on_timer(evutil_socket_t fd, short what, void *context)
 {
     struct redis_link *link = context;
-    struct search *search = &link->search;
-    enum verdict found = VERDICT_YES;
 
     (void)fd;
     (void)what;
-    if (link->sentinels != NULL)
-        found = sentinels_primary(link->sentinels, &search->target);
-    else if (!search->redirected)
-        search->target = *candidate(link);
-
-    if (found == VERDICT_YES) {
-        greet(link);
-        return;
-    }
-    search->target = (struct address){0};
-    timer_start(search->timer, RETRY_TIME);
-    if (found == VERDICT_NO)
-        report_down(link, sentinels_problem(link->sentinels));
+    discovery_tick(link->discovery, clock_now());
+    reset_timer(link);
 }
 
-/* Chooses where to go after a failure. Returns whether that is worth trying at once. */
-static bool choose_next(struct redis_link *link, const char *error, bool was_up)
+/* The primary's connection */
+
+static void on_primary_answered(struct redis_channel *channel, const struct answer *answer)
 {
-    struct search *search = &link->search;
-    enum redirect redirect = refusal_redirect(error, &search->target);
-    bool was_candidate = !search->redirected;
+    struct redis_link *link = CONTAINER_OF(channel, struct redis_link, calls.channel);
 
-    search->redirected = redirect != REDIRECT_NONE && search->hops++ < HOPS_MAX;
-    search->asking = search->redirected && redirect == REDIRECT_ASK;
-    if (search->redirected || !was_candidate)
-        return search->redirected;
-    search->cursor++;
-    return !was_up && ++search->misses < candidate_count(link);
+    discovery_primary_answered(link->discovery, answer, clock_now());
+    reset_timer(link);
 }
 
-static void on_failed(struct connection *connection, const char *why, const char *error)
+static void on_primary_failed(struct connection *connection, const char *cause, const char *error)
 {
-    struct redis_link *link = link_of(connection);
-    struct search *search = &link->search;
-    bool was_up = link->session.up;
-    bool promising = true;
-    bool calm = false;
+    struct redis_link *link = CONTAINER_OF(connection, struct redis_link, calls.channel.connection);
 
-    link->session = (struct session){0};
-    survey_cancel(link);
-
-    /* After NOSCRIPT the same node will do: a connection's first call carries the script. */
-    if (text_starts_with(text_of(error), TEXT("NOSCRIPT"))) {
-        search->redirected = search->redirected || candidate_count(link) > 1;
-    } else {
-        mono_time now = clock_now();
-
-        calm = now - search->last_failure >= CALM_TIME;
-        search->last_failure = now;
-        if (calm && was_up)
-            search->hops = 0;
-        promising = choose_next(link, error, was_up);
-    }
-    if (!promising) {
-        search->misses = 0;
-        search->hops = 0;
-    }
-    timer_start(search->timer, promising || calm ? 0 : RETRY_TIME);
-    if (was_up || !promising)
-        report_down(link, why);
+    discovery_primary_failed(link->discovery, cause, error, clock_now());
+    reset_timer(link);
 }
 
-static void on_sentinel_heard(void *context)
+static void connect_primary(void *context, const struct endpoint *target, bool asking)
 {
     struct redis_link *link = context;
-    struct address named;
 
-    if (sentinels_primary(link->sentinels, &named) == VERDICT_YES &&
-        !address_equal(&named, &link->search.target)) {
-        if (connection_is_open(&link->primary))
-            connection_fail(&link->primary, "the Sentinels have named another primary");
-        timer_start(link->search.timer, 0);
-    }
-    survey_hear_sentinels(link);
+    calls_connect(&link->calls, target, link->database, asking);
 }
 
-static struct address address_of(const struct redis_endpoint *endpoint)
+static void ask_primary(void *context, unsigned questions)
 {
-    struct address address = {.is_unix = endpoint->path != NULL, .port = endpoint->port};
+    struct redis_link *link = context;
 
-    if (address.is_unix)
-        (void)text_copy(address.path, sizeof address.path, text_of(endpoint->path));
-    else
-        (void)text_copy(address.host, sizeof address.host, text_of(endpoint->host));
-    return address;
+    redis_channel_ask(&link->calls.channel, questions, link->calls.script.state_key);
+}
+
+static void disconnect_primary(void *context)
+{
+    struct redis_link *link = context;
+
+    calls_disconnect(&link->calls);
+}
+
+/* The other connections */
+
+static void on_side_answered(struct redis_channel *channel, const struct answer *answer)
+{
+    struct side_channel *side = CONTAINER_OF(channel, struct side_channel, channel);
+
+    discovery_answered(side->link->discovery, side->probe, answer, clock_now());
+    reset_timer(side->link);
+}
+
+static void on_side_failed(struct connection *connection, const char *cause, const char *error)
+{
+    struct side_channel *side = CONTAINER_OF(connection, struct side_channel, channel.connection);
+
+    (void)error;
+    discovery_failed(side->link->discovery, side->probe, cause, clock_now());
+    reset_timer(side->link);
+}
+
+static void *open_side(void *context, struct probe *probe, const struct endpoint *target,
+                       bool is_sentinel)
+{
+    struct redis_link *link = context;
+    struct side_channel *side;
+
+    SLIST_FOREACH(side, &link->side_channels, entry)
+    if (side->probe == NULL)
+        break;
+    if (side == NULL) {
+        side = must_allocate(sizeof *side);
+        side->link = link;
+        redis_channel_init(&side->channel, &link->dialer, on_side_answered, on_side_failed);
+        SLIST_INSERT_HEAD(&link->side_channels, side, entry);
+    }
+    side->probe = probe;
+    redis_channel_open(&side->channel, target, is_sentinel);
+    return side;
+}
+
+static void ask_side(void *context, void *channel, unsigned questions)
+{
+    struct redis_link *link = context;
+    struct side_channel *side = channel;
+
+    redis_channel_ask(&side->channel, questions,
+                      side->channel.connection.to_sentinel ? link->primary_name
+                                                           : link->calls.script.state_key);
+}
+
+static void close_side(void *context, void *channel)
+{
+    struct side_channel *side = channel;
+
+    (void)context;
+    connection_close(&side->channel.connection);
+    side->probe = NULL;
+}
+
+/* Reports */
+
+static void report_up(void *context, const struct primary *primary)
+{
+    struct redis_link *link = context;
+
+    calls_begin(&link->calls, primary);
+    store_link_up(link->reporter.store, reporter_begin(&link->reporter));
+}
+
+static void report_down(void *context, const char *why)
+{
+    struct redis_link *link = context;
+
+    store_link_down(link->reporter.store, why, reporter_begin(&link->reporter));
+}
+
+static void report_check(void *context, const struct topology_report *report)
+{
+    struct redis_link *link = context;
+
+    store_topology_checked(link->reporter.store, report, reporter_begin(&link->reporter));
+}
+
+static void report_warning(void *context, const char *message)
+{
+    (void)context;
+    log_warning("%s", message);
+}
+
+/* The store's side */
+
+static void send_call(void *context, const struct store_call *call)
+{
+    calls_send(&((struct redis_link *)context)->calls, call);
+}
+
+static void send_scan(void *context, uint64_t cursor)
+{
+    calls_scan(&((struct redis_link *)context)->calls, cursor);
+}
+
+static void check_topology(void *context)
+{
+    struct redis_link *link = context;
+
+    discovery_check(link->discovery, clock_now());
+    reset_timer(link);
+}
+
+struct store_link redis_link_for_store(struct redis_link *link)
+{
+    return (struct store_link){link, send_call, send_scan, check_topology};
+}
+
+static struct discovery *new_discovery(struct redis_link *link, const struct redis_options *options)
+{
+    const struct discovery_host host = {
+        .context = link,
+        .connect = connect_primary,
+        .ask_primary = ask_primary,
+        .disconnect = disconnect_primary,
+        .open = open_side,
+        .ask = ask_side,
+        .close = close_side,
+        .up = report_up,
+        .down = report_down,
+        .checked = report_check,
+        .warn = report_warning,
+    };
+    struct endpoint endpoints[REDIS_ENDPOINTS_MAX] = {0};
+
+    assert(options->endpoint_count <= REDIS_ENDPOINTS_MAX);
+    for (size_t i = 0; i < options->endpoint_count; i++) {
+        const struct redis_endpoint *given = &options->endpoints[i];
+
+        endpoints[i].port = given->path != NULL ? 0 : given->port;
+        (void)text_copy(endpoints[i].host, sizeof endpoints[i].host,
+                        text_of(given->path != NULL ? given->path : given->host));
+    }
+    return discovery_new(&(struct discovery_options){.endpoints = endpoints,
+                                                     .endpoint_count = options->endpoint_count,
+                                                     .sentinels = options->primary_name != NULL,
+                                                     .private_redis = options->private_redis,
+                                                     .default_ttl = options->default_ttl},
+                         &host);
 }
 
 struct redis_link *redis_link_new(struct event_base *base, const struct redis_options *options)
 {
     struct redis_link *link = must_allocate(sizeof *link);
 
-    assert(options->endpoint_count > 0 && options->endpoint_count <= REDIS_ENDPOINTS_MAX);
-    link->endpoint_count = options->endpoint_count;
-    for (size_t i = 0; i < options->endpoint_count; i++)
-        link->endpoints[i] = address_of(&options->endpoints[i]);
+    link->reporter = (struct reporter){NULL, options->reported, options->context};
+    link->primary_name = options->primary_name != NULL ? must_copy(options->primary_name) : NULL;
     link->database = options->database;
-    link->private_redis = options->private_redis;
-    link->reported = options->reported;
-    link->context = options->context;
-
     dialer_init(&link->dialer, base);
     dialer_set_secrets(&link->dialer, &options->secrets);
-    script_init(&link->script, options->namespace);
-    connection_init(&link->primary, &link->dialer, on_failed);
-    survey_init(link);
-    link->search.timer = dialer_event(&link->dialer, -1, 0, on_retry, link);
-    if (options->primary_name != NULL)
-        link->sentinels = sentinels_new(&link->dialer, link->endpoints, link->endpoint_count,
-                                        options->primary_name, on_sentinel_heard, link);
+    calls_init(&link->calls, options->namespace, &link->reporter);
+    redis_channel_init(&link->calls.channel, &link->dialer, on_primary_answered, on_primary_failed);
+    link->timer = dialer_event(&link->dialer, -1, 0, on_timer, link);
+    link->discovery = new_discovery(link, options);
     return link;
 }
 
@@ -254,27 +262,26 @@ void redis_link_free(struct redis_link *link)
 {
     if (link == NULL)
         return;
-    sentinels_free(link->sentinels);
-    event_free(link->search.timer);
-    survey_free(link);
-    calls_free(link);
-    connection_free(&link->primary);
-    script_free(&link->script);
-    dialer_free(&link->dialer);
-    free(link);
-}
+    discovery_free(link->discovery);
+    while (!SLIST_EMPTY(&link->side_channels)) {
+        struct side_channel *side = SLIST_FIRST(&link->side_channels);
 
-struct store_link redis_link_for_store(struct redis_link *link)
-{
-    return (struct store_link){link, calls_send, calls_scan, survey_start};
+        SLIST_REMOVE_HEAD(&link->side_channels, entry);
+        connection_free(&side->channel.connection);
+        free(side);
+    }
+    event_free(link->timer);
+    connection_free(&link->calls.channel.connection);
+    calls_free(&link->calls);
+    dialer_free(&link->dialer);
+    free(link->primary_name);
+    free(link);
 }
 
 void redis_link_start(struct redis_link *link, struct store *store)
 {
-    link->store = store;
-    if (link->sentinels != NULL)
-        sentinels_ask(link->sentinels);
-    timer_start(link->search.timer, 0);
+    link->reporter.store = store;
+    reset_timer(link);
 }
 
 void redis_link_set_secrets(struct redis_link *link, const struct redis_secrets *secrets)

@@ -1,6 +1,6 @@
 /*
- * The way to a real Redis: carries the messages of store/messages.h, finds the primary (through a
- * URL, Sentinels or a Cluster), and reconnects by itself. It never blocks the loop.
+ * The way to a real Redis: carries the messages of store/messages.h, and carries out what
+ * src/discovery decides in order to find the primary and reconnect. It never blocks the loop.
  *
  *     link = redis_link_new(base, &options);
  *     host.link = redis_link_for_store(link);
@@ -43,7 +43,8 @@ struct redis_options {
     const char *primary_name; /* if not NULL, the endpoints are Sentinels that know this name */
     unsigned database;
     const char *namespace;
-    bool private_redis; /* the daemon's own child, which nothing can replace */
+    bool private_redis;   /* the daemon's own child, which nothing can replace */
+    duration default_ttl; /* to warn of failovers that outlast it; zero for no warning */
     struct redis_secrets secrets;
 
     /* Optional. Called just before each report to the store, to schedule a tick or time a pass. */

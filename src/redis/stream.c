@@ -8,6 +8,7 @@
 #include <openssl/err.h>
 
 #include "base/memory.h"
+#include "discovery/refusal.h"
 #include "os/tls.h"
 
 #define RESOLVE_TIME (2 * SECOND)
@@ -49,7 +50,7 @@ void stream_close(struct stream *stream)
 
 static void fail(struct stream *stream, const char *what, const char *cause)
 {
-    char why[REASON_MAX];
+    char why[CAUSE_MAX];
 
     (void)snprintf(why, sizeof why, "%s: %s", what, cause);
     stream_close(stream);

@@ -11,8 +11,6 @@
 /* For each step of opening. Short, because the next attempt may find the server back. */
 #define CONNECT_TIME (600 * MILLISECOND)
 
-#define REASON_MAX 800
-
 struct stream;
 
 struct stream_events {

@@ -1,7 +1,7 @@
 /* Reading what Redis says of itself: INFO, CLUSTER NODES and error replies. */
-#include "redis/cluster.h"
-#include "redis/info.h"
-#include "redis/refusal.h"
+#include "discovery/cluster_view.h"
+#include "discovery/info.h"
+#include "discovery/refusal.h"
 #include "support/support.h"
 
 START_TEST(info_lists_replicas_and_knows_a_missing_id)
@@ -70,17 +70,17 @@ static const struct {
 
 START_TEST(a_redirection_names_the_next_node)
 {
-    struct address target = {.host = "asked", .port = 1};
+    struct endpoint target = {.host = "asked", .port = 1};
     char text[ADDRESS_TEXT_MAX];
 
     ck_assert_int_eq(refusal_redirect(redirections[_i].error, &target), redirections[_i].kind);
-    ck_assert_str_eq(address_format(&target, text), redirections[_i].target);
+    ck_assert_str_eq(endpoint_format(&target, text), redirections[_i].target);
 }
 END_TEST
 
 START_TEST(an_explanation_holds_no_arguments_and_only_plain_text)
 {
-    char why[REASON_MAX];
+    char why[CAUSE_MAX];
 
     refusal_explain(why, "ERR unknown command 'x\x1b\xff', with args beginning with: 'id'", false);
     assert_contains(why, "(ERR unknown command 'x?\?')");

@@ -1,6 +1,8 @@
-#include "redis/info.h"
+#include "discovery/info.h"
 
 #include <stdio.h>
+
+#include "discovery/endpoint.h"
 
 #define NO_REPLID "0000000000000000000000000000000000000000"
 
@@ -30,14 +32,6 @@ bool info_says(struct text info, const char *name, const char *value)
 bool info_is_primary(struct text info)
 {
     return info_says(info, "role", "master");
-}
-
-static bool is_one_word(struct text text)
-{
-    for (size_t i = 0; i < text.size; i++)
-        if (text.data[i] <= ' ' || text.data[i] > '~')
-            return false;
-    return true;
 }
 
 static void read_id(struct text info, const char *name, char id[REDIS_ID_SIZE])
@@ -85,6 +79,17 @@ void info_read_memory(struct text info, struct redis_facts *facts)
     facts->evicts = text_starts_with(info_field(info, "maxmemory_policy"), TEXT("allkeys-"));
 }
 
+enum append_log info_read_persistence(struct text info)
+{
+    if (!info_says(info, "aof_enabled", "1") || !info_says(info, "aof_last_write_status", "ok"))
+        return APPEND_LOG_NONE;
+    return info_says(info, "aof_rewrite_in_progress", "0") &&
+                   info_says(info, "aof_rewrite_scheduled", "0") &&
+                   info_says(info, "aof_last_bgrewrite_status", "ok")
+               ? APPEND_LOG_SETTLED
+               : APPEND_LOG_REWRITING;
+}
+
 /* One value from "ip=10.0.0.2,port=6379,state=online". */
 static struct text replica_field(struct text fields, const char *name)
 {
@@ -127,43 +132,4 @@ void info_read_replicas(struct text info, struct redis_facts *facts)
             text_to_number((struct text){name.data + prefix.size, name.size - prefix.size}, &index))
             add_replica(facts, line);
     }
-}
-
-bool node_address_set(struct address *address, struct text host, struct text port)
-{
-    struct address result = {0};
-    uint64_t number;
-
-    if (host.size == 0)
-        host = text_of(address->host);
-    if (host.size == 0 || !is_one_word(host) || text_equal(host, TEXT("?")) ||
-        !text_copy(result.host, sizeof result.host, host) || !text_to_number(port, &number) ||
-        number == 0 || number > UINT16_MAX)
-        return false;
-    result.port = (uint16_t)number;
-    *address = result;
-    return true;
-}
-
-bool node_address_parse(struct address *address, struct text text)
-{
-    const char *colon = text.size > 0 ? memrchr(text.data, ':', text.size) : NULL;
-
-    if (colon == NULL)
-        return false;
-
-    size_t host_size = (size_t)(colon - text.data);
-    return node_address_set(address, (struct text){text.data, host_size},
-                            (struct text){colon + 1, text.size - host_size - 1});
-}
-
-void node_address_format(const struct address *address, char text[ADDRESS_TEXT_MAX + 1])
-{
-    if (address->is_unix)
-        (void)address_format(address, text);
-    else
-        (void)snprintf(text, ADDRESS_TEXT_MAX + 1, "%s:%u", address->host, address->port);
-    for (; *text != '\0'; text++)
-        if (!is_one_word((struct text){text, 1}))
-            *text = '_';
 }

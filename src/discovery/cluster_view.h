@@ -1,8 +1,8 @@
 /* Reads CLUSTER NODES: what one node believes about one slot. */
-#ifndef REDIS_CLUSTER_H
-#define REDIS_CLUSTER_H
+#ifndef DISCOVERY_CLUSTER_VIEW_H
+#define DISCOVERY_CLUSTER_VIEW_H
 
-#include "os/address.h"
+#include "discovery/endpoint.h"
 #include "store/messages.h"
 
 #define CLUSTER_NEIGHBOURS_MAX 8
@@ -18,7 +18,7 @@ struct cluster_view {
     bool importing; /* the node is taking the slot over from its owner */
 
     /* Others that could tell of a failover: the node's replicas first, then other primaries. */
-    struct address neighbours[CLUSTER_NEIGHBOURS_MAX];
+    struct endpoint neighbours[CLUSTER_NEIGHBOURS_MAX];
     size_t neighbour_count;
 };
 

@@ -1,8 +1,6 @@
-#include "redis/cluster.h"
+#include "discovery/cluster_view.h"
 
-#include "redis/info.h"
-
-/* Each neighbour is asked in every survey, so a large cluster is only sampled. */
+/* Each neighbour is asked in every topology check, so a large cluster is only sampled. */
 #define OWN_REPLICAS_MAX 4
 #define OTHER_PRIMARIES_MAX (CLUSTER_NEIGHBOURS_MAX - OWN_REPLICAS_MAX)
 
@@ -65,13 +63,14 @@ static bool add_neighbour(struct cluster_view *view, const struct node_line *nod
     struct text rest = node->address;
     struct text ip_and_ports = text_cut(&rest, ',');
     struct text name = text_cut(&rest, ',');
-    struct address address = {0};
+    struct endpoint address = {0};
 
     if (has_flag(node, "myself") || has_flag(node, "fail") ||
-        !node_address_parse(&address, text_cut(&ip_and_ports, '@')))
+        !endpoint_parse(&address, text_cut(&ip_and_ports, '@')))
         return false;
     /* A node that announces a name is likely to have its certificate for that name. */
-    if (name.size > 0 && !text_copy(address.host, sizeof address.host, name))
+    if (name.size > 0 &&
+        (!is_one_word(name) || !text_copy(address.host, sizeof address.host, name)))
         return false;
     view->neighbours[view->neighbour_count++] = address;
     return true;

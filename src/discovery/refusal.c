@@ -1,8 +1,6 @@
-#include "redis/refusal.h"
+#include "discovery/refusal.h"
 
 #include <stdio.h>
-
-#include "redis/info.h"
 
 #define QUOTE_MAX 200
 
@@ -19,7 +17,7 @@ static const struct {
     {"without any password configured", "it has no password: remove redis.password_file",
      "it has no password: remove redis.sentinel_password_file"},
     {"NOPERM", "its ACL forbids this: give the user the rules in redis.acl",
-     "its ACL forbids this: allow +sentinel|get-master-addr-by-name"},
+     "its ACL forbids this: allow " SENTINEL_PERMISSIONS},
     {"user executing the script", "its ACL forbids this: give the user the rules in redis.acl",
      NULL},
     {"ACL failure", "its ACL forbids this: give the user the rules in redis.acl", NULL},
@@ -56,7 +54,7 @@ const char *refusal_cure(const char *error, bool from_sentinel)
     return NULL;
 }
 
-void refusal_explain(char why[REASON_MAX], const char *error, bool from_sentinel)
+void refusal_explain(char why[CAUSE_MAX], const char *error, bool from_sentinel)
 {
     char quote[QUOTE_MAX];
     const char *echo = strstr(error, ", with args");
@@ -69,17 +67,17 @@ void refusal_explain(char why[REASON_MAX], const char *error, bool from_sentinel
     quote[size] = '\0';
 
     const char *cure = refusal_cure(quote, from_sentinel);
-    (void)snprintf(why, REASON_MAX, "%s (%s)", cure != NULL ? cure : "it refused a command", quote);
+    (void)snprintf(why, CAUSE_MAX, "%s (%s)", cure != NULL ? cure : "it refused a command", quote);
 }
 
-enum redirect refusal_redirect(const char *error, struct address *target)
+enum redirect refusal_redirect(const char *error, struct endpoint *target)
 {
     struct text rest = text_of(error);
     struct text code = text_cut(&rest, ' ');
     bool moved = text_equal(code, TEXT("MOVED"));
 
     (void)text_cut(&rest, ' '); /* the slot */
-    if ((!moved && !text_equal(code, TEXT("ASK"))) || !node_address_parse(target, rest))
+    if ((!moved && !text_equal(code, TEXT("ASK"))) || !endpoint_parse(target, rest))
         return REDIRECT_NONE;
     return moved ? REDIRECT_MOVED : REDIRECT_ASK;
 }
