@@ -43,6 +43,84 @@ START_TEST(a_list_of_urls_leads_to_the_only_primary)
 }
 END_TEST
 
+static const char *two_urls(int first, int second)
+{
+    return formatted("redis: {url: [\"redis://127.0.0.1:%d\", \"redis://127.0.0.1:%d\"], "
+                     "switchover_time: 1s}\nlease: {max_ttl: 5s}",
+                     first, second);
+}
+
+START_TEST(neither_half_of_a_list_of_two_urls_serves_alone)
+{
+    struct replica_set *set = replica_set_start(1, 0, NULL);
+    struct test_redis *old = set->nodes[0], *promoted = set->nodes[1];
+    struct proxy *to_old = proxy_start(old->port), *to_promoted = proxy_start(promoted->port);
+    struct picketd *leader =
+        picketd_start_exposed(NULL, two_urls(old->port, proxy_port(to_promoted)));
+    struct picketd *standby = heir_start(NULL, two_urls(proxy_port(to_old), promoted->port));
+
+    acquire(picketd_connect(leader), "stock");
+    proxy_black_hole(to_old, PROXY_BOTH);
+    proxy_black_hole(to_promoted, PROXY_BOTH);
+    test_redis_call(promoted, "REPLICAOF NO ONE");
+    await_refusal(leader, "stock", "no majority of redis.url (2 of 2)");
+    await_refusal(standby, "stock", "no majority of redis.url (2 of 2)");
+
+    follow(old, promoted);
+    proxy_heal(to_old);
+    proxy_heal(to_promoted);
+    AWAIT(picketd_is(leader, "serving") || picketd_is(standby, "serving"));
+}
+END_TEST
+
+START_TEST(two_urls_of_three_serve_and_the_third_does_not)
+{
+    struct replica_set *set = replica_set_start(2, 0, NULL);
+    struct picketd *daemon =
+        picketd_start(NULL, formatted("redis: {url: [\"%s\", \"%s\", \"%s\"], replica_acks: 0}",
+                                      set->nodes[0]->url, set->nodes[1]->url, set->nodes[2]->url));
+    struct ledger *ledger = ledger_new(daemon, 100);
+
+    test_redis_kill(set->nodes[2]);
+    picketd_restart(daemon);
+    ledger_verify(ledger, daemon);
+    acquire(picketd_connect(daemon), "stock");
+
+    /* It answers, and is no primary; but it will follow one that is out of sight. */
+    struct test_redis *hidden = test_redis_start(NULL);
+
+    follow(set->nodes[1], hidden);
+    await_refusal(daemon, "stock", "no majority of redis.url (2 of 3)");
+}
+END_TEST
+
+/* Each daemon's proxy is its view of the name. The timing is what a host name gets by default. */
+START_TEST(a_grant_through_a_stale_name_is_outwaited)
+{
+    const char *yaml = "redis: {switchover_time: 8s}\nlease: {max_ttl: 2s}";
+    struct replica_set *set = replica_set_start(1, 0, NULL);
+    struct proxy *stale = proxy_start(set->nodes[0]->port);
+    struct proxy *current = proxy_start(set->nodes[0]->port);
+    struct picketd *leader =
+        picketd_start_exposed(formatted("redis://%s", proxy_address(stale)), yaml);
+    struct picketd *standby = heir_start(formatted("redis://%s", proxy_address(current)), yaml);
+    struct wire *rival = picketd_connect(standby);
+
+    test_redis_call(set->nodes[1], "REPLICAOF NO ONE");
+    proxy_retarget(current, set->nodes[1]->port);
+    proxy_disconnect(current);
+    fixture_sleep(6 * SECOND);
+
+    mono_time asked = fixture_now();
+
+    acquire(picketd_connect(leader), "stock ttl=2s");
+    picketd_kill(leader);
+    while (fixture_keep_waiting(asked, 2 * SECOND))
+        expect(rival, "ERR UNAVAILABLE", "ACQUIRE stock");
+    expect(rival, "ERR UNAVAILABLE reason=grace", "ACQUIRE stock");
+}
+END_TEST
+
 /* As a managed service does it: the old primary stays up, and so do connections to it. */
 START_TEST(a_name_that_moves_to_a_stale_replica_is_followed)
 {
@@ -147,12 +225,14 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = SUITE_OF("replicas", swapped_roles_are_unavailable_never_busy_and_then_mended,
-                            a_list_of_urls_leads_to_the_only_primary,
-                            a_name_that_moves_to_a_stale_replica_is_followed,
-                            a_leader_stops_when_its_name_leads_nowhere,
-                            no_grant_is_reported_or_left_while_a_majority_is_paused,
-                            resume_writes_off_replicas_that_are_gone);
+    Suite *suite = SUITE_OF(
+        "replicas", swapped_roles_are_unavailable_never_busy_and_then_mended,
+        a_list_of_urls_leads_to_the_only_primary, neither_half_of_a_list_of_two_urls_serves_alone,
+        two_urls_of_three_serve_and_the_third_does_not, a_grant_through_a_stale_name_is_outwaited,
+        a_name_that_moves_to_a_stale_replica_is_followed,
+        a_leader_stops_when_its_name_leads_nowhere,
+        no_grant_is_reported_or_left_while_a_majority_is_paused,
+        resume_writes_off_replicas_that_are_gone);
 
     suite_add_loop(suite, a_stale_promotion_without_the_leader_costs_a_grace_period, 2);
     return suite;

@@ -67,6 +67,12 @@ struct replica_set *replica_set_start(size_t replicas, size_t sentinels, const c
     return set;
 }
 
+const char *replica_set_yaml_for(const struct replica_set *set, size_t sentinel)
+{
+    return formatted("redis:\n  primary_name: " REPLICA_SET_NAME "\n  sentinels: [%s]\n",
+                     set->sentinels[sentinel]->address);
+}
+
 static bool names(struct test_redis *sentinel, const struct test_redis *node)
 {
     const redisReply *reply =
@@ -123,6 +129,23 @@ void await_nodes_on_record(struct test_redis *primary, struct test_redis *const 
 
         AWAIT(strstr(test_redis_text(primary, "HGET picket:{default}:state leader"), run_id));
     }
+}
+
+static bool refuses_for(struct wire *wire, const char *name, const char *cause)
+{
+    const char *reply = ask(wire, "ACQUIRE %s", name);
+
+    if (reply_matches(reply, "OK"))
+        fixture_fail("%s was granted: %s", name, reply);
+    return strstr(reply, cause) != NULL;
+}
+
+void await_refusal(struct picketd *daemon, const char *name, const char *cause)
+{
+    struct wire *wire = picketd_connect(daemon);
+
+    AWAIT(refuses_for(wire, name, cause));
+    wire_close(wire);
 }
 
 const char *test_redis_acl(void)
