@@ -1,5 +1,6 @@
 # Daemons on several hosts, with a Redis Cluster. A namespace lives in one slot, and the daemon
-# follows it through failovers and migrations. Give that shard two replicas.
+# follows it through failovers and migrations. Give that shard two replicas. After the very first
+# start, run `picket init` once.
 #
 # To go beyond one leader's throughput, run more groups of daemons, each with its own namespace.
 # All users of one lock must then go to the same group.

@@ -2,8 +2,12 @@
 # takes over, with every lease, about a second after it fails. While Redis is down, nothing is
 # granted or renewed.
 #
-# If Redis restarts empty, the leader rewrites it from memory. If both are lost together, there is a
-# grace period, unless Redis runs with `appendonly yes` and `appendfsync always`.
+# If Redis restarts empty, the leader rewrites it from memory, provided that it is back within
+# lease.max_ttl and the standbys answer. If the leader and Redis fail together, there is a grace
+# period, in which holders reclaim their locks and nothing new is granted. A standby avoids that if
+# Redis runs with `appendonly yes` and `appendfsync always`, and this user may run CONFIG GET.
+#
+# After the very first start, run `picket init` once, or wait out one grace period.
 listen: 0.0.0.0:7440
 http: 127.0.0.1:7441
 

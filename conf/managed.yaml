@@ -1,5 +1,9 @@
 # A managed Redis, whose host name moves to a new primary in a failover, with TLS on both sides of
 # the daemon. Name the provider's primary endpoint, never a reader's. CONFIG is not needed.
+#
+# The name may lead to the old primary for 5s after a failover. If your resolvers cache it for
+# longer, raise redis.switchover_time. Losing the leader during a failover costs a grace period, in
+# which holders reclaim their locks. After the very first start, run `picket init` once.
 listen: 0.0.0.0:7440
 advertise: lock-1.internal:7440 # each daemon's own; it must be a name in server.pem
 http: 127.0.0.1:7441

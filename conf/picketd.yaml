@@ -6,7 +6,8 @@
 
 # Where clients connect: host:port, [::1]:port or unix:/path, or a list of them. Any address beyond
 # loopback needs two choices below: who may connect (users or allow_anonymous), and where the locks
-# live (redis.url, redis.sentinels or redis.private).
+# live (redis.url, redis.sentinels or redis.private). The first start then looks like a loss of all
+# data, so it waits out a grace period; `picket init` ends that.
 listen: 127.0.0.1:7440
 
 # Where standbys send clients while this daemon leads. By default it follows listen, with this
@@ -16,9 +17,9 @@ listen: 127.0.0.1:7440
 # Serves /metrics, /healthz, /readyz and /leader, with no TLS or password. No lock name is shown.
 #http: 127.0.0.1:7441
 
-# One directory for each daemon, on a disk that survives a reboot. It holds the private Redis's data,
-# and the record by which the daemon notices that a Redis has lost writes. Never copy it to another
-# daemon. Default: the one that systemd provides, else ~/.local/state/picket.
+# One directory for each daemon, on a disk that survives a reboot. It holds the private Redis's
+# data, and the state file by which the daemon notices that a Redis has lost writes. A new or copied
+# one can cost a grace period. Default: the one that systemd provides, else ~/.local/state/picket.
 #state_dir: /var/lib/picket
 
 redis:
@@ -28,15 +29,16 @@ redis:
   #private: true
 
   # An external Redis, or any nodes of a Redis Cluster: redis://, rediss:// (TLS) or unix://, or a
-  # list. Daemons with the same Redis and namespace elect one leader; the rest stand by.
+  # list. Daemons with the same Redis and namespace elect one leader; the rest stand by. Outside a
+  # cluster, most of a list must be up and agree on the primary, so a list of two needs both.
   #url: redis://127.0.0.1:6379
 
-  # Instead of url. List all of them: the leader stops granting when it loses their majority.
+  # Instead of url. The daemon learns the other Sentinels from these, and follows a majority of all.
   #sentinels: [sentinel-1.internal:26379, sentinel-2.internal:26379, sentinel-3.internal:26379]
   #primary_name: mymaster
 
   # Namespaces, like databases, are independent: each has its own leader, locks and tokens. Moving a
-  # daemon to another one therefore leaves its leases behind.
+  # daemon to another one therefore leaves its leases behind, and costs a grace period.
   namespace: default
   #database: 0
 
@@ -71,8 +73,8 @@ lease:
   # failover; or max_ttl if that is shorter.
   #default_ttl: 30s
 
-  # The longest ttl that a client can ask for; longer work renews. If Redis loses data and no daemon
-  # remembers the leases, nothing is granted for about this long, so keep it short.
+  # The longest ttl that a client can ask for; longer work renews. If no daemon can prove that it
+  # has every lease, nothing is granted for about this long, while holders reclaim theirs.
   max_ttl: 60s
 
 # [reload] With users, every client must authenticate. Removing one ends its access at once. A

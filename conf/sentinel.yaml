@@ -2,12 +2,16 @@
 # host can fail and no lease is lost. Each commit waits for one replica.
 #
 # With a single replica, commits wait for none, and losing the leader together with the primary
-# costs a grace period. With a single Sentinel, nothing is granted while it is down.
+# costs a grace period, in which holders reclaim their locks. With two replicas, a leader also goes
+# on while the Sentinels are down, but no standby can take over then.
+#
+# Holders with the default TTL of 60s ride out 40s, which covers a failover with Sentinel's default
+# down-after-milliseconds. After the very first start, run `picket init` once.
 listen: 0.0.0.0:7440
 http: 127.0.0.1:7441
 
 redis:
-  sentinels:
+  sentinels: # any others are learned from these
     - sentinel-1.internal:26379
     - sentinel-2.internal:26379
     - sentinel-3.internal:26379
