@@ -18,7 +18,7 @@ BEGIN {
     pure = "base protocol locks store service discovery"
     pure_headers = "assert.h ctype.h errno.h inttypes.h limits.h math.h stdalign.h stdarg.h " \
         "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h strings.h sys/queue.h " \
-        "jansson.h utf8proc.h sodium.h sodium"
+        "jansson.h utf8proc.h xxhash.h sodium.h sodium"
 }
 
 function has(list, word) {

@@ -44,6 +44,12 @@ static inline int64_t time_max(int64_t a, int64_t b)
     return a > b ? a : b;
 }
 
+/* To whole milliseconds, which is how times are stored. */
+static inline int64_t time_round_up(int64_t time)
+{
+    return (time + MILLISECOND - 1) / MILLISECOND * MILLISECOND;
+}
+
 enum log_level {
     LEVEL_ERROR,
     LEVEL_WARNING,

@@ -2,24 +2,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "daemon/worker.h"
 
 #define FILE_MODE 0640
 
 struct appender {
-    int fd; /* the thread's, or -1 */
-    bool has_thread;
-    pthread_t thread;
-    pthread_mutex_t mutex; /* guards what follows */
-    pthread_cond_t changed;
+    struct worker *worker;
+
+    /* The worker's, while a job runs. */
+    int fd; /* or -1 */
     struct append_job *job;
-    bool closing;
 };
 
 /* Opening fails at once on a pipe that nobody reads; writing blocks. */
@@ -73,8 +70,11 @@ static int write_lines(int fd, struct buffer *lines)
     return 0;
 }
 
-static void run_job(struct appender *appender, struct append_job *job)
+static void run_job(void *context)
 {
+    struct appender *appender = context;
+    struct append_job *job = appender->job;
+
     job->open_error = 0;
     if (job->reopen && job->path != NULL) {
         int fd = open_file(job->path);
@@ -92,40 +92,6 @@ static void run_job(struct appender *appender, struct append_job *job)
     job->reopen = job->open_error != 0;
 }
 
-static void *run(void *context)
-{
-    struct appender *appender = context;
-
-    (void)pthread_mutex_lock(&appender->mutex);
-    while (!appender->closing) {
-        struct append_job *job = appender->job;
-
-        if (job == NULL) {
-            (void)pthread_cond_wait(&appender->changed, &appender->mutex);
-            continue;
-        }
-        (void)pthread_mutex_unlock(&appender->mutex);
-        run_job(appender, job);
-        (void)pthread_mutex_lock(&appender->mutex);
-        appender->job = NULL;
-        (void)pthread_cond_broadcast(&appender->changed);
-    }
-    (void)pthread_mutex_unlock(&appender->mutex);
-    return NULL;
-}
-
-/* Not before the first job: once a process has a second thread, malloc() takes locks. */
-static void start_thread(struct appender *appender)
-{
-    sigset_t all;
-    sigset_t before;
-
-    (void)sigfillset(&all);
-    (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-    appender->has_thread = pthread_create(&appender->thread, NULL, run, appender) == 0;
-    (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
-}
-
 struct appender *appender_new(const char *path)
 {
     int fd = path != NULL ? open_file(path) : -1;
@@ -135,52 +101,25 @@ struct appender *appender_new(const char *path)
 
     struct appender *appender = must_allocate(sizeof *appender);
     appender->fd = fd;
-    (void)pthread_mutex_init(&appender->mutex, NULL);
-    (void)pthread_cond_init(&appender->changed, NULL);
+    appender->worker = worker_new(run_job, appender, -1);
     return appender;
 }
 
 void appender_start(struct appender *appender, struct append_job *job)
 {
-    if (!appender->has_thread)
-        start_thread(appender);
-    if (!appender->has_thread) {
-        job->write_error = EAGAIN;
-        return;
-    }
-    (void)pthread_mutex_lock(&appender->mutex);
     appender->job = job;
-    (void)pthread_mutex_unlock(&appender->mutex);
-    (void)pthread_cond_broadcast(&appender->changed);
+    if (!worker_start(appender->worker))
+        job->write_error = EAGAIN;
 }
 
-bool appender_await(struct appender *appender, duration patience)
+bool appender_await(struct appender *appender, duration timeout)
 {
-    struct timespec limit;
-    int error = patience > 0 ? 0 : ETIMEDOUT;
-
-    (void)clock_gettime(CLOCK_MONOTONIC, &limit);
-    limit.tv_sec += (patience + SECOND - 1) / SECOND;
-    (void)pthread_mutex_lock(&appender->mutex);
-    while (appender->job != NULL && error == 0)
-        error =
-            pthread_cond_clockwait(&appender->changed, &appender->mutex, CLOCK_MONOTONIC, &limit);
-
-    bool idle = appender->job == NULL;
-    (void)pthread_mutex_unlock(&appender->mutex);
-    return idle;
+    return worker_await(appender->worker, timeout);
 }
 
 void appender_free(struct appender *appender)
 {
-    (void)pthread_mutex_lock(&appender->mutex);
-    appender->closing = true;
-    (void)pthread_cond_broadcast(&appender->changed);
-    (void)pthread_mutex_unlock(&appender->mutex);
-    if (appender->has_thread)
-        (void)pthread_join(appender->thread, NULL);
+    worker_free(appender->worker);
     replace_file(appender, -1);
-    (void)pthread_cond_destroy(&appender->changed);
-    (void)pthread_mutex_destroy(&appender->mutex);
     free(appender);
 }

@@ -21,8 +21,8 @@ struct appender *appender_new(const char *path);
 /* The job belongs to the thread until appender_await() returns true. */
 void appender_start(struct appender *appender, struct append_job *job);
 
-/* Whether no job is running, or the running one ends within `patience`. */
-bool appender_await(struct appender *appender, duration patience);
+/* Whether no job is running, or the running one ends within `timeout`. */
+bool appender_await(struct appender *appender, duration timeout);
 
 /* Only while no job is running. */
 void appender_free(struct appender *appender);

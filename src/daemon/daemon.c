@@ -18,7 +18,7 @@ static void on_signal(evutil_socket_t number, short what, void *context)
     if (number == SIGHUP)
         daemon->reload_wanted = true;
     else
-        daemon->stop_wanted = true;
+        daemon->stops_wanted++;
 }
 
 static void log_for_libevent(int severity, const char *message)
@@ -56,11 +56,19 @@ static bool open_loop(struct daemon *daemon)
     return true;
 }
 
+static void on_saved(void *context, bool saved)
+{
+    struct daemon *daemon = context;
+
+    store_saved(service_store(daemon->service), saved, clock_now());
+}
+
 static bool open_files(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
 
-    daemon->state_dir = state_dir_open(config->state_dir, config->redis.namespace);
+    daemon->state_dir =
+        state_dir_open(daemon->base, config->state_dir, config->redis.namespace, on_saved, daemon);
     if (daemon->state_dir == NULL)
         return false;
     daemon->audit = audit_open(config->audit_file);
@@ -97,9 +105,9 @@ static wall_time read_wall_clock(void *context)
     return clock_wall();
 }
 
-static bool save_witness(void *state_dir, struct text witness, bool durable)
+static void save_state(void *state_dir, struct text content, bool durable)
 {
-    return state_dir_save(state_dir, witness, durable);
+    state_dir_save(state_dir, content, durable);
 }
 
 static void log_for_store(void *context, enum log_level level, const char *message)
@@ -113,7 +121,26 @@ static void add_to_audit(void *audit, struct text record)
     audit_add(audit, record);
 }
 
-/* Passwords, and all but the first of several addresses, may change without it. */
+static uint64_t take_key(struct buffer *name)
+{
+    if (name->failed)
+        out_of_memory();
+
+    uint32_t key = hash_text(&(struct hash_key){0}, buffer_text(name));
+
+    buffer_free(name);
+    return (uint64_t)key + 1;
+}
+
+static void add_endpoint(struct buffer *name, const struct redis_endpoint *endpoint)
+{
+    if (endpoint->path != NULL)
+        buffer_printf(name, "%s", endpoint->path);
+    else
+        buffer_printf(name, "%s:%u", endpoint->host, endpoint->port);
+}
+
+/* Passwords, and all but the first of several addresses, may change without these two. */
 static uint64_t redis_key(const struct redis_options *redis)
 {
     struct buffer name = {0};
@@ -122,18 +149,41 @@ static uint64_t redis_key(const struct redis_options *redis)
         return 0;
     if (redis->primary_name != NULL)
         buffer_printf(&name, "%s", redis->primary_name);
-    else if (redis->endpoints[0].path != NULL)
-        buffer_printf(&name, "%s", redis->endpoints[0].path);
     else
-        buffer_printf(&name, "%s:%u", redis->endpoints[0].host, redis->endpoints[0].port);
+        add_endpoint(&name, &redis->endpoints[0]);
     buffer_printf(&name, "/%u", redis->database);
-    if (name.failed)
-        out_of_memory();
+    return take_key(&name);
+}
 
-    uint32_t key = hash_text(&(struct hash_key){0}, buffer_text(&name));
+static uint64_t sentinel_key(const struct redis_options *redis)
+{
+    struct buffer name = {0};
 
-    buffer_free(&name);
-    return (uint64_t)key + 1;
+    if (redis->primary_name == NULL)
+        return 0;
+    add_endpoint(&name, &redis->endpoints[0]);
+    return take_key(&name);
+}
+
+/* Whether no client, and no other daemon, can be on another host. */
+static bool is_local(const struct daemon *daemon)
+{
+    const struct redis_options *redis = &daemon->config->redis;
+    const struct socket_set *clients = &daemon->listeners.clients;
+
+    for (size_t i = 0; i < clients->count; i++) {
+        if (!address_is_loopback(&clients->items[i].address))
+            return false;
+    }
+    for (size_t i = 0; !redis->private_redis && i < redis->endpoint_count; i++) {
+        struct address address = {.is_unix = redis->endpoints[i].path != NULL};
+
+        if (!address.is_unix)
+            (void)text_copy(address.host, sizeof address.host, text_of(redis->endpoints[i].host));
+        if (!address_is_loopback(&address))
+            return false;
+    }
+    return true;
 }
 
 static bool open_service(struct daemon *daemon)
@@ -143,18 +193,24 @@ static bool open_service(struct daemon *daemon)
     struct service_options options = {
         .store = {.address = daemon->listeners.advertised,
                   .max_ttl = config->max_ttl,
+                  .switchover_time = config->switchover_time,
                   .replica_acks = config->replica_acks,
                   .private_redis = config->redis.private_redis,
+                  .local = is_local(daemon),
                   .redis_key = redis_key(&config->redis),
-                  .witness = state_dir_witness(daemon->state_dir)},
+                  .sentinel_key = sentinel_key(&config->redis),
+                  .database = config->redis.database,
+                  .state_file = state_dir_content(daemon->state_dir),
+                  .state_file_identity = state_dir_identity(daemon->state_dir)},
         .policy = config->policy,
+        .namespace = config->redis.namespace,
         .default_ttl = config->default_ttl,
     };
     const struct service_host host = {
         .store = {.link = redis_link_for_store(daemon->link),
                   .context = daemon->state_dir,
                   .wall_clock = read_wall_clock,
-                  .save = save_witness,
+                  .save = save_state,
                   .log = log_for_store},
         .context = daemon->audit,
         .wake = server_wake,
@@ -168,7 +224,7 @@ static bool open_service(struct daemon *daemon)
     }
     daemon->service = service_new(&options, &host, &error);
     if (daemon->service == NULL) {
-        log_error("%s: %s", state_dir_witness_path(daemon->state_dir), error);
+        log_error("%s: %s", state_dir_file_path(daemon->state_dir), error);
         return false;
     }
     service_set_auditing(daemon->service, config->audit_file != NULL);

@@ -45,7 +45,7 @@ struct daemon {
     struct trimmer trimmer;
 
     bool reload_wanted;
-    bool stop_wanted;
+    unsigned stops_wanted; /* signals that have yet to be obeyed */
     bool stopping;
     bool reload_failed; /* the latest one */
     wall_time started;

@@ -17,13 +17,15 @@ static void begin_stopping(struct daemon *daemon)
     server_stop(daemon->server);
     sockets_close(&daemon->listeners.clients);
     http_report_stopping(daemon->http);
-    service_stop(daemon->service, clock_now());
 }
 
 static void obey_signals(struct daemon *daemon)
 {
-    if (daemon->stop_wanted && !daemon->stopping)
-        begin_stopping(daemon);
+    for (; daemon->stops_wanted > 0; daemon->stops_wanted--) {
+        if (!daemon->stopping)
+            begin_stopping(daemon);
+        service_stop(daemon->service, clock_now());
+    }
     if (daemon->reload_wanted && !daemon->stopping)
         daemon_reload(daemon);
     daemon->reload_wanted = false;
@@ -99,7 +101,7 @@ bool daemon_run(struct daemon *daemon)
         if (store_state(store) != STORE_STOPPED)
             continue;
         if (!daemon->stopping) {
-            daemon->stop_wanted = true;
+            daemon->stops_wanted++;
             next = 0;
         } else if (server_status(daemon->server).connections == 0 || clock_now() >= leave_by) {
             return !report_failure(daemon);

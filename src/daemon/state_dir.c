@@ -4,28 +4,45 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/eventfd.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "daemon/worker.h"
 #include "os/files.h"
 #include "os/log.h"
-#include "store/store.h"
 
 /* A daemon that was just killed holds its lock until the kernel has taken it apart. */
 #define LOCK_ATTEMPTS 100
 #define LOCK_PAUSE_NANOSECONDS 10000000
 
+/* The worker's, while a save runs. */
+struct save {
+    char content[STATE_FILE_SIZE];
+    bool durable;
+    bool written; /* the file has its full size, on disk */
+    int error;
+};
+
 struct state_dir {
     int directory;
     int lock;
-    int witness_file;
-    char *witness_path;
-    char witness[WITNESS_SIZE + 1]; /* one more, so that the store sees a file that is too long */
-    size_t witness_size;
-    bool written; /* the file has its full size, on disk */
+    int file;
+    char *path;
+    char
+        content[STATE_FILE_SIZE + 1]; /* one more, so that the store sees a file that is too long */
+    size_t size;
+    struct file_identity identity;
+
+    struct worker *worker;
+    struct save save;
+    int done_fd;
+    struct event *done;
+    void (*saved)(void *context, bool saved);
+    void *context;
     bool failing;
 };
 
@@ -53,31 +70,95 @@ static bool take_lock(struct state_dir *state_dir, const char *path)
     return true;
 }
 
-static bool read_witness(struct state_dir *state_dir)
+static bool read_file(struct state_dir *state_dir)
 {
-    ssize_t size;
+    struct statx file;
 
-    state_dir->witness_file = open_inside(state_dir, strrchr(state_dir->witness_path, '/') + 1);
-    if (state_dir->witness_file < 0 || fsync(state_dir->directory) != 0)
+    state_dir->file = open_inside(state_dir, strrchr(state_dir->path, '/') + 1);
+    if (state_dir->file < 0 || fsync(state_dir->directory) != 0 ||
+        statx(state_dir->file, "", AT_EMPTY_PATH, STATX_INO | STATX_BTIME, &file) != 0)
         return false;
-    size = pread(state_dir->witness_file, state_dir->witness, sizeof state_dir->witness, 0);
-    state_dir->witness_size = size > 0 ? (size_t)size : 0;
-    state_dir->written = size > 0;
+    state_dir->identity.inode = file.stx_ino;
+    if (file.stx_mask & STATX_BTIME)
+        state_dir->identity.birth =
+            (uint64_t)file.stx_btime.tv_sec * 1000000000 + file.stx_btime.tv_nsec;
+
+    ssize_t size = pread(state_dir->file, state_dir->content, sizeof state_dir->content, 0);
+
+    state_dir->size = size > 0 ? (size_t)size : 0;
+    state_dir->save.written = size > 0;
     return size >= 0;
 }
 
-struct state_dir *state_dir_open(const char *path, const char *namespace)
+/* Returns an error number, or 0. */
+static int write_file(int file, const struct save *save)
+{
+    ssize_t size = TEMP_FAILURE_RETRY(pwrite(file, save->content, sizeof save->content, 0));
+
+    if (size < 0)
+        return errno;
+
+    /* Part of a first file would read as a damaged one. */
+    if (size != sizeof save->content)
+        return save->written || ftruncate(file, 0) == 0 ? ENOSPC : errno;
+
+    /* Once the first is on disk, no power cut can leave a file of the right size with no content.
+     */
+    return (save->durable || !save->written) && fdatasync(file) != 0 ? errno : 0;
+}
+
+static void run_save(void *context)
+{
+    struct state_dir *state_dir = context;
+
+    state_dir->save.error = write_file(state_dir->file, &state_dir->save);
+    state_dir->save.written |= state_dir->save.error == 0;
+}
+
+static void on_done(evutil_socket_t fd, short what, void *context)
+{
+    struct state_dir *state_dir = context;
+    eventfd_t count;
+
+    (void)what;
+    if (eventfd_read(fd, &count) != 0 || !worker_await(state_dir->worker, 0))
+        return;
+
+    int error = state_dir->save.error;
+
+    if (error != 0 && !state_dir->failing)
+        log_error("cannot write %s: %s", state_dir->path, strerror(error));
+    state_dir->failing = error != 0;
+    state_dir->saved(state_dir->context, error == 0);
+}
+
+static bool start_worker(struct state_dir *state_dir, struct event_base *base)
+{
+    state_dir->done_fd = eventfd(0, EFD_NONBLOCK | EFD_CLOEXEC);
+    if (state_dir->done_fd < 0)
+        return false;
+    state_dir->worker = worker_new(run_save, state_dir, state_dir->done_fd);
+    state_dir->done = event_new(base, state_dir->done_fd, EV_READ | EV_PERSIST, on_done, state_dir);
+    if (state_dir->done == NULL)
+        out_of_memory();
+    return event_add(state_dir->done, NULL) == 0;
+}
+
+struct state_dir *state_dir_open(struct event_base *base, const char *path, const char *namespace,
+                                 void (*saved)(void *context, bool saved), void *context)
 {
     struct state_dir *state_dir = must_allocate(sizeof *state_dir);
 
-    state_dir->directory = state_dir->lock = state_dir->witness_file = -1;
-    if (asprintf(&state_dir->witness_path, "%s/%s.witness", path, namespace) < 0)
+    state_dir->directory = state_dir->lock = state_dir->file = state_dir->done_fd = -1;
+    state_dir->saved = saved;
+    state_dir->context = context;
+    if (asprintf(&state_dir->path, "%s/%s.witness", path, namespace) < 0)
         out_of_memory();
     if (!take_lock(state_dir, path))
         log_error("cannot use the state directory %s: %s; name another with --state-dir", path,
                   errno == EWOULDBLOCK ? "another picketd is using it" : strerror(errno));
-    else if (!read_witness(state_dir))
-        log_error("cannot open %s: %s", state_dir->witness_path, strerror(errno));
+    else if (!read_file(state_dir) || !start_worker(state_dir, base))
+        log_error("cannot open %s: %s", state_dir->path, strerror(errno));
     else
         return state_dir;
     state_dir_close(state_dir);
@@ -88,51 +169,46 @@ void state_dir_close(struct state_dir *state_dir)
 {
     if (state_dir == NULL)
         return;
-    if (state_dir->witness_file >= 0)
-        (void)close(state_dir->witness_file);
-    if (state_dir->lock >= 0)
-        (void)close(state_dir->lock);
-    if (state_dir->directory >= 0)
-        (void)close(state_dir->directory);
-    free(state_dir->witness_path);
+    if (state_dir->done != NULL)
+        event_free(state_dir->done);
+
+    /* A thread that hangs on the disk keeps what it uses, and the lock, until the process ends. */
+    if (state_dir->worker != NULL && !worker_await(state_dir->worker, SECOND))
+        return;
+    if (state_dir->worker != NULL)
+        worker_free(state_dir->worker);
+
+    const int fds[] = {state_dir->done_fd, state_dir->file, state_dir->lock, state_dir->directory};
+
+    for (size_t i = 0; i < COUNT_OF(fds); i++) {
+        if (fds[i] >= 0)
+            (void)close(fds[i]);
+    }
+    free(state_dir->path);
     free(state_dir);
 }
 
-struct text state_dir_witness(const struct state_dir *state_dir)
+struct text state_dir_content(const struct state_dir *state_dir)
 {
-    return (struct text){state_dir->witness, state_dir->witness_size};
+    return (struct text){state_dir->content, state_dir->size};
 }
 
-const char *state_dir_witness_path(const struct state_dir *state_dir)
+struct file_identity state_dir_identity(const struct state_dir *state_dir)
 {
-    return state_dir->witness_path;
+    return state_dir->identity;
 }
 
-static bool write_witness(struct state_dir *state_dir, struct text witness, bool durable)
+const char *state_dir_file_path(const struct state_dir *state_dir)
 {
-    int file = state_dir->witness_file;
-    ssize_t size = TEMP_FAILURE_RETRY(pwrite(file, witness.data, witness.size, 0));
-
-    if (size != (ssize_t)witness.size) {
-        /* Part of a first witness would read as a damaged one. */
-        if (size >= 0 && (state_dir->written || ftruncate(file, 0) == 0))
-            errno = ENOSPC;
-        return false;
-    }
-    /* Once the first is on disk, no power cut can leave a file of the right size with no content.
-     */
-    if ((durable || !state_dir->written) && fdatasync(file) != 0)
-        return false;
-    state_dir->written = true;
-    return true;
+    return state_dir->path;
 }
 
-bool state_dir_save(struct state_dir *state_dir, struct text witness, bool durable)
+void state_dir_save(struct state_dir *state_dir, struct text content, bool durable)
 {
-    bool saved = write_witness(state_dir, witness, durable);
-
-    if (!saved && !state_dir->failing)
-        log_error("cannot write %s: %s", state_dir->witness_path, strerror(errno));
-    state_dir->failing = !saved;
-    return saved;
+    memcpy(state_dir->save.content, content.data, sizeof state_dir->save.content);
+    state_dir->save.durable = durable;
+    if (worker_start(state_dir->worker))
+        return;
+    state_dir->save.error = EAGAIN;
+    (void)eventfd_write(state_dir->done_fd, 1);
 }

@@ -112,7 +112,7 @@ static struct outcome grant(struct locks *locks, struct lease *lease, const stru
 {
     duration waited = time_max(now - lease->since, 0);
 
-    lease->token = ++locks->last_token;
+    lease->token = locks->events.next_token(locks->events.context);
     lease->since = now;
     lease->renewed = now;
     lease_set_waited(lease, waited);
@@ -122,7 +122,7 @@ static struct outcome grant(struct locks *locks, struct lease *lease, const stru
         lease_terms(lease)->hard_end = now + extras->max_hold;
     start_holding(locks, lease);
     promise_until(locks, lease, now + lease_ttl(lease));
-    changes_note(&locks->changes, lease, CHANGE_WRITE);
+    changes_note(&locks->changes, lease);
     if (extras->keep > 0)
         locks_keep(locks, lease, extras->keeper, extras->keep, now);
     locks->events.granted(locks->events.context, lease, now);
@@ -227,6 +227,8 @@ static struct outcome acquire_afresh(struct locks *locks, const struct lock_requ
         return refusal(VERDICT_BUSY, obstacle, 0);
     if (obstacle != NULL && !can_wait(locks))
         return (struct outcome){.verdict = VERDICT_TOO_MANY_WAITERS};
+    if (obstacle == NULL && request->no_room)
+        return (struct outcome){.verdict = VERDICT_NO_ROOM};
     if (obstacle == NULL && locks->ends.count >= locks->limits.leases)
         return (struct outcome){.verdict = VERDICT_TOO_MANY_LEASES};
 
@@ -250,9 +252,8 @@ static struct lease *find_earlier(struct locks *locks, const struct lock_request
 {
     struct lease *earlier = request->id.size > 0 ? find_by_id(locks, request->id) : NULL;
 
-    if (earlier == NULL || earlier->token == 0 || earlier->end.at > now)
+    if (earlier == NULL || earlier->token == 0 || !expire_if_over(locks, earlier, now))
         return earlier;
-    expire_lease(locks, earlier, now);
     admit_ready(locks, now);
     return NULL;
 }
@@ -264,7 +265,7 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
 
     for (size_t i = 0; i < request->name_count; i++) {
         hashes[i] = lock_hash(locks, request->names[i]);
-        if (heap_due(&locks->ends, now) != NULL)
+        if (first_due(locks, now) != NULL)
             expire_overdue_holders(locks, lock_lookup(locks, request->names[i], hashes[i]), now);
     }
     admit_ready(locks, now);
@@ -276,6 +277,8 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
     if (!is_retry_of(request, earlier))
         return (struct outcome){.verdict = VERDICT_ID_CONFLICT};
     if (earlier->token != 0) {
+        if (locks_standing(locks, earlier, now) != STANDING_LIVE)
+            return (struct outcome){.verdict = VERDICT_UNCONFIRMED};
         if (request->keep > 0)
             locks_keep(locks, earlier, request->keeper, request->keep, now);
         return (struct outcome){.verdict = VERDICT_HELD, .lease = earlier};
@@ -297,10 +300,10 @@ struct outcome locks_watch(struct locks *locks, struct lease *lease, duration wa
 
 static void end_watch(struct locks *locks, struct wait *wait, lease_time now)
 {
-    if (wait->lease->end.at <= now)
-        expire_lease(locks, wait->lease, now);
-    else
-        wait_settle(locks, wait, VERDICT_HELD, 0, now);
+    bool is_live = locks_standing(locks, wait->lease, now) == STANDING_LIVE;
+
+    if (!expire_if_over(locks, wait->lease, now))
+        wait_settle(locks, wait, is_live ? VERDICT_HELD : VERDICT_UNCONFIRMED, 0, now);
 }
 
 void locks_cancel(struct locks *locks, struct wait *wait, lease_time now)
@@ -330,6 +333,11 @@ static bool may_expire_more(const struct changes *changes)
            2 * changes->unsent_expiries < changes_unsent(changes);
 }
 
+static bool may_free_an_orphan(const struct locks *locks)
+{
+    return !LIST_EMPTY(&locks->orphans.kept) && changes_unsent(&locks->changes) < EXPIRIES_AHEAD;
+}
+
 void locks_reap(struct locks *locks, lease_time now)
 {
     struct deadline *due;
@@ -337,9 +345,11 @@ void locks_reap(struct locks *locks, lease_time now)
     if (locks->paused)
         return;
     for (int i = 0; i < WORK_BUDGET && may_expire_more(&locks->changes) &&
-                    (due = heap_due(&locks->ends, now)) != NULL;
+                    (due = first_due(locks, now)) != NULL;
          i++)
-        expire_lease(locks, CONTAINER_OF(due, struct lease, end), now);
+        reap_lease(locks, CONTAINER_OF(due, struct lease, end), now);
+    for (int i = 0; i < WORK_BUDGET && may_free_an_orphan(locks); i++)
+        locks_keep(locks, LIST_FIRST(&locks->orphans.kept)->lease, NULL, 0, now);
     admit_ready(locks, now);
     for (int i = 0; i < WORK_BUDGET && (due = heap_due(&locks->timeouts, now)) != NULL; i++)
         time_out(locks, CONTAINER_OF(due, struct wait, timeout), now);
@@ -350,8 +360,10 @@ lease_time locks_next_deadline(const struct locks *locks)
 {
     if (locks->paused)
         return FOREVER;
-    if (!TAILQ_EMPTY(&locks->ready))
+    if (!TAILQ_EMPTY(&locks->ready) || may_free_an_orphan(locks))
         return 0;
-    return time_min(heap_next(&locks->timeouts),
-                    may_expire_more(&locks->changes) ? heap_next(&locks->ends) : FOREVER);
+
+    bool may_expire = may_expire_more(&locks->changes) && first_due(locks, FOREVER) != NULL;
+
+    return time_min(heap_next(&locks->timeouts), may_expire ? heap_next(&locks->ends) : FOREVER);
 }

@@ -30,29 +30,49 @@ static struct change *append(struct changes *changes)
     return changes_at(changes, changes->made++);
 }
 
-/* The place for a lease's next change: that of its last, unless it has been sent. */
-static uint64_t place_for(struct changes *changes, const struct lease *lease)
+static uint64_t place_of(const struct changes *changes, const struct lease *lease)
 {
-    if (lease->changed) {
-        uint64_t place = changes->confirmed + (lease->change - (uint32_t)changes->confirmed);
-
-        if (place >= changes->sent)
-            return place;
-        *changes_at(changes, place) = (struct change){.token = lease->token};
-    }
-    append(changes);
-    return changes->made - 1;
+    return changes->confirmed + (lease->change - (uint32_t)changes->confirmed);
 }
 
-void changes_note(struct changes *changes, struct lease *lease, enum change_kind kind)
+bool changes_will_send(const struct changes *changes, const struct lease *lease)
 {
-    uint64_t place = place_for(changes, lease);
+    return lease->changed && place_of(changes, lease) >= changes->sent;
+}
 
-    *changes_at(changes, place) = (struct change){
-        .lease = kind == CHANGE_WRITE ? lease : NULL, .token = lease->token, .kind = kind};
-    lease->change = (uint32_t)place;
+bool changes_is_new_grant(const struct changes *changes, const struct lease *lease)
+{
+    return lease->token > changes->confirmed_token;
+}
+
+/* A lease's next change takes the place of its last, unless that has been sent. */
+static struct change *next_change(struct changes *changes, struct lease *lease)
+{
+    if (changes_will_send(changes, lease))
+        return changes_at(changes, place_of(changes, lease));
+    if (lease->changed)
+        changes_at(changes, place_of(changes, lease))->lease = NULL;
+    lease->change = (uint32_t)changes->made;
     lease->changed = true;
-    changes->unsent_expiries += kind == CHANGE_EXPIRE;
+    return append(changes);
+}
+
+void changes_note(struct changes *changes, struct lease *lease)
+{
+    *next_change(changes, lease) = (struct change){.lease = lease, .token = lease->token};
+}
+
+void changes_note_end(struct changes *changes, struct lease *lease,
+                      const struct lease_ending *ending, bool unasked)
+{
+    struct lease_ending *copy = must_resize(NULL, 1, sizeof *copy + ending->name.size);
+    struct change *change = lease != NULL ? next_change(changes, lease) : append(changes);
+
+    *copy = *ending;
+    copy->name.data = memcpy(copy + 1, ending->name.data, ending->name.size);
+    *change = (struct change){
+        .ending = copy, .token = lease != NULL ? lease->token : 0, .unasked = unasked};
+    changes->unsent_expiries += unasked;
 }
 
 uint64_t changes_barrier(struct changes *changes)
@@ -66,8 +86,15 @@ const struct change *changes_take(struct changes *changes)
 {
     const struct change *change = changes_at(changes, changes->sent++);
 
-    changes->unsent_expiries -= change->kind == CHANGE_EXPIRE;
+    changes->unsent_expiries -= change->unasked;
     return change;
+}
+
+static void forget(const struct change *change)
+{
+    if (change->lease != NULL)
+        change->lease->changed = false;
+    free(change->ending);
 }
 
 void changes_confirm(struct changes *changes, uint64_t place)
@@ -78,8 +105,7 @@ void changes_confirm(struct changes *changes, uint64_t place)
     for (; changes->confirmed < place; changes->confirmed++) {
         const struct change *change = changes_at(changes, changes->confirmed);
 
-        if (change->lease != NULL)
-            change->lease->changed = false;
+        forget(change);
         if (change->token > changes->confirmed_token)
             changes->confirmed_token = change->token;
     }
@@ -90,7 +116,7 @@ void changes_confirm(struct changes *changes, uint64_t place)
 void changes_rewind(struct changes *changes)
 {
     while (changes->sent > changes->confirmed)
-        changes->unsent_expiries += changes_at(changes, --changes->sent)->kind == CHANGE_EXPIRE;
+        changes->unsent_expiries += changes_at(changes, --changes->sent)->unasked;
     changes->rewound_at = changes->made;
 }
 
@@ -98,10 +124,8 @@ void changes_drop(struct changes *changes)
 {
     uint64_t made = changes->made;
 
-    for (uint64_t place = changes->confirmed; place < made; place++) {
-        if (changes_at(changes, place)->lease != NULL)
-            changes_at(changes, place)->lease->changed = false;
-    }
+    for (uint64_t place = changes->confirmed; place < made; place++)
+        forget(changes_at(changes, place));
     free(changes->ring);
     *changes = (struct changes){.confirmed = made, .sent = made, .made = made};
 }

@@ -4,7 +4,7 @@
  *     confirmed <= sent <= made
  *
  * A change points at its lease rather than copying it, so a commit always writes the present
- * state. A lease's deletion comes before the grant that it made room for, so Redis never holds two
+ * state. A lease's end comes before the grant that it made room for, so the log never holds two
  * conflicting leases, wherever one commit ends and the next begins.
  */
 #ifndef LOCKS_CHANGES_H
@@ -12,17 +12,12 @@
 
 #include "locks/lease.h"
 
-enum change_kind {
-    CHANGE_NOTHING, /* a barrier, or superseded by a later change */
-    CHANGE_WRITE,
-    CHANGE_DELETE,
-    CHANGE_EXPIRE, /* a deletion that no request asked for */
-};
-
+/* With neither pointer set it is a barrier, or was superseded by a later change. */
 struct change {
-    struct lease *lease; /* only to write */
+    struct lease *lease;         /* to write */
+    struct lease_ending *ending; /* the change's own copy */
     token token;
-    enum change_kind kind;
+    bool unasked; /* an ending that no request asked for */
 };
 
 struct changes {
@@ -36,7 +31,11 @@ struct changes {
     token confirmed_token; /* no grant above this has been reported to anyone */
 };
 
-void changes_note(struct changes *changes, struct lease *lease, enum change_kind kind);
+void changes_note(struct changes *changes, struct lease *lease);
+
+/* `lease` is NULL if the table did not have it. */
+void changes_note_end(struct changes *changes, struct lease *lease,
+                      const struct lease_ending *ending, bool unasked);
 
 /* A place that covers all changes so far, and at least one that is unsent. */
 uint64_t changes_barrier(struct changes *changes);
@@ -45,6 +44,12 @@ static inline size_t changes_unsent(const struct changes *changes)
 {
     return (size_t)(changes->made - changes->sent);
 }
+
+/* Whether a change to the lease has yet to be sent. */
+bool changes_will_send(const struct changes *changes, const struct lease *lease);
+
+/* Whether no client has been told of the lease. */
+bool changes_is_new_grant(const struct changes *changes, const struct lease *lease);
 
 struct change *changes_at(const struct changes *changes, uint64_t place);
 

@@ -63,25 +63,53 @@ struct lease *find_holder(const struct locks *locks, const struct lock *lock, to
     return NULL;
 }
 
+size_t lease_text_size(const struct lease *lease)
+{
+    size_t size = lease->owner_size + lease->origin->peer.size + lease->origin->user.size;
+
+    for (size_t i = 0; i < lease->name_count; i++)
+        size += lease->claims[i].lock->name_size;
+    return size + (lease->terms != NULL ? lease->terms->id_size : 0);
+}
+
 void start_holding(struct locks *locks, struct lease *lease)
 {
     for (size_t i = 0; i < lease->name_count; i++)
         claim_hold(&lease->claims[i]);
     if (lease->kind != LOCK_EXCLUSIVE)
         table_add(&locks->by_token, &lease_terms(lease)->by_token, hash_token(locks, lease->token));
+    locks->text_size += lease_text_size(lease);
 }
 
-static void unbind(struct lease *lease)
+void resume_holding(struct locks *locks, struct lease *lease, token granted, unsigned slot)
 {
-    if (lease->terms == NULL || lease->terms->keep_until == 0)
+    const struct terms *terms = lease->terms;
+
+    lease->token = granted;
+    lease->slot = (uint16_t)slot;
+    if (terms != NULL && find_by_id(locks, (struct text){terms->id, terms->id_size}) == NULL)
+        index_id(locks, lease);
+    start_holding(locks, lease);
+    if (locks->changes.confirmed_token < granted)
+        locks->changes.confirmed_token = granted;
+}
+
+void bind_until(struct lease *lease, struct keeper *keeper, lease_time until)
+{
+    if (lease->terms != NULL && lease->terms->keep_until != 0) {
+        LIST_REMOVE(lease->terms, kept_link);
+        lease->terms->keep_until = 0;
+    }
+    if (until == 0)
         return;
-    LIST_REMOVE(lease->terms, kept_link);
-    lease->terms->keep_until = 0;
+    lease_terms(lease)->keep_until = until;
+    LIST_INSERT_HEAD(&keeper->kept, lease->terms, kept_link);
 }
 
 void stop_holding(struct locks *locks, struct lease *lease)
 {
-    unbind(lease);
+    locks->text_size -= lease_text_size(lease);
+    bind_until(lease, NULL, 0);
     unindex_id(locks, lease);
     heap_remove(&locks->ends, &lease->end);
     if (lease->kind != LOCK_EXCLUSIVE)
@@ -118,26 +146,56 @@ static void settle_watches(struct locks *locks, const struct lease *lease, enum 
 
 void end_lease(struct locks *locks, struct lease *lease, enum lease_end reason, lease_time now)
 {
-    changes_note(&locks->changes, lease, lease->end.at <= now ? CHANGE_EXPIRE : CHANGE_DELETE);
+    struct lease_ending ending = {lease->token, lease_name(lease, 0), reason, now};
+
+    changes_note_end(&locks->changes, lease, &ending, lease->end.at <= now);
     locks->events.ended(locks->events.context, lease, reason, now);
     settle_watches(locks, lease, reason, now);
     stop_holding(locks, lease);
 }
 
-void expire_lease(struct locks *locks, struct lease *lease, lease_time now)
+static lease_time blocked_until(const struct locks *locks, const struct lease *lease)
+{
+    return locks->blocked_from != 0 ? locks->blocked_from + lease_ttl(lease) : 0;
+}
+
+enum lease_standing locks_standing(const struct locks *locks, const struct lease *lease,
+                                   lease_time now)
+{
+    if (lease->end.at > now)
+        return is_doubted(locks, lease) ? STANDING_UNCONFIRMED : STANDING_LIVE;
+    return time_max(lease->end.at, blocked_until(locks, lease)) <= time_min(now, locks->horizon)
+               ? STANDING_OVER
+               : STANDING_UNCONFIRMED;
+}
+
+bool expire_if_over(struct locks *locks, struct lease *lease, lease_time now)
 {
     enum lease_end reason = LEASE_EXPIRED;
 
+    if (locks_standing(locks, lease, now) != STANDING_OVER)
+        return false;
     if (lease->revoked)
         reason = LEASE_REVOKED;
-    else if (lease->terms != NULL && lease->terms->hard_end == lease->end.at)
+    else if (lease->terms != NULL && lease->terms->hard_end != 0 &&
+             lease->terms->hard_end <= lease->end.at)
         reason = LEASE_MAX_HOLD;
     end_lease(locks, lease, reason, now);
+    return true;
+}
+
+void reap_lease(struct locks *locks, struct lease *lease, lease_time now)
+{
+    if (expire_if_over(locks, lease, now))
+        return;
+    lease->doubted = true;
+    bind_until(lease, NULL, 0);
+    heap_set(&locks->ends, &lease->end, blocked_until(locks, lease));
 }
 
 struct lock *expire_overdue_holders(struct locks *locks, struct lock *lock, lease_time now)
 {
-    if (lock == NULL || heap_due(&locks->ends, now) == NULL)
+    if (lock == NULL || first_due(locks, now) == NULL)
         return lock;
 
     struct claim *claim = lock->holders;
@@ -148,10 +206,7 @@ struct lock *expire_overdue_holders(struct locks *locks, struct lock *lock, leas
         bool is_last_user = lock->holder_count == 1 && lock->queue == NULL;
 
         claim = claim->next;
-        if (lease->end.at > now)
-            continue;
-        expire_lease(locks, lease, now);
-        if (is_last_user)
+        if (expire_if_over(locks, lease, now) && is_last_user)
             return NULL;
     }
     return lock;
@@ -171,18 +226,18 @@ struct lease *locks_find_lease(struct locks *locks, struct text name, token want
     struct lease *lease =
         find_holder(locks, lock_lookup(locks, name, lock_hash(locks, name)), wanted);
 
-    if (lease == NULL || lease->end.at > now)
+    if (lease == NULL || !expire_if_over(locks, lease, now))
         return lease;
-    expire_lease(locks, lease, now);
     admit_ready(locks, now);
     return NULL;
 }
 
 void locks_renew(struct locks *locks, struct lease *lease, duration ttl, lease_time now)
 {
-    lease->renewed = now;
+    lease->renewed = time_max(now, locks->doubted_before);
+    lease->doubted = false;
     promise_until(locks, lease, time_max(lease_promised(lease), now + ttl));
-    changes_note(&locks->changes, lease, CHANGE_WRITE);
+    changes_note(&locks->changes, lease);
 }
 
 void locks_keep(struct locks *locks, struct lease *lease, struct keeper *keeper, duration keep,
@@ -191,13 +246,9 @@ void locks_keep(struct locks *locks, struct lease *lease, struct keeper *keeper,
     /* Any reply so far may have told the holder this much. */
     lease_time promised = lease_end_if_dropped(lease, now);
 
-    unbind(lease);
-    if (keep > 0) {
-        lease_terms(lease)->keep_until = now + keep;
-        LIST_INSERT_HEAD(&keeper->kept, lease->terms, kept_link);
-    }
+    bind_until(lease, keeper, keep > 0 ? now + keep : 0);
     promise_until(locks, lease, promised);
-    changes_note(&locks->changes, lease, CHANGE_WRITE);
+    changes_note(&locks->changes, lease);
 }
 
 void locks_drop_keeper(struct locks *locks, struct keeper *keeper, lease_time now)

@@ -71,8 +71,10 @@ struct lease {
     uint8_t kind;
     uint8_t name_count;
     uint8_t owner_size;
-    bool revoked;
-    bool changed;
+    bool revoked : 1;
+    bool reclaimed : 1;
+    bool changed : 1;
+    bool doubted : 1;      /* unconfirmed, whatever the time */
     struct claim claims[]; /* then the owner */
 };
 
@@ -87,9 +89,26 @@ struct locks {
     struct heap timeouts; /* every wait */
     TAILQ_HEAD(, wait) ready;
     struct changes changes;
-    token last_token;
+    struct keeper orphans; /* leases that were kept by an earlier leader's connections */
+    size_t text_size;
+
+    /* recovery.h explains these. */
     bool paused;
+    lease_time horizon;
+    lease_time blocked_from;
+    lease_time doubted_before;
 };
+
+static inline bool is_doubted(const struct locks *locks, const struct lease *lease)
+{
+    return lease->doubted || lease->renewed < locks->doubted_before;
+}
+
+/* A lease whose end has come, and is within the horizon; or NULL. It may still be blocked. */
+static inline struct deadline *first_due(const struct locks *locks, lease_time now)
+{
+    return heap_due(&locks->ends, time_min(now, locks->horizon));
+}
 
 /* lease.c */
 
@@ -97,7 +116,6 @@ struct locks {
 struct lease *lease_new(const struct lock_request *request);
 void lease_free(struct lease *lease);
 struct terms *lease_terms(struct lease *lease);
-duration lease_ttl(const struct lease *lease);
 void lease_set_waited(struct lease *lease, duration waited);
 lease_time lease_promised(const struct lease *lease);
 
@@ -122,6 +140,7 @@ void claim_let_go(struct claim *claim);
 
 /* holding.c */
 
+size_t lease_text_size(const struct lease *lease);
 void index_id(struct locks *locks, struct lease *lease);
 void unindex_id(struct locks *locks, struct lease *lease);
 struct lease *find_by_id(const struct locks *locks, struct text id);
@@ -130,14 +149,25 @@ struct lease *find_holder(const struct locks *locks, const struct lock *lock, to
 /* Puts a lease that has its token and slot among its locks' holders. */
 void start_holding(struct locks *locks, struct lease *lease);
 
+/* The same for a lease that was granted earlier. Its id is ignored if another has it now. */
+void resume_holding(struct locks *locks, struct lease *lease, token granted, unsigned slot);
+
 /* Takes it off them and frees it, with no event and no change to store. */
 void stop_holding(struct locks *locks, struct lease *lease);
+
+/* Moves the lease to `keeper`, or with zero to none. Follow it with promise_until(). */
+void bind_until(struct lease *lease, struct keeper *keeper, lease_time until);
 
 /* Sets the end that the holder is promised, and the deadline that follows from it. */
 void promise_until(struct locks *locks, struct lease *lease, lease_time promised);
 
 void end_lease(struct locks *locks, struct lease *lease, enum lease_end reason, lease_time now);
-void expire_lease(struct locks *locks, struct lease *lease, lease_time now);
+
+/* Ends the lease if it is over, and returns whether it did. */
+bool expire_if_over(struct locks *locks, struct lease *lease, lease_time now);
+
+/* Ends a lease that is due, or if its names are blocked, makes it due when they are not. */
+void reap_lease(struct locks *locks, struct lease *lease, lease_time now);
 
 /* Returns the lock, or NULL if that left it unused. */
 struct lock *expire_overdue_holders(struct locks *locks, struct lock *lock, lease_time now);

@@ -8,6 +8,16 @@
 _Static_assert(TTL_MAX / MILLISECOND <= UINT32_MAX, "a TTL fits its field");
 _Static_assert(OWNER_MAX <= UINT8_MAX && REQUEST_ID_MAX <= UINT8_MAX, "sizes fit their fields");
 
+const char *lease_end_name(enum lease_end reason)
+{
+    static const char *const names[] = {
+        [LEASE_RELEASED] = "released",   [LEASE_EXPIRED] = "expired",
+        [LEASE_REVOKED] = "revoked",     [LEASE_MAX_HOLD] = "max_hold",
+        [LEASE_DISPLACED] = "displaced", [LEASE_WITHDRAWN] = "withdrawn"};
+
+    return names[reason];
+}
+
 static struct text copy_to(char *room, struct text text)
 {
     if (text.size > 0)
@@ -119,6 +129,7 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
     view->limit = lease->claims[0].lock->limit;
     view->slot = lease->slot;
     view->revoked = lease->revoked;
+    view->reclaimed = lease->reclaimed;
     view->ttl = lease_ttl(lease);
     view->waited = lease->waited_ms * MILLISECOND;
     view->since = lease->since;
@@ -135,6 +146,11 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
 token lease_token(const struct lease *lease)
 {
     return lease->token;
+}
+
+const struct origin *lease_origin(const struct lease *lease)
+{
+    return lease->origin;
 }
 
 struct text lease_user(const struct lease *lease)

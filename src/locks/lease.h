@@ -16,7 +16,17 @@ enum lease_end {
     LEASE_EXPIRED,
     LEASE_REVOKED,
     LEASE_MAX_HOLD,
+    LEASE_DISPLACED, /* a higher token was reclaimed for one of its names */
     LEASE_WITHDRAWN, /* its grant was never confirmed, so no client knew of it */
+};
+
+const char *lease_end_name(enum lease_end reason);
+
+struct lease_ending {
+    token token;
+    struct text name; /* one of its names */
+    enum lease_end reason;
+    lease_time at;
 };
 
 /* Who asked: one copy for all the leases of a connection. */
@@ -40,6 +50,7 @@ struct lease_view {
     unsigned limit; /* of a semaphore */
     unsigned slot;
     bool revoked;
+    bool reclaimed; /* in a grace period, while it was unconfirmed */
     duration ttl;
     duration waited;
     lease_time since;      /* the grant; for a waiter, its arrival */
@@ -55,6 +66,8 @@ struct lease_view {
 
 void lease_describe(const struct lease *lease, struct lease_view *view);
 token lease_token(const struct lease *lease);
+duration lease_ttl(const struct lease *lease);
+const struct origin *lease_origin(const struct lease *lease);
 struct text lease_user(const struct lease *lease);
 size_t lease_name_count(const struct lease *lease);
 struct text lease_name(const struct lease *lease, size_t index);

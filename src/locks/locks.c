@@ -13,6 +13,7 @@ struct locks *locks_new(const struct hash_key *key, const struct locks_events *e
     locks->key = *key;
     locks->events = *events;
     locks->paused = true;
+    locks->horizon = FOREVER;
     table_init(&locks->by_name);
     table_init(&locks->by_id);
     table_init(&locks->by_token);

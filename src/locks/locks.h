@@ -5,6 +5,10 @@
  * at once, and is granted when it is first in each and fits beside the holders. All queues share
  * one arrival order, so the oldest request waits only for holders: nothing deadlocks or starves.
  *
+ * A lease is unconfirmed when this daemon cannot tell whether its holder still has it: it is from
+ * before a loss of data, or it is past its end but another daemon may have extended it. Such a
+ * lease blocks its names, and only its holder's reclaim makes it live again. See recovery.h.
+ *
  * Every function takes input that is already validated. Pointers to leases and locks stay valid
  * until the next call that takes a non-const table. Events must not call such functions.
  */
@@ -39,6 +43,7 @@ struct lock_request {
     struct origin *origin;
     struct keeper *keeper; /* cancel its waits before dropping it */
     lease_time arrival;    /* no earlier than the request really arrived */
+    bool no_room;          /* only a hand-off may grant it */
     void *handle;          /* passed to `settled` */
 };
 
@@ -49,8 +54,10 @@ enum verdict {
     VERDICT_CANCELLED,
     VERDICT_LOST,        /* a watched lease ended or was revoked */
     VERDICT_UNAVAILABLE, /* the store gave up waiting for Redis */
+    VERDICT_UNCONFIRMED, /* of a watched lease, or one that was found again by its id */
     VERDICT_ID_CONFLICT,
     VERDICT_LIMIT_CONFLICT,
+    VERDICT_NO_ROOM,
     VERDICT_TOO_MANY_LEASES,
     VERDICT_TOO_MANY_WAITERS,
 };
@@ -73,6 +80,18 @@ struct locks_events {
     void (*settled)(void *context, void *handle, const struct outcome *outcome, lease_time now);
     void (*granted)(void *context, const struct lease *lease, lease_time now);
     void (*ended)(void *context, const struct lease *lease, enum lease_end reason, lease_time now);
+
+    /* A lease ended earlier, or elsewhere. `lease` is NULL if the table does not have it. */
+    void (*recalled)(void *context, const struct lease *lease, const struct lease_ending *ending);
+
+    /* Above every earlier token. */
+    token (*next_token)(void *context);
+};
+
+enum lease_standing {
+    STANDING_LIVE,
+    STANDING_UNCONFIRMED,
+    STANDING_OVER, /* the reaper has yet to get to it */
 };
 
 struct locks_limits {
@@ -95,10 +114,24 @@ size_t locks_waiter_count(const struct locks *locks);
 struct outcome locks_acquire(struct locks *locks, const struct lock_request *request,
                              lease_time now);
 
-/* The lease that holds `name` under `wanted` at `now`, revoked or not; else NULL. */
+/*
+ * Adds a lease that the table does not have, under its old token and slot, marks it as reclaimed,
+ * and ends those that it displaces. Nothing may be queued. It leaves `keep` to the caller, and
+ * gives HELD, LOST or TOO_MANY_LEASES.
+ */
+struct outcome locks_reclaim(struct locks *locks, const struct lock_request *request, token claimed,
+                             unsigned slot, lease_time now);
+
+/* The same mark for one that it has. `origin` becomes the lease's, if it is of the same user. */
+void locks_mark_reclaimed(struct locks *locks, struct lease *lease, struct origin *origin);
+
+/* Records the end of a lease that the table does not have, and fires `recalled`. */
+void locks_end_unknown(struct locks *locks, const struct lease_ending *ending);
+
+/* The lease that holds `name` under `wanted` at `now`, even if revoked or unconfirmed; or NULL. */
 struct lease *locks_find_lease(struct locks *locks, struct text name, token wanted, lease_time now);
 
-/* Makes a lease that is not revoked last at least `ttl` from now, within its max_hold. */
+/* Confirms a lease that is not revoked, and makes it last `ttl` or more, within its max_hold. */
 void locks_renew(struct locks *locks, struct lease *lease, duration ttl, lease_time now);
 
 /* Binds a lease that is not revoked to `keeper` for `keep`. Zero unbinds it. */
@@ -133,6 +166,9 @@ void locks_reap(struct locks *locks, lease_time now);
 lease_time locks_next_deadline(const struct locks *locks);
 
 /* Inspection. */
+
+enum lease_standing locks_standing(const struct locks *locks, const struct lease *lease,
+                                   lease_time now);
 
 /* Ends the name's overdue leases first. NULL if nobody holds it or waits for it. */
 const struct lock *locks_find(struct locks *locks, struct text name, lease_time now);

@@ -4,9 +4,17 @@
 
 #define DISCARD_BUDGET 4096
 
+/* A walk meets exclusive leases by name, and then, with this bit set, the others by token. */
+#define WALKING_BY_TOKEN (UINT64_C(1) << 32)
+
 struct changes *locks_changes(struct locks *locks)
 {
     return &locks->changes;
+}
+
+size_t locks_text_size(const struct locks *locks)
+{
+    return locks->text_size;
 }
 
 void locks_set_paused(struct locks *locks, bool paused)
@@ -14,15 +22,24 @@ void locks_set_paused(struct locks *locks, bool paused)
     locks->paused = paused;
 }
 
-token locks_last_token(const struct locks *locks)
+void locks_set_horizon(struct locks *locks, lease_time horizon)
 {
-    return locks->last_token;
+    locks->horizon = horizon;
 }
 
-void locks_raise_last_token(struct locks *locks, token floor)
+void locks_block_from(struct locks *locks, lease_time start)
 {
-    if (locks->last_token < floor)
-        locks->last_token = floor;
+    locks->blocked_from = start;
+}
+
+void locks_doubt_before(struct locks *locks, lease_time time)
+{
+    locks->doubted_before = time;
+}
+
+bool locks_is_doubted(const struct locks *locks, const struct lease *lease)
+{
+    return is_doubted(locks, lease);
 }
 
 void locks_abandon(struct locks *locks, lease_time now)
@@ -36,7 +53,7 @@ void locks_abandon(struct locks *locks, lease_time now)
     for (uint64_t place = changes->confirmed; place < changes->made; place++) {
         struct lease *lease = changes_at(changes, place)->lease;
 
-        if (lease != NULL && lease->token > changes->confirmed_token)
+        if (lease != NULL && changes_is_new_grant(changes, lease))
             end_lease(locks, lease, LEASE_WITHDRAWN, now);
     }
 }
@@ -46,11 +63,9 @@ bool locks_discard(struct locks *locks)
     struct deadline *end;
 
     changes_drop(&locks->changes);
-    for (int i = 0; i < DISCARD_BUDGET && (end = heap_last(&locks->ends)) != NULL; i++) {
-        struct lease *lease = CONTAINER_OF(end, struct lease, end);
-
-        stop_holding(locks, lease);
-    }
+    locks->doubted_before = 0;
+    for (int i = 0; i < DISCARD_BUDGET && (end = heap_last(&locks->ends)) != NULL; i++)
+        stop_holding(locks, CONTAINER_OF(end, struct lease, end));
     return locks->ends.count == 0;
 }
 
@@ -60,77 +75,123 @@ static bool fits(const struct lock *lock, const struct lease_view *view)
                             (view->limit == 0 || !lock_slot_is_taken(lock, view->slot)));
 }
 
-static struct lease *rebuild(const struct lease_view *view, size_t name_count,
-                             struct origin *origin, duration max_ttl)
+/* Sets all that can change during a lease's life. */
+static void update(struct locks *locks, struct lease *lease, const struct stored_lease *stored)
 {
+    const struct lease_view *view = &stored->view;
+
+    lease->renewed = view->renewed;
+    lease->doubted = stored->unconfirmed;
+    lease->revoked = view->revoked;
+    lease->reclaimed = view->reclaimed;
+    if (view->revoked)
+        unindex_id(locks, lease);
+    if (view->hard_end != 0)
+        lease_terms(lease)->hard_end = view->hard_end;
+    bind_until(lease, &locks->orphans, view->keep_until);
+    promise_until(locks, lease, view->promised);
+}
+
+bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct origin *origin)
+{
+    const struct lease_view *view = &stored->view;
+    const struct text *names = stored->names;
+    uint32_t hashes[LEASE_NAMES_MAX];
+    struct lock *found[LEASE_NAMES_MAX];
+    size_t name_count = stored->name_count;
+
+    for (size_t i = 0; i < name_count; i++) {
+        hashes[i] = lock_hash(locks, names[i]);
+        found[i] = lock_lookup(locks, names[i], hashes[i]);
+
+        struct lease *known = find_holder(locks, found[i], view->token);
+
+        if (known != NULL) {
+            update(locks, known, stored);
+            return true;
+        }
+        if (!fits(found[i], view))
+            return false;
+    }
+
     struct lease *lease = lease_new(&(struct lock_request){.name_count = name_count,
                                                            .kind = view->kind,
-                                                           .ttl = time_min(view->ttl, max_ttl),
+                                                           .ttl = view->ttl,
                                                            .owner = view->owner,
                                                            .id = view->id,
                                                            .origin = origin,
                                                            .arrival = view->since});
 
-    lease->token = view->token;
-    lease->renewed = view->renewed;
-    lease->slot = (uint16_t)view->slot;
-    lease->revoked = view->revoked;
-    lease_set_waited(lease, view->waited);
-    if (view->hard_end != 0)
-        lease_terms(lease)->hard_end = view->hard_end;
-    return lease;
-}
-
-bool locks_restore(struct locks *locks, const struct stored_lease *stored, struct origin *origin,
-                   duration max_ttl, lease_time now)
-{
-    const struct lease_view *view = &stored->view;
-    const struct text *names = stored->names;
-    size_t name_count = stored->name_count;
-    uint32_t hashes[LEASE_NAMES_MAX];
-    struct lock *found[LEASE_NAMES_MAX];
-
-    for (size_t i = 0; i < name_count; i++) {
-        hashes[i] = lock_hash(locks, names[i]);
-        found[i] = lock_lookup(locks, names[i], hashes[i]);
-        if (find_holder(locks, found[i], view->token) != NULL)
-            return true;
-        if (!fits(found[i], view))
-            return false;
-    }
-
-    struct lease *lease = rebuild(view, name_count, origin, max_ttl);
-    lease_time promised = view->promised;
-
     for (size_t i = 0; i < name_count; i++) {
         lease->claims[i].lock =
             found[i] != NULL ? found[i] : lock_create(locks, names[i], hashes[i], view->limit);
     }
-    start_holding(locks, lease);
-    if (!view->revoked)
-        index_id(locks, lease);
-    if (view->keep_until != 0) {
-        promised = time_max(promised, time_min(now, view->keep_until) + view->ttl);
-        changes_note(&locks->changes, lease, CHANGE_WRITE);
-    }
-    promise_until(locks, lease, promised);
-    if (locks->changes.confirmed_token < view->token)
-        locks->changes.confirmed_token = view->token;
+    lease_set_waited(lease, view->waited);
+    resume_holding(locks, lease, view->token, view->slot);
+    update(locks, lease, stored);
     return true;
 }
 
-static void rewrite_holders(void *context, struct table_entry *entry)
+void locks_replay_end(struct locks *locks, const struct lease_ending *ending)
 {
-    const struct lock *lock = CONTAINER_OF(entry, struct lock, entry);
-    const struct claim *claim = lock->holders;
+    const struct lock *lock = lock_lookup(locks, ending->name, lock_hash(locks, ending->name));
+    struct lease *lease = find_holder(locks, lock, ending->token);
 
-    for (uint32_t i = 0; i < lock->holder_count; i++, claim = claim->next) {
-        if (claim == &claim->lease->claims[0])
-            changes_note(context, claim->lease, CHANGE_WRITE);
-    }
+    locks->events.recalled(locks->events.context, lease, ending);
+    if (lease != NULL)
+        stop_holding(locks, lease);
 }
 
-table_cursor locks_rewrite(struct locks *locks, table_cursor cursor)
+struct walk {
+    void (*visit)(void *context, struct lease *lease);
+    void *context;
+};
+
+static void walk_name(void *context, struct table_entry *entry)
 {
-    return table_scan(&locks->by_name, cursor, rewrite_holders, &locks->changes);
+    const struct walk *walk = context;
+    const struct claim *claim = CONTAINER_OF(entry, struct lock, entry)->holders;
+
+    if (claim != NULL && claim->lease->kind == LOCK_EXCLUSIVE && claim == &claim->lease->claims[0])
+        walk->visit(walk->context, claim->lease);
+}
+
+static void walk_token(void *context, struct table_entry *entry)
+{
+    const struct walk *walk = context;
+
+    walk->visit(walk->context, CONTAINER_OF(entry, struct terms, by_token)->lease);
+}
+
+lease_cursor locks_walk(const struct locks *locks, lease_cursor cursor,
+                        void (*visit)(void *context, struct lease *lease), void *context)
+{
+    struct walk walk = {visit, context};
+
+    if (cursor < WALKING_BY_TOKEN) {
+        cursor = table_scan(&locks->by_name, (table_cursor)cursor, walk_name, &walk);
+        return cursor != 0 || locks->by_token.count == 0 ? cursor : WALKING_BY_TOKEN;
+    }
+    cursor = table_scan(&locks->by_token, (table_cursor)cursor, walk_token, &walk);
+    return cursor != 0 ? cursor | WALKING_BY_TOKEN : 0;
+}
+
+struct giving_up {
+    struct locks *locks;
+    lease_time now;
+};
+
+static void give_up_if_doubted(void *context, struct lease *lease)
+{
+    const struct giving_up *giving_up = context;
+
+    if (!is_doubted(giving_up->locks, lease))
+        return;
+    bind_until(lease, NULL, 0);
+    promise_until(giving_up->locks, lease, time_min(lease->end.at, giving_up->now));
+}
+
+lease_cursor locks_give_up_doubted(struct locks *locks, lease_cursor cursor, lease_time now)
+{
+    return locks_walk(locks, cursor, give_up_if_doubted, &(struct giving_up){locks, now});
 }

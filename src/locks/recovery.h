@@ -1,4 +1,7 @@
-/* What the store does to the table: pausing, loading, rewriting and emptying it. */
+/*
+ * What the store does to the table: pausing it, replaying the log into it, writing it out again,
+ * and keeping leases from ending while another daemon may have extended them.
+ */
 #ifndef LOCKS_RECOVERY_H
 #define LOCKS_RECOVERY_H
 
@@ -7,17 +10,30 @@
 
 struct stored_lease {
     struct lease_view view;
+    bool unconfirmed;
     struct text names[LEASE_NAMES_MAX];
     size_t name_count;
 };
 
 struct changes *locks_changes(struct locks *locks);
 
+/* The bytes of names and labels in all leases. */
+size_t locks_text_size(const struct locks *locks);
+
 /* A paused table grants nothing, and its waits do not time out. */
 void locks_set_paused(struct locks *locks, bool paused);
 
-token locks_last_token(const struct locks *locks);
-void locks_raise_last_token(struct locks *locks, token floor);
+/* No lease whose end is after `horizon` expires, however late it gets. */
+void locks_set_horizon(struct locks *locks, lease_time horizon);
+
+/* No lease, present or future, expires before its TTL has run from `start`. Zero lifts that. */
+void locks_block_from(struct locks *locks, lease_time start);
+
+/* Every lease that was last renewed before `time` is unconfirmed. Zero takes that back. */
+void locks_doubt_before(struct locks *locks, lease_time time);
+
+/* Whether it is unconfirmed for a reason other than the time. */
+bool locks_is_doubted(const struct locks *locks, const struct lease *lease);
 
 /* Ends every wait as UNAVAILABLE and withdraws every unconfirmed grant. Pause the table first. */
 void locks_abandon(struct locks *locks, lease_time now);
@@ -26,14 +42,22 @@ void locks_abandon(struct locks *locks, lease_time now);
 bool locks_discard(struct locks *locks);
 
 /*
- * Adds a stored lease; a repeat is ignored. If it was kept, its TTL starts now. It lasts as long as
- * was promised, but renews by no more than `max_ttl`. Returns false if it conflicts with a lease
- * that is already there.
+ * Adds a stored lease, or brings it up to date. If it was kept, its TTL starts once the table is no
+ * longer paused. Returns false if it conflicts with a lease that is already there.
  */
-bool locks_restore(struct locks *locks, const struct stored_lease *stored, struct origin *origin,
-                   duration max_ttl, lease_time now);
+bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct origin *origin);
 
-/* Marks a few leases as changed, so that they are written again. Scans as table_scan() does. */
-table_cursor locks_rewrite(struct locks *locks, table_cursor cursor);
+/* Removes the lease, if it is there, and fires `recalled`. */
+void locks_replay_end(struct locks *locks, const struct lease_ending *ending);
+
+/* A place in a walk over all leases. Walks start at zero and end when it is zero again. */
+typedef uint64_t lease_cursor;
+
+/* Visits a few leases, however many hold one name. It promises what table_scan() does. */
+lease_cursor locks_walk(const struct locks *locks, lease_cursor cursor,
+                        void (*visit)(void *context, struct lease *lease), void *context);
+
+/* One step of a walk that makes every doubted lease due at `now`. */
+lease_cursor locks_give_up_doubted(struct locks *locks, lease_cursor cursor, lease_time now);
 
 #endif

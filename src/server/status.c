@@ -16,6 +16,9 @@ void status_describe(const struct store_status *status, struct buffer *out)
         break;
     case STORE_STANDBY:
         add_first_line(out, "standby of ", status->leader != NULL ? status->leader : "a leader");
+        if (status->first_start)
+            buffer_add(out, TEXT(", which waits after a first start; if the namespace is new, run "
+                                 "`picket init`"));
         break;
     case STORE_SERVING:
         buffer_add(out, TEXT("leader"));
@@ -23,6 +26,8 @@ void status_describe(const struct store_status *status, struct buffer *out)
     case STORE_GRACE:
         buffer_printf(out, "grace period, %" PRId64 "s left",
                       (status->grace_left + SECOND - 1) / SECOND);
+        if (status->first_start)
+            buffer_add(out, TEXT(": a first start; if the namespace is new, run `picket init`"));
         break;
     case STORE_STOPPED:
         buffer_add(out, TEXT("stopping"));

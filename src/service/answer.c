@@ -108,6 +108,23 @@ bool answer_error(struct reply *reply, enum error_code code, const char *format,
     return false;
 }
 
+static void answer_grace(struct reply *reply, duration left, const char *explanation)
+{
+    answer_error(reply, ERROR_UNAVAILABLE, "reason=grace retry_ms=%" PRIu64 " %s",
+                 whole_milliseconds(time_round_up(left)), explanation);
+}
+
+void answer_unconfirmed(struct reply *reply)
+{
+    const struct service *service = reply->client->service;
+    struct store_status status;
+
+    store_status(service->store, &status, service->now);
+    answer_grace(reply, status.grace_left,
+                 "this lease is unconfirmed, since Redis may have lost it; a holder that is still "
+                 "within its deadline keeps it with RECLAIM");
+}
+
 void answer_unavailable(struct reply *reply)
 {
     const struct service *service = reply->client->service;
@@ -117,10 +134,12 @@ void answer_unavailable(struct reply *reply)
     if (service->stopping)
         answer_error(reply, ERROR_UNAVAILABLE, "this daemon is stopping; reconnect and try again");
     else if (status.state == STORE_GRACE)
-        answer_error(reply, ERROR_UNAVAILABLE,
-                     "reason=grace retry_ms=%" PRIu64 " Redis may have lost leases, so nothing is "
-                     "granted until they must have ended; an admin who knows better can RESUME",
-                     whole_milliseconds(status.grace_left + MILLISECOND - 1));
+        answer_grace(reply, status.grace_left,
+                     status.first_start
+                         ? "this is a first start, unless everything was lost, so nothing is "
+                           "granted yet; if the namespace is new, run `picket init`"
+                         : "earlier leases may still be held, so nothing is granted until they "
+                           "must have ended; an admin who knows better can RESUME");
     else if (status.state == STORE_STANDBY)
         answer_error(reply, ERROR_UNAVAILABLE, "another daemon took over; reconnect and try again");
     else

@@ -26,6 +26,9 @@ bool answer_error(struct reply *reply, enum error_code code, const char *format,
 /* ERR UNAVAILABLE, with whatever keeps the daemon from serving. */
 void answer_unavailable(struct reply *reply);
 
+/* The same, for a lease that only its holder can vouch for. */
+void answer_unconfirmed(struct reply *reply);
+
 /* The arguments of a "%.*s" that quotes no more than the start of a client's text. */
 #define EXCERPT(text) (int)((text).size < 80 ? (text).size : 80), (text).data
 

@@ -52,6 +52,8 @@ static struct client_queue *queue_of(const struct client *client)
 {
     if (client->obstacle == OBSTACLE_TURN)
         return &client->service->runnable;
+    if (client->obstacle == OBSTACLE_GRACE)
+        return &client->service->early;
     return client->obstacle == OBSTACLE_STORE ? &client->service->stalled : NULL;
 }
 
@@ -157,7 +159,7 @@ static size_t take_turn(struct client *client, struct text input)
         done += size;
     }
     if (client->obstacle == OBSTACLE_NONE && !client->overflowed)
-        client->patience_end = 0;
+        client->store_deadline = 0;
     return client->input_state == INPUT_DISCARDED ? input.size : done;
 }
 

@@ -7,10 +7,11 @@
 enum trait {
     PUBLIC = 1 << 0, /* allowed before AUTH */
     ADMIN = 1 << 1,
-    STORED = 1 << 2,   /* needs a serving store, and its reply waits for a commit */
+    STORED = 1 << 2,   /* needs a leader, and its reply waits for a commit */
     COSTLY = 1 << 3,   /* waits for a later pass if this one has had its share */
     RESUMES = 1 << 4,  /* asks the store to serve before waiting for it */
     UNLISTED = 1 << 5, /* only there for Redis client libraries */
+    NO_GRACE = 1 << 6, /* refused during a grace period */
 };
 
 struct command {
@@ -22,12 +23,13 @@ struct command {
 
 static void command_help(struct request *request);
 static void command_resume(struct request *request);
+static void command_init(struct request *request);
 
 /* The busiest come first. */
 static const struct command commands[] = {
     {"ACQUIRE",
      command_acquire,
-     STORED,
+     STORED | NO_GRACE,
      {TAKES_NAME,
       OPTION_TTL | OPTION_WAIT | OPTION_OWNER | OPTION_ID | OPTION_KEEP | OPTION_MAX_HOLD |
           OPTION_SHARED | OPTION_LIMIT | OPTION_AND,
@@ -42,6 +44,13 @@ static const struct command commands[] = {
      command_check,
      STORED,
      {TAKES_NAME_AND_TOKEN, OPTION_WAIT, "CHECK name token [wait=5s|forever]"}},
+    {"RECLAIM",
+     command_reclaim,
+     STORED,
+     {TAKES_NAME_AND_TOKEN,
+      OPTION_OLD_TTL | OPTION_OWNER | OPTION_ID | OPTION_KEEP | OPTION_MAX_HOLD | OPTION_SHARED |
+          OPTION_LIMIT | OPTION_SLOT | OPTION_AND,
+      "RECLAIM name token [the options of its ACQUIRE, without wait] [slot=N]"}},
     {"CANCEL", command_cancel, COSTLY, {TAKES_WORDS, 0, "CANCEL tag"}},
     {"STATUS", command_status, STORED | COSTLY, {TAKES_NAME, 0, "STATUS name"}},
     {"LIST",
@@ -55,7 +64,8 @@ static const struct command commands[] = {
      command_revoke,
      STORED | ADMIN | COSTLY,
      {TAKES_NAME, OPTION_TOKEN | OPTION_NOW, "REVOKE name [token=N] [now=yes]"}},
-    {"RESUME", command_resume, STORED | ADMIN | RESUMES, {TAKES_NOTHING, 0, "RESUME"}},
+    {"RESUME", command_resume, STORED | NO_GRACE | ADMIN | RESUMES, {TAKES_NOTHING, 0, "RESUME"}},
+    {"INIT", command_init, STORED | ADMIN, {TAKES_NOTHING, 0, "INIT"}},
     {"STATS", command_stats, COSTLY, {TAKES_NOTHING, 0, "STATS"}},
     {"AUTH", command_auth, PUBLIC, {TAKES_WORDS, 0, "AUTH user secret"}},
     {"PING", command_ping, PUBLIC, {TAKES_WORDS, 0, "PING"}},
@@ -124,6 +134,25 @@ static void command_resume(struct request *request)
     answer_simply(request->reply, TEXT("OK"));
 }
 
+/* A first start ends through a new claim, so the request waits, and is then run again. */
+static void command_init(struct request *request)
+{
+    struct service *service = request->service;
+    struct client *client = request->client;
+    const char *objection = request->in_grace ? store_init(service->store, service->now) : NULL;
+
+    if (objection != NULL) {
+        answer_error(request->reply, ERROR_CONFLICT,
+                     "this namespace is not new: %s; wait for the grace period to end", objection);
+    } else if (request->in_grace) {
+        service_log(service, LEVEL_INFO, "INIT came from %s, user \"%.*s\"", client->peer,
+                    TEXT_ARGS(client->account->name));
+        client_block(client, OBSTACLE_TURN, FOREVER);
+    } else {
+        answer_simply(request->reply, TEXT("OK"));
+    }
+}
+
 static bool is_allowed(const struct request *request, const struct command *command)
 {
     const struct account *account = request->client->account;
@@ -153,7 +182,7 @@ static void redirect(struct request *request)
 }
 
 /*
- * Requests that are read ahead share the first one's patience. If the input overflowed, the rest of
+ * Requests that are read ahead share the first one's timeout. If the input overflowed, the rest of
  * the batch has waited just as long in the socket, so for a while nothing waits again.
  */
 static void wait_for_store(struct request *request)
@@ -161,12 +190,12 @@ static void wait_for_store(struct request *request)
     struct client *client = request->client;
     mono_time now = request->service->now;
 
-    if (client->patience_end == 0 || now >= client->patience_end + STORE_PATIENCE) {
-        client->patience_end = now + STORE_PATIENCE;
+    if (client->store_deadline == 0 || now >= client->store_deadline + STORE_TIMEOUT) {
+        client->store_deadline = now + STORE_TIMEOUT;
         client->overflowed = false;
     }
-    if (now < client->patience_end)
-        client_block(client, OBSTACLE_STORE, client->patience_end);
+    if (now < client->store_deadline)
+        client_block(client, OBSTACLE_STORE, client->store_deadline);
     else
         answer_unavailable(request->reply);
 }
@@ -183,7 +212,8 @@ static void ask_to_resume(struct request *request)
                 TEXT_ARGS(client->account->name));
 }
 
-static bool is_serving(struct request *request)
+/* Returns false, having answered or blocked, unless the command can run on the table now. */
+static bool reaches_table(struct request *request, const struct command *command)
 {
     struct service *service = request->service;
     enum store_state state = service->stopping ? STORE_STOPPED : store_state(service->store);
@@ -192,12 +222,18 @@ static bool is_serving(struct request *request)
         wait_for_store(request);
         return false;
     }
-    request->client->patience_end = 0;
+    request->client->store_deadline = 0;
+    request->in_grace = state == STORE_GRACE;
+    request->now = service_clock(service);
+    if (request->in_grace && request->token != 0)
+        store_note_trace(service->store);
+    if (state == STORE_SERVING || (request->in_grace && !(command->traits & NO_GRACE)))
+        return true;
     if (state == STORE_STANDBY)
         redirect(request);
-    else if (state != STORE_SERVING)
+    else
         answer_unavailable(request->reply);
-    return state == STORE_SERVING;
+    return false;
 }
 
 /* A web page can make a browser post lines to this port, so none of them may be run. */
@@ -247,11 +283,8 @@ static bool dispatch(struct reply *reply, const struct command *command, const s
         return false;
     if (command->traits & RESUMES)
         ask_to_resume(&request);
-    if (command->traits & STORED) {
-        if (!is_serving(&request))
-            return false;
-        request.now = service_clock(request.service);
-    }
+    if ((command->traits & STORED) && !reaches_table(&request, command))
+        return false;
     if ((command->traits & COSTLY) && request.service->extra_work >= TURN_WORK) {
         client_block(request.client, OBSTACLE_TURN, FOREVER);
         return false;

@@ -11,11 +11,14 @@ void command_run(struct client *client, const struct frame *frame);
 
 /* lease_commands.c */
 void command_acquire(struct request *request);
-void command_renew(struct request *request);
-void command_release(struct request *request);
-void command_check(struct request *request);
 void command_cancel(struct request *request);
 void command_revoke(struct request *request);
+
+/* held_commands.c */
+void command_renew(struct request *request);
+void command_reclaim(struct request *request);
+void command_release(struct request *request);
+void command_check(struct request *request);
 
 /* report_commands.c */
 void command_status(struct request *request);

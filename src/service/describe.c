@@ -3,17 +3,6 @@
 #include "service/answer.h"
 #include "service/json_out.h"
 
-const char *lease_end_name(enum lease_end reason)
-{
-    static const char *const names[] = {[LEASE_RELEASED] = "released",
-                                        [LEASE_EXPIRED] = "expired",
-                                        [LEASE_REVOKED] = "revoked",
-                                        [LEASE_MAX_HOLD] = "max_hold",
-                                        [LEASE_WITHDRAWN] = "withdrawn"};
-
-    return names[reason];
-}
-
 const char *store_state_name(enum store_state state)
 {
     static const char *const names[] = {[STORE_WAITING] = "waiting",
@@ -97,6 +86,8 @@ void describe_holder(const struct report *report, const struct lease *lease)
         add_time(out, "max_hold_ms", view.hard_end - report->now);
     if (view.revoked)
         out_true(out, "revoked");
+    if (locks_standing(report->locks, lease, report->now) == STANDING_UNCONFIRMED)
+        out_true(out, "unconfirmed");
 }
 
 void describe_waiter(const struct report *report, const struct lease *lease)

@@ -3,18 +3,18 @@
 #define SERVICE_DESCRIBE_H
 
 #include "base/buffer.h"
+#include "locks/locks.h"
 #include "service/access.h"
 #include "service/history.h"
 
 /* One description in the making. */
 struct report {
     const struct account *reader; /* names that it may not use are left out; NULL sees all */
+    const struct locks *locks;
     lease_time now;
     struct buffer *out;
 };
 
-/* As in LOST's reason. */
-const char *lease_end_name(enum lease_end reason);
 const char *store_state_name(enum store_state state);
 
 /* Stores the names of a lease and returns how many. */

@@ -24,6 +24,7 @@ struct entry {
     uint8_t kind;
     uint8_t reason;
     uint8_t name_count;
+    bool token_only;
 
     /* One for each name. Then the names, the owner, the peer and the user, each after its size. */
     struct link {
@@ -137,7 +138,8 @@ void history_add(struct history *history, const struct past_lease *lease)
                             .slot = (uint16_t)view->slot,
                             .kind = (uint8_t)view->kind,
                             .reason = (uint8_t)lease->reason,
-                            .name_count = (uint8_t)lease->name_count};
+                            .name_count = (uint8_t)lease->name_count,
+                            .token_only = lease->token_only};
     for (size_t i = 0; i < lease->name_count; i++) {
         size_t name_chain = chain_for_name(history, lease->names[i]);
 
@@ -215,7 +217,7 @@ size_t history_visit(const struct history *history, struct text name,
     for (const struct entry *entry = entry_at(history, history->name_chains[chain]); entry != NULL;
          entry = entry_at(history, previous_with_name(entry, chain))) {
         looked_at++;
-        if (!has_name(entry, name))
+        if (entry->token_only || !has_name(entry, name))
             continue;
 
         struct past_lease lease = read_entry(entry, names);

@@ -11,6 +11,7 @@ struct past_lease {
     lease_time ended;
     const struct text *names;
     size_t name_count;
+    bool token_only; /* only its token, a name and its ending are known; visits leave it out */
 };
 
 struct history;

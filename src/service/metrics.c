@@ -70,6 +70,8 @@ static void write_lock_metrics(const struct service *service, struct buffer *out
                    "ACQUIRE requests whose wait ran out.");
     metric_counter(out, "lock_grant_total", metrics->grants, "Leases granted.");
     metric_counter(out, "lock_renew_total", metrics->renewals, "Leases renewed.");
+    metric_counter(out, "lock_reclaim_total", metrics->reclaims,
+                   "Unconfirmed leases that their holders reclaimed.");
     metric_counter(out, "lock_lost_total", metrics_lost(metrics),
                    "Leases that expired, were revoked or reached their max_hold.");
     metric_introduce(out, "counter", "lock_end_total", "Leases that ended, by reason.");
@@ -104,6 +106,8 @@ static void write_store_metrics(const struct service *service, struct buffer *ou
     metric_gauge(out, "leader", status.leading, "1 if this daemon leads, 0 on a standby.");
     metric_gauge(out, "serving", status.state == STORE_SERVING,
                  "1 while this daemon grants locks.");
+    metric_gauge(out, "heir", status.heir,
+                 "1 on a standby that can take over without a grace period.");
     metric_gauge(out, "redis_up", status.in_touch,
                  "1 while Redis answers and is the confirmed primary.");
     metric_gauge(out, "grace", in_grace, "1 during a grace period.");
@@ -113,6 +117,8 @@ static void write_store_metrics(const struct service *service, struct buffer *ou
     metric_counter(out, "takeovers_total", status.takeovers,
                    "Times that this daemon became the leader.");
     metric_counter(out, "repairs_total", status.repairs, "Rewrites of Redis from memory.");
+    metric_counter(out, "compactions_total", status.compactions, "Compactions of the log.");
+    metric_gauge(out, "log_bytes", (double)status.log_bytes, "About what the log takes in Redis.");
     metric_counter(out, "commits_total", status.commits, "Commits to Redis, heartbeats included.");
     histogram(out, "commit_seconds", &service->metrics.commits,
               "Time from sending a commit to its confirmation.");

@@ -18,6 +18,7 @@ struct metrics {
     uint64_t timeouts; /* those that waited in vain */
     uint64_t grants;
     uint64_t renewals;
+    uint64_t reclaims; /* of leases that were unconfirmed */
     uint64_t endings[LEASE_WITHDRAWN + 1];
     uint64_t errors[ERROR_CODE_COUNT];
     uint64_t auth_failures;

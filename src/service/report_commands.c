@@ -23,7 +23,10 @@ static struct report start_report(const struct request *request)
 
     buffer_clear(out);
     out_begin(out);
-    return (struct report){.reader = request->client->account, .now = request->now, .out = out};
+    return (struct report){.reader = request->client->account,
+                           .locks = request->service->locks,
+                           .now = request->now,
+                           .out = out};
 }
 
 /* `work` is what it cost besides its text. */
@@ -41,9 +44,10 @@ static bool is_full(const struct report *report)
 }
 
 /* A scan may meet a lease just before the reaper does. */
-static bool is_overdue(const struct lease *lease, lease_time now)
+static bool is_overdue(const struct report *report, const struct lease *lease)
 {
-    return lease_token(lease) != 0 && lease_remaining(lease, now) <= 0;
+    return lease_token(lease) != 0 &&
+           locks_standing(report->locks, lease, report->now) == STANDING_OVER;
 }
 
 /* Returns how many of the leases turned out to be overdue. */
@@ -54,7 +58,7 @@ static size_t add_leases(const struct report *report, const char *key,
 
     out_array(report->out, key);
     for (size_t i = 0; i < count && (i == overdue || !is_full(report)); i++) {
-        if (is_overdue(leases[i], report->now)) {
+        if (is_overdue(report, leases[i])) {
             overdue++;
             continue;
         }
@@ -120,7 +124,7 @@ static void list_lock(void *context, const struct lock *lock)
     if (!text_starts_with(name, page->prefix) || !account_allows(page->report.reader, name))
         return;
     if (lock_waiter_count(lock) == 0 && lock_holder_count(lock) == 1 &&
-        lock_holders(lock, &holder, 1) == 1 && is_overdue(holder, page->report.now))
+        lock_holders(lock, &holder, 1) == 1 && is_overdue(&page->report, holder))
         return;
     out_object(page->report.out, NULL);
     describe_lock(&page->report, name, lock, LIST_LEASES_MAX);
@@ -197,7 +201,7 @@ static void rank_lock(void *context, const struct lock *lock)
     lease_describe(holder, &view);
     while (place > 0 && view.since < ranking->ranks[place - 1].since)
         place--;
-    if (place == TOP_ROWS_MAX || is_overdue(holder, ranking->report.now) ||
+    if (place == TOP_ROWS_MAX || is_overdue(&ranking->report, holder) ||
         !is_first_name(holder, lock_name(lock), ranking->report.reader))
         return;
     if (ranking->count < TOP_ROWS_MAX)
@@ -281,6 +285,8 @@ void command_history(struct request *request)
 {
     struct past past = {.report = start_report(request)};
 
+    past.report.now = request->service->now;
+
     /* This ends the name's overdue leases, which belong here. */
     locks_find(request->service->locks, request->names[0], request->now);
     out_text(past.report.out, "name", request->names[0]);
@@ -299,6 +305,12 @@ static void add_store_status(struct buffer *out, const struct store_status *stat
     out_word(out, "state", text_of(store_state_name(status->state)));
     if (status->state == STORE_STANDBY)
         out_text(out, "leader", text_of(status->leader));
+    if (status->heir)
+        out_true(out, "heir");
+    if (status->first_start)
+        out_true(out, "first_start");
+    if (status->store_id != 0)
+        out_number(out, "store_id", status->store_id);
     if (status->state == STORE_GRACE)
         out_number(out, "grace_ms", whole_milliseconds(status->grace_left));
     if ((status->state == STORE_WAITING || status->failed) && status->problem != NULL)
@@ -331,15 +343,20 @@ void command_stats(struct request *request)
         {"failures", metrics->failures},
         {"timeouts", metrics->timeouts},
         {"renewals", metrics->renewals},
+        {"reclaims", metrics->reclaims},
         {"releases", metrics->endings[LEASE_RELEASED]},
         {"lost", metrics_lost(metrics)},
         {"commits", status.commits},
         {"takeovers", status.takeovers},
         {"repairs", status.repairs},
         {"grace_periods", status.grace_periods},
+        {"compactions", status.compactions},
+        {"log_bytes", status.log_bytes},
+        {"database", service->database},
     };
 
     add_store_status(report.out, &status);
+    out_text(report.out, "namespace", text_of(service->namespace));
     out_word(report.out, "version", TEXT(PICKET_VERSION));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         out_number(report.out, numbers[i].key, numbers[i].value);

@@ -7,13 +7,23 @@
 
 static const struct {
     const char *key;
-    enum option option;
+    unsigned option; /* of several, a command has one at most */
 } options[] = {
-    {"ttl", OPTION_TTL},       {"wait", OPTION_WAIT},   {"owner", OPTION_OWNER},
-    {"id", OPTION_ID},         {"keep", OPTION_KEEP},   {"max_hold", OPTION_MAX_HOLD},
-    {"shared", OPTION_SHARED}, {"limit", OPTION_LIMIT}, {"and", OPTION_AND},
-    {"token", OPTION_TOKEN},   {"now", OPTION_NOW},     {"prefix", OPTION_PREFIX},
-    {"cursor", OPTION_CURSOR}, {"count", OPTION_COUNT},
+    {"ttl", OPTION_TTL | OPTION_OLD_TTL},
+    {"wait", OPTION_WAIT},
+    {"owner", OPTION_OWNER},
+    {"id", OPTION_ID},
+    {"keep", OPTION_KEEP},
+    {"max_hold", OPTION_MAX_HOLD},
+    {"shared", OPTION_SHARED},
+    {"limit", OPTION_LIMIT},
+    {"and", OPTION_AND},
+    {"token", OPTION_TOKEN},
+    {"now", OPTION_NOW},
+    {"prefix", OPTION_PREFIX},
+    {"cursor", OPTION_CURSOR},
+    {"count", OPTION_COUNT},
+    {"slot", OPTION_SLOT},
 };
 
 /* One `key=value`. */
@@ -87,6 +97,16 @@ static bool read_limit(const struct argument *argument, unsigned *limit)
                         SEMAPHORE_LIMIT_MAX);
 }
 
+static bool read_slot(const struct argument *argument, unsigned *slot)
+{
+    uint64_t number;
+
+    if (!text_to_number(argument->value, &number) || number >= SEMAPHORE_LIMIT_MAX)
+        return refuse(argument, "is not a slot: pass the number that ACQUIRE returned");
+    *slot = (unsigned)number;
+    return true;
+}
+
 static bool read_cursor(const struct argument *argument, table_cursor *cursor)
 {
     uint64_t number;
@@ -132,6 +152,10 @@ static bool read_option(struct request *request, enum option option,
     switch (option) {
     case OPTION_TTL:
         return read_ttl(argument, &request->ttl, request->service->max_ttl);
+    case OPTION_OLD_TTL:
+        return read_length(argument, &request->ttl);
+    case OPTION_SLOT:
+        return read_slot(argument, &request->slot);
     case OPTION_WAIT:
         return read_wait(argument, &request->wait);
     case OPTION_OWNER:
@@ -192,9 +216,9 @@ static bool refuse_bare_word(const struct request *request, struct text word)
                             EXCERPT(word), request->syntax->usage);
     if (is_number && (allowed & OPTION_TOKEN)) {
         key = "token";
-    } else if (allowed & (OPTION_TTL | OPTION_WAIT) &&
+    } else if (allowed & (OPTION_TTL | OPTION_OLD_TTL | OPTION_WAIT) &&
                (is_number || duration_parse(word, &time, fault))) {
-        key = allowed & OPTION_TTL ? "ttl" : "wait";
+        key = allowed & (OPTION_TTL | OPTION_OLD_TTL) ? "ttl" : "wait";
         suffix = is_number ? "s" : "";
     } else if ((allowed & OPTION_WAIT) && word_is(word, "forever")) {
         key = "wait";
@@ -258,5 +282,10 @@ bool request_parse(struct request *request)
     if (request->limit > 0 && (request->shared || (request->given & OPTION_AND)))
         return answer_error(request->reply, ERROR_SYNTAX,
                             "limit= does not combine with shared=yes or and=");
+    if ((request->syntax->options & OPTION_SLOT) &&
+        (request->given & OPTION_SLOT ? request->slot >= request->limit : request->limit > 0))
+        return answer_error(request->reply, ERROR_SYNTAX,
+                            "a semaphore's lease needs both limit= and its slot=, which is below "
+                            "the limit");
     return true;
 }

@@ -19,6 +19,8 @@ enum option {
     OPTION_PREFIX = 1 << 11,
     OPTION_CURSOR = 1 << 12,
     OPTION_COUNT = 1 << 13,
+    OPTION_SLOT = 1 << 14,
+    OPTION_OLD_TTL = 1 << 15, /* a `ttl` that may date from a longer lease.max_ttl */
 };
 
 enum positionals {
@@ -42,7 +44,10 @@ struct request {
     const struct syntax *syntax;
     const struct text *words; /* those after the verb */
     size_t word_count;
-    lease_time now; /* only for a command that needs the store */
+
+    /* Only for a command that needs the store. */
+    lease_time now;
+    bool in_grace;
 
     unsigned given;
     struct text *names; /* room for LEASE_NAMES_MAX; distinct */
@@ -58,6 +63,7 @@ struct request {
     bool shared;
     bool at_once;
     unsigned limit;
+    unsigned slot;
     table_cursor cursor;
     uint64_t count;
 };

@@ -31,6 +31,7 @@ static void read_lease(const struct lease *lease, struct past_lease *past,
                        struct text names[LEASE_NAMES_MAX])
 {
     lease_describe(lease, &past->view);
+    past->token_only = false;
     past->names = names;
     past->name_count = lease_names(lease, names);
 }
@@ -72,6 +73,16 @@ static void warn_of_expiry(struct service *service, const struct past_lease *lea
                 TEXT_ARGS(view->user), TEXT_ARGS(view->peer));
 }
 
+/* The history outlasts lease clocks, so it keeps this host's time. */
+static void remember(struct service *service, struct past_lease *lease)
+{
+    duration offset = service_clock(service) - service->now;
+
+    lease->view.since -= offset;
+    lease->ended -= offset;
+    history_add(service->history, lease);
+}
+
 static void on_ended(void *context, const struct lease *lease, enum lease_end reason,
                      lease_time now)
 {
@@ -86,10 +97,37 @@ static void on_ended(void *context, const struct lease *lease, enum lease_end re
     past.reason = reason;
     past.ended = now;
     histogram_add(&service->metrics.holds, now - past.view.since);
-    history_add(service->history, &past);
     audit(service, &past, true);
     if (reason == LEASE_EXPIRED || reason == LEASE_MAX_HOLD)
         warn_of_expiry(service, &past);
+    remember(service, &past);
+}
+
+static void on_recalled(void *context, const struct lease *lease, const struct lease_ending *ending)
+{
+    struct service *service = context;
+    struct text names[LEASE_NAMES_MAX];
+    struct past_lease past = {
+        .view.token = ending->token, .names = &ending->name, .name_count = 1, .token_only = true};
+    enum lease_end known;
+
+    /* A log can be replayed more than once. */
+    if (ending->reason == LEASE_WITHDRAWN ||
+        (history_find(service->history, ending->name, ending->token, &known) &&
+         known == ending->reason))
+        return;
+    if (lease != NULL)
+        read_lease(lease, &past, names);
+    past.reason = ending->reason;
+    past.ended = ending->at;
+    remember(service, &past);
+}
+
+static token next_token(void *context)
+{
+    struct service *service = context;
+
+    return store_next_token(service->store, service->now);
 }
 
 static void on_confirmed(void *context, ticket through)
@@ -115,15 +153,19 @@ struct service *service_new(const struct service_options *options, const struct 
                             const char **error)
 {
     struct service *service = must_allocate(sizeof *service);
-    struct locks_events lock_events = {service, wait_settled, on_granted, on_ended};
+    struct locks_events lock_events = {service,  wait_settled, on_granted,
+                                       on_ended, on_recalled,  next_token};
     struct store_events store_events = {service, on_confirmed, on_abandoned};
 
     service->host = *host;
+    service->namespace = must_copy(options->namespace != NULL ? options->namespace : "");
+    service->database = options->store.database;
     service->default_ttl = options->default_ttl;
     service->max_ttl = options->store.max_ttl;
     service->started = FOREVER;
     TAILQ_INIT(&service->runnable);
     TAILQ_INIT(&service->stalled);
+    TAILQ_INIT(&service->early);
     reply_desk_init(&service->desk);
     service->accounts = accounts_new(&options->policy);
     service->history = history_new(HISTORY_SIZE);
@@ -152,6 +194,7 @@ void service_free(struct service *service)
     reply_desk_free(&service->desk);
     heap_free(&service->timers);
     buffer_free(&service->report);
+    free(service->namespace);
     free(service);
 }
 
@@ -197,10 +240,10 @@ static void close_clients(struct service *service)
 void service_stop(struct service *service, mono_time now)
 {
     service->now = now;
-    if (service->stopping)
-        return;
-    service->stopping = true;
-    close_clients(service);
+    if (!service->stopping) {
+        service->stopping = true;
+        close_clients(service);
+    }
     store_stop(service->store, now);
 }
 
@@ -221,6 +264,9 @@ static void follow_store(struct service *service)
         reply_desk_abandon(&service->desk);
     while ((status.state != STORE_WAITING || service->stopping) &&
            (client = TAILQ_FIRST(&service->stalled)) != NULL)
+        client_block(client, OBSTACLE_TURN, FOREVER);
+    while ((status.state != STORE_GRACE || service->stopping) &&
+           (client = TAILQ_FIRST(&service->early)) != NULL)
         client_block(client, OBSTACLE_TURN, FOREVER);
 }
 

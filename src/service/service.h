@@ -30,6 +30,7 @@ struct service_policy {
 struct service_options {
     struct store_options store;
     struct service_policy policy;
+    const char *namespace; /* for STATS; may be NULL */
     duration default_ttl;
     struct hash_key hash_key;
 };
@@ -68,7 +69,10 @@ void service_set_auditing(struct service *service, bool on);
 /* Call it at the end of every pass, before writing to clients. Returns when it next has work. */
 mono_time service_tick(struct service *service, mono_time now);
 
-/* Takes no more requests, answers what is owed, finishes every client and stops the store. */
+/*
+ * Takes no more requests, answers what is owed, finishes every client and stops the store. A second
+ * call cuts a handover short.
+ */
 void service_stop(struct service *service, mono_time now);
 
 /* Appends the metrics in Prometheus's text format. */

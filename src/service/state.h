@@ -21,6 +21,7 @@ enum obstacle {
     OBSTACLE_NONE,
     OBSTACLE_TURN,    /* none any more: it is in the service's `runnable` queue */
     OBSTACLE_STORE,   /* it is in the `stalled` queue, until `blocked_until` at most */
+    OBSTACLE_GRACE,   /* it is in the `early` queue, until `blocked_until` at most */
     OBSTACLE_PENALTY, /* a failed AUTH, until `blocked_until` */
     OBSTACLE_ROOM,    /* too many replies are unsent */
 };
@@ -39,7 +40,7 @@ struct client {
     LIST_ENTRY(client) in_service;
 
     const struct account *account; /* NULL while it has no access */
-    struct origin *origin;         /* made for its first ACQUIRE */
+    struct origin *origin;         /* made for its first lease */
     struct keeper keeper;
     mono_time auth_deadline;
 
@@ -53,9 +54,9 @@ struct client {
     TAILQ_ENTRY(client) in_queue;
     mono_time blocked_until;
     struct deadline timer;
-    mono_time patience_end; /* shared by all the requests that wait for the store together */
-    bool overflowed;        /* some of those are still in the socket */
-    bool begun;             /* the request that stays unread has had its first effect */
+    mono_time store_deadline; /* shared by all the requests that wait for the store together */
+    bool overflowed;          /* some of those are still in the socket */
+    bool begun;               /* the request that stays unread has had its first effect */
 
     struct reply_queue replies;
     char peer[];
@@ -67,6 +68,8 @@ struct service {
     struct service_host host;
     struct locks *locks;
     struct store *store;
+    char *namespace;
+    unsigned database;
     duration default_ttl;
     duration max_ttl;
     struct accounts *accounts;
@@ -80,7 +83,8 @@ struct service {
     size_t client_count;
     struct client_queue runnable;
     struct client_queue stalled;
-    size_t extra_work; /* what all clients together have been charged in this pass */
+    struct client_queue early; /* holders that came in the first moments of a grace period */
+    size_t extra_work;         /* what all clients together have been charged in this pass */
     struct heap timers;
     struct reply_desk desk;
 

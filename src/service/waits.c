@@ -6,11 +6,23 @@
 #include "service/describe.h"
 #include "service/state.h"
 
+/* Other daemons count on these bounds when they wait for a lease that they cannot see. */
+static duration time_to_tell(const struct service *service, const struct lease *lease,
+                             lease_time now)
+{
+    duration left = time_min(lease_remaining(lease, now), service->max_ttl);
+
+    if (left > lease_ttl(lease) && store_state(service->store) != STORE_SERVING)
+        return lease_ttl(lease);
+    return left;
+}
+
 void answer_lease(struct reply *reply, const struct lease *lease, unsigned more, lease_time now)
 {
     answer_ok(reply, 2 + more);
     answer_number(reply, TEXT(""), lease_token(lease));
-    answer_number(reply, TEXT("ttl_ms="), whole_milliseconds(lease_remaining(lease, now)));
+    answer_number(reply, TEXT("ttl_ms="),
+                  whole_milliseconds(time_to_tell(reply->client->service, lease, now)));
 }
 
 static void answer_grant(struct reply *reply, const struct outcome *outcome, lease_time now)
@@ -35,19 +47,20 @@ static void answer_limit_conflict(struct reply *reply, unsigned limit)
                      limit);
 }
 
-void answer_outcome(struct reply *reply, const struct outcome *outcome, lease_time now)
+static void answer_no_room(struct reply *reply)
 {
-    assert(outcome->verdict != VERDICT_QUEUED);
-    if (!reply->is_watch && outcome->verdict != VERDICT_HELD)
-        reply->client->service->metrics.failures++;
+    if (store_room(reply->client->service->store) == ROOM_REDIS_FULL)
+        answer_error(reply, ERROR_UNAVAILABLE,
+                     "Redis is out of memory, so no lease is added; renewals and releases go on. "
+                     "Free some, or raise its maxmemory");
+    else
+        answer_error(reply, ERROR_LIMIT,
+                     "more leases would fill Redis's memory: release some, or raise its maxmemory");
+}
 
+void answer_refusal(struct reply *reply, const struct outcome *outcome, lease_time now)
+{
     switch (outcome->verdict) {
-    case VERDICT_HELD:
-        if (reply->is_watch)
-            answer_lease(reply, outcome->lease, 0, now);
-        else
-            answer_grant(reply, outcome, now);
-        break;
     case VERDICT_BUSY:
     case VERDICT_CANCELLED:
         answer_busy(reply, outcome->holder, outcome->waiters, outcome->verdict != VERDICT_BUSY,
@@ -56,6 +69,13 @@ void answer_outcome(struct reply *reply, const struct outcome *outcome, lease_ti
     case VERDICT_LOST:
         answer_lost(reply, lease_end_name(outcome->reason));
         break;
+    case VERDICT_UNCONFIRMED:
+        answer_unconfirmed(reply);
+        break;
+    case VERDICT_NO_ROOM:
+        answer_no_room(reply);
+        break;
+    case VERDICT_HELD:
     case VERDICT_QUEUED:
     case VERDICT_UNAVAILABLE:
         answer_unavailable(reply);
@@ -73,6 +93,19 @@ void answer_outcome(struct reply *reply, const struct outcome *outcome, lease_ti
     case VERDICT_TOO_MANY_WAITERS:
         answer_error(reply, ERROR_LIMIT, "too many waiters: try later, or raise limits.waiters");
         break;
+    }
+}
+
+void answer_outcome(struct reply *reply, const struct outcome *outcome, lease_time now)
+{
+    assert(outcome->verdict != VERDICT_QUEUED);
+    if (outcome->verdict != VERDICT_HELD) {
+        reply->client->service->metrics.failures += !reply->is_watch;
+        answer_refusal(reply, outcome, now);
+    } else if (reply->is_watch) {
+        answer_lease(reply, outcome->lease, 0, now);
+    } else {
+        answer_grant(reply, outcome, now);
     }
 }
 

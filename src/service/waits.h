@@ -7,6 +7,7 @@
 #define CLIENT_WAITS_MAX 10000
 
 /* Writes the reply to an ACQUIRE, or to a CHECK if `is_watch`, for any verdict but QUEUED. */
+void answer_refusal(struct reply *reply, const struct outcome *outcome, lease_time now);
 void answer_outcome(struct reply *reply, const struct outcome *outcome, lease_time now);
 
 /* `OK token ttl_ms=`, with room for more fields. */

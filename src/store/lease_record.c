@@ -5,6 +5,7 @@
 struct record {
     struct lease_view view;
     bool shared;
+    bool unconfirmed;
 };
 
 static const struct field record_fields[] = {
@@ -23,15 +24,18 @@ static const struct field record_fields[] = {
     FIELD("limit", AS_SMALL, struct record, view.limit),
     FIELD("slot", AS_SMALL, struct record, view.slot),
     FIELD("revoked", AS_FLAG, struct record, view.revoked),
+    FIELD("reclaimed", AS_FLAG, struct record, view.reclaimed),
+    FIELD("unconfirmed", AS_FLAG, struct record, unconfirmed),
 };
 
 #define FURTHER_NAME "\tand="
 
-void lease_record_write(struct buffer *out, const struct lease *lease)
+void lease_record_write(struct buffer *out, const struct lease *lease, bool unconfirmed)
 {
     struct record record;
 
     lease_describe(lease, &record.view);
+    record.unconfirmed = unconfirmed;
     record.shared = record.view.kind == LOCK_SHARED;
     if (record.view.renewed == record.view.since)
         record.view.renewed = 0;
@@ -85,12 +89,12 @@ static bool has_line_end(struct text value)
                               memchr(value.data, '\r', value.size) != NULL);
 }
 
-bool lease_record_read(token field, struct text value, struct stored_lease *stored)
+bool lease_record_read(token granted, struct text value, struct stored_lease *stored)
 {
-    struct record record = {.view.token = field};
+    struct record record = {.view.token = granted};
 
-    if (field == 0 || field >= TOKEN_LIMIT || has_line_end(value) || !read_names(&value, stored) ||
-        !fields_read(value, LAYOUT(record_fields), &record) ||
+    if (granted == 0 || granted >= TOKEN_LIMIT || has_line_end(value) ||
+        !read_names(&value, stored) || !fields_read(value, LAYOUT(record_fields), &record) ||
         !is_valid(&record, stored->name_count))
         return false;
     if (record.view.limit > 0)
@@ -100,5 +104,6 @@ bool lease_record_read(token field, struct text value, struct stored_lease *stor
     if (record.view.renewed == 0)
         record.view.renewed = record.view.since;
     stored->view = record.view;
+    stored->unconfirmed = record.unconfirmed;
     return true;
 }

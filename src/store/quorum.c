@@ -51,7 +51,7 @@ unsigned online_replicas(const struct redis_facts *facts)
     return (unsigned)count;
 }
 
-/* Records what a survey learned of a voter. Returns whether that is news. */
+/* Records what a topology check learned of a voter. Returns whether that is news. */
 static bool describe(struct voter *voter, const struct redis_node *node, mono_time now)
 {
     bool news = strcmp(voter->address, node->address) != 0;
@@ -73,13 +73,13 @@ static bool refresh_one(struct quorum *quorum, const struct redis_node *node, mo
     return place < quorum->count && describe(&quorum->voters[place], node, now);
 }
 
-static bool refresh(struct quorum *quorum, const struct redis_facts *survey, mono_time now)
+static bool refresh(struct quorum *quorum, const struct redis_facts *facts, mono_time now)
 {
-    bool news = refresh_one(quorum, &survey->primary, now);
+    bool news = refresh_one(quorum, &facts->primary, now);
 
-    for (size_t i = 0; i < survey->replica_count; i++) {
-        if (survey->replicas[i].online)
-            news |= refresh_one(quorum, &survey->replicas[i], now);
+    for (size_t i = 0; i < facts->replica_count; i++) {
+        if (facts->replicas[i].online)
+            news |= refresh_one(quorum, &facts->replicas[i], now);
     }
     return news;
 }
@@ -91,10 +91,10 @@ static void add(struct quorum *quorum, const struct redis_node *node, mono_time 
     quorum->enforced = quorum->count >= VOTERS_FOR_MAJORITY;
 }
 
-static bool add_one(struct quorum *quorum, const struct redis_facts *survey, mono_time now)
+static bool add_one(struct quorum *quorum, const struct redis_facts *facts, mono_time now)
 {
-    for (size_t i = 0; i < survey->replica_count && quorum->count < VOTERS_MAX; i++) {
-        const struct redis_node *replica = &survey->replicas[i];
+    for (size_t i = 0; i < facts->replica_count && quorum->count < VOTERS_MAX; i++) {
+        const struct redis_node *replica = &facts->replicas[i];
 
         if (replica->online && quorum_find(quorum, replica) == NULL) {
             add(quorum, replica, now);
@@ -119,10 +119,10 @@ static bool drop_one(struct quorum *quorum, mono_time now)
 
     /* A replaced node must go before the next is replaced, or the majority would be out of reach.
      */
-    duration patience = present >= VOTERS_FOR_MAJORITY ? 0 : VOTER_ABSENCE;
+    duration timeout = present >= VOTERS_FOR_MAJORITY ? 0 : VOTER_ABSENCE;
 
     for (size_t i = 0; i < quorum->count; i++) {
-        if (now - quorum->voters[i].present_at > patience) {
+        if (now - quorum->voters[i].present_at > timeout) {
             quorum->voters[i] = quorum->voters[--quorum->count];
             return true;
         }
@@ -130,23 +130,23 @@ static bool drop_one(struct quorum *quorum, mono_time now)
     return false;
 }
 
-void quorum_adopt(struct quorum *quorum, const struct redis_facts *survey, bool afresh,
+void quorum_adopt(struct quorum *quorum, const struct redis_facts *facts, bool afresh,
                   mono_time now)
 {
-    if (afresh || quorum_find(quorum, &survey->primary) == NULL) {
+    if (afresh || quorum_find(quorum, &facts->primary) == NULL) {
         quorum->count = 0;
-        add(quorum, &survey->primary, now);
-        while (add_one(quorum, survey, now))
+        add(quorum, &facts->primary, now);
+        while (add_one(quorum, facts, now))
             continue;
     }
     for (size_t i = 0; i < quorum->count; i++)
         quorum->voters[i].present_at = now;
-    refresh(quorum, survey, now);
+    refresh(quorum, facts, now);
 }
 
-bool quorum_update(struct quorum *quorum, const struct redis_facts *survey, mono_time now)
+bool quorum_update(struct quorum *quorum, const struct redis_facts *facts, mono_time now)
 {
-    bool news = refresh(quorum, survey, now);
+    bool news = refresh(quorum, facts, now);
 
-    return add_one(quorum, survey, now) || drop_one(quorum, now) || news;
+    return add_one(quorum, facts, now) || drop_one(quorum, now) || news;
 }

@@ -39,16 +39,18 @@ size_t quorum_majority(const struct quorum *quorum);
 /* The replicas that make a majority with the primary, or zero if none is waited for. */
 unsigned quorum_least_acks(const struct quorum *quorum);
 
-/* What to ask of WAIT. It counts replicas blindly, so each stranger raises the number by one. */
+/* What to ask of WAIT. It counts replicas blindly, so each unknown node raises the number by one.
+ */
 unsigned quorum_acks(const struct quorum *quorum, const struct redis_facts *facts);
 
 unsigned online_replicas(const struct redis_facts *facts);
 
 /* Starts a leader's view of the set. An unknown primary, or `afresh`, replaces the whole set. */
-void quorum_adopt(struct quorum *quorum, const struct redis_facts *survey, bool afresh,
+void quorum_adopt(struct quorum *quorum, const struct redis_facts *facts, bool afresh,
                   mono_time now);
 
-/* Takes in a survey, with at most one change of membership. Returns whether to store the set. */
-bool quorum_update(struct quorum *quorum, const struct redis_facts *survey, mono_time now);
+/* Takes in a topology check, with at most one change of membership. Returns whether to store the
+ * set. */
+bool quorum_update(struct quorum *quorum, const struct redis_facts *facts, mono_time now);
 
 #endif

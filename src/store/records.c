@@ -1,24 +1,38 @@
 #include "store/records.h"
 
 #include "store/fields.h"
-#include "store/store.h"
 
 static const struct field position_fields[] = {
-    FIELD("epoch", AS_TOKEN, struct position, epoch),
+    FIELD("epoch", AS_TOKEN, struct position, version.epoch),
+    FIELD("rev", AS_NUMBER, struct position, version.revision),
     FIELD("seq", AS_NUMBER, struct position, sequence),
     FIELD("clock", AS_TIME, struct position, clock),
-    FIELD("table", AS_TOKEN, struct position, version.table),
-    FIELD("rev", AS_NUMBER, struct position, version.revision),
+    FIELD("table", AS_TOKEN, struct position, term),
     FIELD("token", AS_TOKEN, struct position, last_token),
+    FIELD("log", AS_TOKEN, struct position, log.id),
+    FIELD("oldest", AS_TOKEN, struct position, log.oldest),
+    FIELD("first", AS_TOKEN, struct position, log.first),
+    FIELD("next", AS_TOKEN, struct position, log.next),
+    FIELD("sum", AS_NUMBER, struct position, log.sum),
+    FIELD("bytes", AS_TOKEN, struct position, log.bytes),
+    FIELD("old_fields", AS_SMALL, struct position, log.old_fields),
+    FIELD("incomplete", AS_FLAG, struct position, log.incomplete),
 };
 
 static const struct field leader_fields[] = {
     FIELD("daemon", AS_NUMBER, struct leader_record, daemon),
+    FIELD("process", AS_NUMBER, struct leader_record, process),
     FIELD("address", AS_STRING, struct leader_record, address),
     FIELD("resigned", AS_FLAG, struct leader_record, resigned),
-    FIELD("incomplete", AS_FLAG, struct leader_record, incomplete),
-    FIELD("not_before", AS_DEADLINE, struct leader_record, not_before),
-    FIELD("max_ttl", AS_DEADLINE, struct leader_record, max_ttl),
+    FIELD("store", AS_TOKEN, struct leader_record, store_id),
+    FIELD("max_ttl", AS_DEADLINE, struct leader_record, limits.max_ttl),
+    FIELD("switchover", AS_DEADLINE, struct leader_record, limits.switchover),
+    FIELD("grace", AS_FLAG, struct leader_record, grace.on),
+    FIELD("owed", AS_FLAG, struct leader_record, grace.owed),
+    FIELD("reclaims_from", AS_DEADLINE, struct leader_record, grace.reclaims_from),
+    FIELD("grace_ends", AS_DEADLINE, struct leader_record, grace.ends),
+    FIELD("grace_epoch", AS_TOKEN, struct leader_record, grace_epoch),
+    FIELD("blocked_from", AS_DEADLINE, struct leader_record, blocked_from),
     FIELD("redis", AS_STRING, struct leader_record, history.address),
     FIELD("run_id", AS_STRING, struct leader_record, history.run_id),
     FIELD("replid", AS_STRING, struct leader_record, history.replid),
@@ -32,25 +46,22 @@ static const struct field voter_fields[] = {
     FIELD("full_syncs", AS_NUMBER, struct voter, full_syncs),
 };
 
-static const struct field testimony_fields[] = {
-    FIELD("daemon", AS_NUMBER, struct testimony, daemon),
-    FIELD("led", AS_TOKEN, struct testimony, led),
-    FIELD("table", AS_TOKEN, struct testimony, seen.table),
-    FIELD("rev", AS_NUMBER, struct testimony, seen.revision),
-    FIELD("token", AS_TOKEN, struct testimony, last_token),
-    FIELD("max_ttl", AS_DEADLINE, struct testimony, max_ttl),
-    FIELD("acks", AS_SMALL, struct testimony, majority_acks),
-};
+#define HEIR_KEY "heir="
 
 static const struct field member_fields[] = {
-    FIELD("answers", AS_TOKEN, struct member, answers),
+    FIELD("daemon", AS_NUMBER, struct member, daemon),
+    FIELD("process", AS_NUMBER, struct member, process),
     FIELD("beats", AS_NUMBER, struct member, beats),
-};
-
-static const struct field witness_fields[] = {
-    FIELD("redis", AS_NUMBER, struct witness, redis_key),
-    FIELD("stopped_epoch", AS_TOKEN, struct witness, stopped_epoch),
-    FIELD("stopped_seq", AS_NUMBER, struct witness, stopped_sequence),
+    FIELD("epoch", AS_TOKEN, struct member, seen.epoch),
+    FIELD("rev", AS_NUMBER, struct member, seen.revision),
+    FIELD("table", AS_TOKEN, struct member, term),
+    FIELD("token", AS_TOKEN, struct member, last_token),
+    FIELD("answers", AS_TOKEN, struct member, answers),
+    FIELD("max_ttl", AS_DEADLINE, struct member, limits.max_ttl),
+    FIELD("switchover", AS_DEADLINE, struct member, limits.switchover),
+    FIELD("owes", AS_TOKEN, struct member, owes),
+    FIELD("damaged", AS_TOKEN, struct member, damaged),
+    FIELD("leaving", AS_FLAG, struct member, leaving),
 };
 
 void position_write(struct buffer *out, const struct position *position)
@@ -58,11 +69,29 @@ void position_write(struct buffer *out, const struct position *position)
     fields_write(out, LAYOUT(position_fields), position, false);
 }
 
-bool position_read(struct text text, struct position *position)
+static bool read_position_fields(struct text text, struct position *position)
 {
     *position = (struct position){0};
-    return fields_read(text, LAYOUT(position_fields), position) && position->epoch != 0 &&
+    return fields_read(text, LAYOUT(position_fields), position) && position->version.epoch != 0 &&
            position->clock != 0;
+}
+
+bool position_read(struct text text, struct position *position)
+{
+    const struct log_extent *log = &position->log;
+
+    return read_position_fields(text, position) && log->id != 0 && log->oldest != 0 &&
+           log->oldest <= log->first && log->first <= log->next &&
+           log->old_fields <= OLD_FIELDS_TO_DELETE;
+}
+
+bool heir_list_has(const struct heir_list *list, daemon_id daemon)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (list->daemons[i] == daemon)
+            return true;
+    }
+    return false;
 }
 
 void leader_record_write(struct buffer *out, const struct leader_record *record)
@@ -72,31 +101,61 @@ void leader_record_write(struct buffer *out, const struct leader_record *record)
         buffer_add(out, TEXT("\n"));
         fields_write(out, LAYOUT(voter_fields), &record->quorum.voters[i], false);
     }
+    for (size_t i = 0; i < record->heirs.count; i++) {
+        buffer_add(out, TEXT("\n" HEIR_KEY));
+        buffer_add_number(out, record->heirs.daemons[i]);
+    }
 }
 
-static bool voter_read(struct text text, struct voter *voter)
+static bool read_voter(struct text row, struct quorum *quorum)
 {
-    return fields_read(text, LAYOUT(voter_fields), voter) && voter->address[0] != '\0';
+    if (quorum->count == VOTERS_MAX)
+        return false;
+
+    struct voter *voter = &quorum->voters[quorum->count++];
+
+    return fields_read(row, LAYOUT(voter_fields), voter) && voter->address[0] != '\0';
+}
+
+static bool read_heir(struct text row, struct heir_list *heirs)
+{
+    text_cut(&row, '=');
+    return heirs->count < ROSTER_MAX && text_to_number(row, &heirs->daemons[heirs->count++]);
 }
 
 bool leader_record_read(struct text text, struct leader_record *record)
 {
-    struct quorum *quorum = &record->quorum;
-
     *record = (struct leader_record){0};
     if (!fields_read(text_cut(&text, ROW_SEPARATOR), LAYOUT(leader_fields), record))
         return false;
     while (text.size > 0) {
-        if (quorum->count == VOTERS_MAX ||
-            !voter_read(text_cut(&text, ROW_SEPARATOR), &quorum->voters[quorum->count++]))
+        struct text row = text_cut(&text, ROW_SEPARATOR);
+
+        if (text_starts_with(row, TEXT(HEIR_KEY)) ? !read_heir(row, &record->heirs)
+                                                  : !read_voter(row, &record->quorum))
             return false;
     }
-    return record->daemon != 0 && record->max_ttl > 0;
+    return record->daemon != 0 && record->limits.max_ttl > 0;
 }
 
-static bool testimony_read(struct text text, struct testimony *testimony)
+bool format_1_read(struct text position_text, struct text leader_text, struct position *position,
+                   struct leader_record *record)
 {
-    return fields_read(text, LAYOUT(testimony_fields), testimony) && testimony->daemon != 0;
+    static const struct field incomplete[] = {
+        FIELD("incomplete", AS_FLAG, struct log_extent, incomplete)};
+
+    if (!read_position_fields(position_text, position) || !leader_record_read(leader_text, record))
+        return false;
+
+    /* Its leases change in place, so a copy of them is good for one position only. */
+    position->log = (struct log_extent){.id = position->version.epoch,
+                                        .oldest = 1,
+                                        .first = 1,
+                                        .next = 1,
+                                        .sum = position->sequence,
+                                        .old_fields = OLD_FIELDS_IN_USE};
+    position->version.epoch = position->term;
+    return fields_read(text_cut(&leader_text, ROW_SEPARATOR), LAYOUT(incomplete), &position->log);
 }
 
 void roster_write(struct buffer *out, const struct roster *roster)
@@ -104,20 +163,23 @@ void roster_write(struct buffer *out, const struct roster *roster)
     for (size_t i = 0; i < roster->count; i++) {
         if (i > 0)
             buffer_add(out, TEXT("\n"));
-        fields_write(out, LAYOUT(testimony_fields), &roster->members[i].testimony, false);
-        fields_write(out, LAYOUT(member_fields), &roster->members[i], true);
+        fields_write(out, LAYOUT(member_fields), &roster->members[i], false);
     }
 }
 
 bool roster_read(struct text text, struct roster *roster)
 {
     for (roster->count = 0; text.size > 0; roster->count++) {
-        struct text row = text_cut(&text, ROW_SEPARATOR);
         struct member member = {0};
 
-        if (roster->count == ROSTER_MAX || !testimony_read(row, &member.testimony) ||
-            !fields_read(row, LAYOUT(member_fields), &member))
+        if (roster->count == ROSTER_MAX ||
+            !fields_read(text_cut(&text, ROW_SEPARATOR), LAYOUT(member_fields), &member) ||
+            member.daemon == 0)
             return false;
+
+        /* Format 1 counted revisions within a term. */
+        if (member.seen.epoch == 0 && member.seen.revision > 0)
+            member.seen.epoch = member.term;
         roster->members[roster->count] = member;
     }
     return true;
@@ -126,7 +188,7 @@ bool roster_read(struct text text, struct roster *roster)
 const struct member *roster_find(const struct roster *roster, daemon_id daemon)
 {
     for (size_t i = 0; i < roster->count; i++) {
-        if (roster->members[i].testimony.daemon == daemon)
+        if (roster->members[i].daemon == daemon)
             return &roster->members[i];
     }
     return NULL;
@@ -137,7 +199,7 @@ void roster_remove(struct roster *roster, daemon_id daemon)
     size_t kept = 0;
 
     for (size_t i = 0; i < roster->count; i++) {
-        if (roster->members[i].testimony.daemon != daemon)
+        if (roster->members[i].daemon != daemon)
             roster->members[kept++] = roster->members[i];
     }
     roster->count = kept;
@@ -145,54 +207,8 @@ void roster_remove(struct roster *roster, daemon_id daemon)
 
 void roster_put(struct roster *roster, const struct member *member)
 {
-    roster_remove(roster, member->testimony.daemon);
+    roster_remove(roster, member->daemon);
     if (roster->count == ROSTER_MAX)
-        roster_remove(roster, roster->members[0].testimony.daemon);
+        roster_remove(roster, roster->members[0].daemon);
     roster->members[roster->count++] = *member;
-}
-
-#define WITNESS_STAMP "picket-state "
-
-void witness_write(struct buffer *out, const struct witness *witness)
-{
-    size_t start = buffer_size(out);
-
-    buffer_add(out, TEXT(WITNESS_STAMP));
-    buffer_add_number(out, STORED_FORMAT);
-    buffer_add(out, TEXT("\n"));
-    fields_write(out, LAYOUT(testimony_fields), &witness->testimony, false);
-    fields_write(out, LAYOUT(witness_fields), witness, true);
-    buffer_add(out, TEXT("\n"));
-
-    size_t padding = WITNESS_SIZE - (buffer_size(out) - start);
-    char *room = buffer_reserve(out, padding);
-
-    if (room == NULL)
-        return;
-    memset(room, ' ', padding);
-    room[padding - 1] = '\n';
-    out->end += padding;
-}
-
-const char *witness_read(struct text text, struct witness *witness)
-{
-    static const char damaged[] = "the saved state is damaged; stop every lock holder, or wait for "
-                                  "lease.max_ttl, and then delete the file";
-    bool is_whole = text.size == WITNESS_SIZE;
-    struct text stamp = text_cut(&text, ROW_SEPARATOR);
-    struct text row = text_cut(&text, ROW_SEPARATOR);
-    uint64_t format;
-
-    *witness = (struct witness){0};
-    if (!text_starts_with(stamp, TEXT(WITNESS_STAMP)))
-        return damaged;
-    text_cut(&stamp, ' ');
-    if (!text_to_number(stamp, &format))
-        return damaged;
-    if (format > STORED_FORMAT)
-        return "the saved state has a newer format than this picketd reads; upgrade picketd";
-    if (!is_whole || !testimony_read(row, &witness->testimony) ||
-        !fields_read(row, LAYOUT(witness_fields), witness))
-        return damaged;
-    return NULL;
 }

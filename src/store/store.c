@@ -1,354 +1,780 @@
-/* The store's entry points, and the steps that every phase shares. */
+/*
+ * The store's state machine. Only enter() changes the phase.
+ *
+ *                                +--> PREPARING ----------+--> SERVING --+
+ *     FOLLOWING --> CLAIMING ----+--> PROVING --+---------+              +--> RESIGNING
+ *       ^   |                    +--------------+--> GRACE (--> SERVING) +        |
+ *       |   |                                                                     |
+ *       |   +--> CLOSING <--------------------------------------------------------+
+ *       |           +--> STOPPED
+ *       +-- from any phase with an epoch, on any surprise, and at the end of a grace period
+ *
+ * There is one answer to every surprise, a resync: give up the epoch, read Redis afresh, ask
+ * trust.c for a plan, and claim a new epoch. That fences off any commit that is still on its way.
+ */
 #include "store/store.h"
 
-#include <assert.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "store/internal.h"
+#include "store/announce.h"
+#include "store/follower.h"
+#include "store/leader.h"
+#include "store/proofs.h"
+#include "store/tokens.h"
+#include "store/topology.h"
 
-#define SURVEY_RETRY (100 * MILLISECOND)
-#define STOP_PATIENCE (3 * SECOND)
+/* Not zero, which stands for "none" on the lease clock. */
+#define FIRST_CLOCK MINUTE
 
-/* Trouble that passes faster than this is not worth a line in the log. */
-#define PROBLEM_LOG_DELAY (250 * MILLISECOND)
-#define PROBLEM_LOG_INTERVAL (10 * SECOND)
+/* How long heirs get to answer before clients are told of a grace period. */
+#define ANSWER_TIMEOUT (3 * SECOND)
+#define EAGER_HEARTBEAT (20 * MILLISECOND)
 
-/*
- * What a daemon saw on another Redis must not unseat this one's leader, so it starts over as a
- * newcomer. Its old leases may still be held, though, so no namespace counts as new to it.
- */
-static void change_redis(struct witness *witness, const struct store_options *options)
-{
-    struct testimony *own = &witness->testimony;
+/* How long a daemon may take to stop: if others depend on it, if not, and when told again. */
+#define HANDOVER_TIMEOUT (25 * SECOND)
+#define STOP_TIMEOUT (3 * SECOND)
+#define LAST_TIMEOUT (300 * MILLISECOND)
 
-    witness->redis_key = options->redis_key;
-    own->daemon = options->random | 1;
-    if (own->seen.table != 0 || own->led != 0)
-        own->seen = UNKNOWN_VERSION;
-    own->led = 0;
-    own->majority_acks = 0;
-}
+enum phase {
+    PHASE_FOLLOWING, /* as a standby, or on the way to a claim */
+    PHASE_CLAIMING,
+    PHASE_PREPARING, /* a new term, until the state file has it */
+    PHASE_PROVING,   /* in grace, but the memory proof is expected any moment */
+    PHASE_GRACE,
+    PHASE_SERVING,
+    PHASE_RESIGNING,
+    PHASE_CLOSING, /* the last save */
+    PHASE_STOPPED,
+};
+
+/* An operator's word, which counts for the next claim only. */
+struct waiver {
+    enum {
+        WAIVES_NOTHING,
+        WAIVES_GRACE,
+        WAIVES_FIRST_START,
+        WAIVES_REPLICAS
+    } what;
+    mono_time until;
+};
+
+struct store {
+    struct store_options options;
+    char address[ADDRESS_TEXT_MAX + 1];
+    struct store_host host;
+    struct store_events events;
+    struct locks *locks;
+
+    struct node node;
+    struct tokens tokens;
+    struct pending pending;
+    struct head head;
+    struct topology topology;
+    struct follower follower;
+    struct leader leader;
+    struct problem problem;
+
+    enum phase phase;
+    mono_time phase_began;
+    bool linked;
+    bool leading; /* from a claim until another daemon's is seen */
+    bool failed;
+    duration clock_offset; /* the lease clock minus the monotonic clock */
+
+    mono_time wished_since;   /* to lead; else FOREVER */
+    mono_time standing_since; /* by; else FOREVER */
+    mono_time shorthanded_at; /* when Redis last lacked replicas, since the last claim or leader */
+    struct waiver waiver;
+    mono_time stop_asked_at; /* FOREVER until store_stop() */
+    mono_time stop_by;
+    bool handover_announced;
+
+    daemon_id followed; /* the leader last named in the log */
+    bool grace_announced;
+    struct store_status counts;
+};
 
 struct store *store_new(const struct store_options *options, const struct store_host *host,
                         const struct store_events *events, struct locks *locks, const char **error)
 {
-    struct witness witness = {0};
-
-    *error = options->witness.size > 0 ? witness_read(options->witness, &witness) : NULL;
-    if (*error != NULL)
-        return NULL;
-
     struct store *store = must_allocate(sizeof *store);
 
+    store->options = *options;
+    store->options.address = store->address;
+    store->options.max_ttl = time_round_up(options->max_ttl);
+    store->options.switchover_time = time_round_up(options->switchover_time);
+    text_copy(store->address, sizeof store->address, text_of(options->address));
     store->host = *host;
+    *error = node_init(&store->node, &store->options, &store->host);
+    if (*error != NULL) {
+        free(store);
+        return NULL;
+    }
     store->events = *events;
     store->locks = locks;
-    store->changes = locks_changes(locks);
-    text_copy(store->address, sizeof store->address, text_of(options->address));
-    store->max_ttl = (options->max_ttl + MILLISECOND - 1) / MILLISECOND * MILLISECOND;
-    store->replica_acks = options->replica_acks;
-    store->private_redis = options->private_redis;
-    store->wanted_since = FOREVER;
-    store->owed_since = FOREVER;
-    store->queued_since = FOREVER;
-    store->stop_by = FOREVER;
-    store->resume_until = -FOREVER;
-    store->lacked_replicas_at = -FOREVER;
-    store->left_at = FOREVER;
-    store->token_offset = -FOREVER;
-    store->problem.log_at = FOREVER;
-    store->saved = witness;
-    if (options->witness.size == 0 || witness.redis_key != options->redis_key)
-        change_redis(&witness, options);
-    witness.testimony.max_ttl = time_max(witness.testimony.max_ttl, store->max_ttl);
-    store->witness = witness;
+    store->pending.link = &store->host.link;
+    tokens_init(&store->tokens);
+    topology_init(&store->topology, &store->options);
+    follower_init(&store->follower, &store->node, &store->pending, locks);
+    leader_init(&store->leader, &store->node, &store->pending, locks,
+                &store->follower.reader.old_fields);
+    store->clock_offset = FIRST_CLOCK;
+    store->wished_since = store->standing_since = FOREVER;
+    store->shorthanded_at = -FOREVER;
+    store->stop_asked_at = store->stop_by = FOREVER;
     return store;
 }
 
 void store_free(struct store *store)
 {
-    end_loading(store);
-    buffer_free(&store->head.counter_text);
-    buffer_free(&store->head.position_text);
-    buffer_free(&store->head.roster_text);
-    buffer_free(&store->lead.position_text);
-    buffer_free(&store->scratch);
+    leader_free(&store->leader);
+    follower_free(&store->follower);
+    head_free(&store->head);
+    pending_free(&store->pending);
+    node_free(&store->node);
     free(store);
 }
 
-void store_say(struct store *store, enum log_level level, const char *format, ...)
+static wall_time wall_clock(const struct store *store)
 {
-    char message[2 * PROBLEM_SIZE];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    store->host.log(store->host.context, level, message);
+    return store->host.wall_clock(store->host.context);
 }
 
-void store_set_problem(struct store *store, mono_time now, const char *format, ...)
+static bool is_stopping(const struct store *store)
 {
-    struct problem *problem = &store->problem;
-    char text[PROBLEM_SIZE];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void)vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    if (strcmp(text, problem->text) == 0)
-        return;
-    text_copy(problem->text, sizeof problem->text, text_of(text));
-    problem->is_new = true;
-    if (problem->log_at == FOREVER)
-        problem->log_at = now + PROBLEM_LOG_DELAY;
+    return store->stop_asked_at != FOREVER;
 }
 
-void store_clear_problem(struct store *store)
+static bool has_epoch(const struct store *store)
 {
-    if (store->problem.text[0] == '\0')
-        return;
-    if (store->problem.logged)
-        store_say(store, LEVEL_INFO, "Redis is usable again");
-    store->problem = (struct problem){.log_at = FOREVER};
+    return store->phase >= PHASE_PREPARING && store->phase <= PHASE_RESIGNING;
 }
 
-static mono_time log_problem(struct store *store, mono_time now)
+static bool takes_requests(const struct store *store)
 {
-    struct problem *problem = &store->problem;
-
-    if (!problem->is_new)
-        return FOREVER;
-    if (now < problem->log_at)
-        return problem->log_at;
-    store_say(store, LEVEL_WARNING, "cannot serve locks: %s", problem->text);
-    problem->logged = true;
-    problem->is_new = false;
-    problem->log_at = now + PROBLEM_LOG_INTERVAL;
-    return FOREVER;
+    return store->phase == PHASE_SERVING || store->phase == PHASE_GRACE;
 }
 
-struct flight *store_take_off(struct store *store, enum flight_kind kind, mono_time now)
+static void pause_unless_open(struct store *store)
 {
-    assert(store->flight_count < FLIGHTS_MAX);
-
-    struct flight *flight = &store->flights[store->flight_count++];
-
-    *flight = (struct flight){.kind = kind, .sent_at = now};
-    return flight;
+    locks_set_paused(store->locks, !takes_requests(store) || is_stopping(store));
 }
 
-static struct flight land(struct store *store)
+static void enter(struct store *store, enum phase phase, mono_time now)
 {
-    assert(store->flight_count > 0);
-
-    struct flight flight = store->flights[0];
-
-    memmove(store->flights, store->flights + 1, --store->flight_count * sizeof flight);
-    return flight;
+    store->phase = phase;
+    store->phase_began = now;
+    pause_unless_open(store);
 }
 
-size_t store_count_flights(const struct store *store, enum flight_kind kind)
+/* Gives up on the replies that are held back. */
+static void abandon(struct store *store, mono_time now)
 {
-    size_t count = 0;
-
-    for (size_t i = 0; i < store->flight_count; i++)
-        count += store->flights[i].kind == kind;
-    return count;
-}
-
-void store_abandon(struct store *store, mono_time now)
-{
-    store->owed_since = FOREVER;
-    store->queued_since = FOREVER;
+    pipeline_owe_nothing(&store->leader.pipeline);
     locks_set_paused(store->locks, true);
     store->events.abandoned(store->events.context);
     locks_abandon(store->locks, store_clock(store, now));
+    pause_unless_open(store);
 }
 
-void store_forget(struct store *store, mono_time now)
+/* Replies that are held back may yet be confirmed, in the next epoch. */
+static void resync(struct store *store, mono_time now)
 {
-    store->memory.valid = false;
-    if (store->phase == PHASE_SERVING)
-        store_doubt(store, now);
-    else
-        store_abandon(store, now);
-}
-
-void store_doubt(struct store *store, mono_time now)
-{
-    if (store->phase == PHASE_STOPPED)
+    if (store->phase >= PHASE_CLOSING)
         return;
-    if (store->phase == PHASE_SERVING)
-        store->owed_since = time_min(store->owed_since, now);
-    for (size_t i = 0; i < store->flight_count; i++)
-        store->flights[i].kind = FLIGHT_IGNORED;
-    end_loading(store);
-    locks_set_paused(store->locks, true);
-    changes_rewind(store->changes);
-    store->phase = PHASE_WATCHING;
+    pending_ignore_all(&store->pending);
+    pipeline_rewind(&store->leader.pipeline, takes_requests(store), now);
     store->head.known = false;
-    store->wanted_since = FOREVER;
-    store->poll_at = now;
-    if (!store->memory.valid && store->owed_since != FOREVER)
-        store_abandon(store, now);
+    store->wished_since = FOREVER;
+    follower_resync(&store->follower, now);
+    enter(store, PHASE_FOLLOWING, now);
 }
 
-void store_halt(struct store *store, mono_time now)
+static void close_down(struct store *store, mono_time now)
 {
-    store_doubt(store, now);
-    store_abandon(store, now);
-    store->phase = PHASE_STOPPED;
+    resync(store, now);
+    enter(store, PHASE_CLOSING, now);
+    abandon(store, now);
+    store->stop_by = time_min(store->stop_by, now + STOP_TIMEOUT);
 }
 
-bool is_confirmed(const struct store *store, mono_time now)
+static void begin_serving(struct store *store, mono_time now)
 {
-    return store->survey.good &&
-           (store->private_redis || now - store->survey.confirmed_at < CONFIRMATION_LIFE);
+    leader_begin_serving(&store->leader, store->clock_offset, now);
+    store->grace_announced = false;
+    enter(store, PHASE_SERVING, now);
 }
 
-duration grace_length(const struct store *store, duration max_ttl)
+static void begin_grace(struct store *store, mono_time now)
 {
-    /* A leader that is cut off with a replaced primary may go on granting for that much longer. */
-    return max_ttl + (store->private_redis ? 0 : CONFIRMATION_LIFE);
+    const struct leader_record *record = leader_record(&store->leader);
+
+    enter(store, PHASE_GRACE, now);
+    abandon(store, now);
+    leader_begin_grace(&store->leader);
+    if (store->leader.plan == PLAN_INHERIT_GRACE && store->grace_announced)
+        return;
+    store->grace_announced = true;
+    store->counts.grace_periods++;
+    announce_grace(&store->host, &store->leader, record->grace.ends - store_clock(store, now));
+}
+
+/* Takes in the head that a reply brought. Returns false, having failed, if it is too new. */
+static bool learn_head(struct store *store, const struct pending_request *request,
+                       const struct call_reply *reply, mono_time now)
+{
+    struct head *head = &store->head;
+
+    if (!head_read(head, &reply->head, request->sent_at, now)) {
+        problem_set(&store->problem, now,
+                    "the namespace in Redis has a newer format than this picketd reads (%d); "
+                    "upgrade picketd, or choose another redis.namespace",
+                    STORED_FORMAT);
+        store->failed = true;
+        close_down(store, now);
+        return false;
+    }
+    tokens_learn(&store->tokens, head->position.last_token, head->unchanged_since);
+    node_meet_redis(&store->node, reply->facts,
+                    tokens_floor(&store->tokens, wall_clock(store), now) + 1);
+    node_learn_head(&store->node, head);
+    tokens_learn(&store->tokens, store->node.state.last_token, now);
+    leader_observe(&store->leader, head);
+    return true;
+}
+
+static void report_missing_replicas(struct store *store, unsigned have, unsigned need,
+                                    mono_time now)
+{
+    store->shorthanded_at = now;
+    problem_set(&store->problem, now,
+                "a write must reach %u of Redis's replicas but reaches %u; bring them back, or if "
+                "they are gone for good, %s",
+                need, have,
+                store->options.replica_acks == REPLICA_ACKS_AUTO ? "run `picket resume --force`"
+                                                                 : "lower redis.replica_acks");
+}
+
+static bool is_waived(const struct store *store, unsigned what, mono_time now)
+{
+    return store->waiver.what == what && now < store->waiver.until;
+}
+
+static enum table_state table_state(const struct store *store)
+{
+    if (store->leader.log_id == 0)
+        return follower_table(&store->follower, &store->head);
+    return leader_owns_log(&store->leader, &store->head) ? TABLE_WHOLE : TABLE_STALE;
+}
+
+static struct evidence gather_evidence(const struct store *store, mono_time now)
+{
+    return (struct evidence){
+        .options = &store->options,
+        .head = &store->head,
+        .node = &store->node,
+        .facts = &store->topology.facts,
+        .table = table_state(store),
+        .clock = store_clock(store, now),
+        .has_memory = leader_has_memory(&store->leader, now),
+        .leading = store->leading,
+        .saw_a_leader = store->follower.saw_a_leader,
+        .waived = is_waived(store, WAIVES_GRACE, now) ||
+                  (is_waived(store, WAIVES_FIRST_START, now) && store->node.state.term == 0),
+        .wished = now - store->wished_since,
+        .shorthanded_ago = now - store->shorthanded_at,
+    };
+}
+
+static void claim(struct store *store, enum plan plan, const struct evidence *evidence,
+                  mono_time now)
+{
+    struct text text = buffer_text(&store->head.counter_text);
+    token counter = 0;
+
+    if (text.size > 0 && (!text_to_number(text, &counter) || counter >= TOKEN_LIMIT)) {
+        problem_set(&store->problem, now,
+                    "the token counter in Redis is not a token; delete that key");
+        return;
+    }
+
+    token epoch = tokens_begin_epoch(&store->tokens, counter, wall_clock(store), now);
+
+    if (epoch == 0) {
+        problem_set(&store->problem, now,
+                    "tokens are about to pass 2^53; check the wall clock, and if it was ever "
+                    "centuries ahead, move to a new namespace");
+        return;
+    }
+    store->counts.proof = plan_keeps_log(plan) ? trust_redis(evidence) : NULL;
+    leader_claim(&store->leader, plan, evidence, counter, epoch, now);
+    enter(store, PHASE_CLAIMING, now);
+}
+
+/* A claim rests on a topology check made after the wish, and on a read made after the check. */
+static bool has_fresh_evidence(struct store *store, const struct redis_facts *read, mono_time now)
+{
+    struct topology *topology = &store->topology;
+
+    if (!topology_require(topology, store->wished_since, now))
+        return false;
+    if (store->head.asked_at < topology->answered_at) {
+        follower_hurry(&store->follower, now);
+        return false;
+    }
+    if (strcmp(topology->facts.primary.replid, read->primary.replid) == 0)
+        return true;
+    topology_check_soon(topology);
+    return false;
+}
+
+static void try_to_claim(struct store *store, mono_time now)
+{
+    const struct redis_facts *facts = &store->topology.facts;
+    unsigned acks = leader_choose_quorum(&store->leader, &store->head, facts,
+                                         is_waived(store, WAIVES_REPLICAS, now), now);
+    struct evidence evidence = gather_evidence(store, now);
+    enum plan plan = trust_plan(&evidence);
+    bool keeps_term = plan == PLAN_PROVE_MEMORY ||
+                      (plan == PLAN_SERVE && !leader_needs_new_term(&store->leader, plan));
+
+    topology_check_soon(&store->topology);
+    if (online_replicas(facts) < acks) {
+        report_missing_replicas(store, online_replicas(facts), acks, now);
+    } else if (is_stopping(store) &&
+               (plan == PLAN_GRACE || plan == PLAN_GRACE_WITH_TABLE || plan == PLAN_FIRST_START)) {
+        /* It has nothing to hand over. A leader that has may yet need its word. */
+        if (store->leading || !follower_is_needed(&store->follower, now))
+            close_down(store, now);
+    } else if (store->node.failing && !keeps_term) {
+        problem_set(&store->problem, now, "cannot write to the state directory; check its disk");
+    } else if (plan != PLAN_WAIT) {
+        claim(store, plan, &evidence, now);
+    }
+}
+
+static void stand_by(struct store *store, mono_time now)
+{
+    const struct head *head = &store->head;
+
+    store->wished_since = FOREVER;
+    store->standing_since = time_min(store->standing_since, now);
+
+    /* A Redis that refuses writes still answers reads, so only a leader's commit shows it well. */
+    if (head->has_moved && topology_is_confirmed(&store->topology, now)) {
+        store->shorthanded_at = -FOREVER;
+        problem_clear(&store->problem, &store->host);
+    }
+    if (head->intact && store->followed != head->record.daemon) {
+        store->followed = head->record.daemon;
+        host_log(&store->host, LEVEL_INFO, "standing by; the leader is %s", head->record.address);
+    }
+}
+
+/* Another process's log is the latest, and this daemon's memory can do no better. */
+static bool is_superseded(const struct store *store, mono_time now)
+{
+    const struct head *head = &store->head;
+
+    return head->intact && !node_knows_better(&store->node, &head->position) &&
+           !leader_owns_log(&store->leader, head) && !leader_has_memory(&store->leader, now);
+}
+
+static void step_down(struct store *store, mono_time now)
+{
+    const struct leader_record *record = &store->head.record;
+
+    abandon(store, now);
+    leader_give_up_table(&store->leader);
+    log_reader_discard(&store->follower.reader);
+    if (record->process == store->node.process)
+        return;
+    store->leading = false;
+    store->followed = record->daemon;
+    store->grace_announced = false;
+    host_log(
+        &store->host, LEVEL_WARNING,
+        "no longer the leader: %s took over while this daemon was stalled or cut off from Redis",
+        record->address);
+}
+
+static void follow_log(struct store *store, const struct pending_request *read,
+                       const struct call_reply *reply, mono_time now)
+{
+    const struct head *head = &store->head;
+    struct follower *follower = &store->follower;
+    uint64_t damaged = follower->reader.damaged;
+
+    /* The stored clock, plus the time that has surely passed since it was written. */
+    if (follower_can_follow(follower, head))
+        store->clock_offset = head->position.clock - head->unchanged_since;
+    follower_replay(follower, head, read->read_from, reply, now);
+    if (damaged == 0)
+        announce_damage(&store->host, follower->reader.damaged);
+}
+
+static bool has_handed_over(const struct store *store, mono_time now)
+{
+    const struct head *head = &store->head;
+
+    if (!store->leading)
+        return follower_has_signed_out(&store->follower, head, now);
+    return head->intact && head->record.process == store->node.process && head->record.resigned;
+}
+
+static void read_answered(struct store *store, const struct pending_request *read,
+                          const struct call_reply *reply, mono_time now)
+{
+    if (!learn_head(store, read, reply, now))
+        return;
+    if (store->leading && is_superseded(store, now) &&
+        (store->leader.log_id != 0 || store->head.record.process != store->node.process))
+        step_down(store, now);
+    if (!store->leading)
+        node_shun_twin(&store->node, &store->head, store->tokens.anchor, now);
+    follower_observe(&store->follower, &store->head, now);
+    if (store->leader.log_id == 0)
+        follow_log(store, read, reply, now);
+    if (is_stopping(store) && has_handed_over(store, now)) {
+        close_down(store, now);
+        return;
+    }
+
+    struct evidence evidence = gather_evidence(store, now);
+
+    if (trust_wishes_to_lead(&evidence)) {
+        store->wished_since = time_min(store->wished_since, read->sent_at);
+        if (has_fresh_evidence(store, reply->facts, now))
+            try_to_claim(store, now);
+    } else {
+        stand_by(store, now);
+    }
+    if (store->phase == PHASE_FOLLOWING)
+        follower_report(&store->follower, &store->head, is_stopping(store), now);
+}
+
+static bool has_enough_acks(struct store *store, const struct call_reply *reply, mono_time now)
+{
+    unsigned need = reply->facts != NULL ? leader_acks_needed(&store->leader, reply->facts) : 0;
+
+    if (reply->acks < need)
+        report_missing_replicas(store, reply->acks, need, now);
+    return reply->acks >= need;
+}
+
+static void claim_answered(struct store *store, const struct pending_request *claim,
+                           const struct call_reply *reply, mono_time now)
+{
+    struct leader *leader = &store->leader;
+    const struct leader_record *before = &store->head.record;
+
+    if (!reply->applied) {
+        /* Perhaps only a report got in first, so the silence seen so far still counts. */
+        follower_hurry(&store->follower, now);
+        enter(store, PHASE_FOLLOWING, now);
+        return;
+    }
+    if (!history_matches(&leader_record(leader)->history, reply->facts) ||
+        !has_enough_acks(store, reply, now)) {
+        resync(store, now);
+        return;
+    }
+    if (!store->leading && store->head.intact && before->daemon != store->node.state.daemon) {
+        store->counts.takeovers++;
+        host_log(&store->host, LEVEL_INFO, "took over from %s, which %s", before->address,
+                 before->resigned ? "resigned" : "had stopped serving; check on it");
+    }
+    if (!learn_head(store, claim, reply, now))
+        return;
+    problem_clear(&store->problem, &store->host);
+    store->leading = true;
+    store->followed = 0;
+    store->standing_since = FOREVER;
+    store->shorthanded_at = -FOREVER;
+    store->waiver.what = WAIVES_NOTHING;
+    log_reader_stop(&store->follower.reader);
+    pipeline_confirm(&leader->pipeline, claim);
+    log_writer_measure(&leader->pipeline.writer, &store->topology.facts);
+    leader_begin_epoch(leader, now - store->topology.first_confirmed_at, store_clock(store, now),
+                       now);
+    if (!leader_record(leader)->grace.on)
+        enter(store, PHASE_PREPARING, now);
+    else if (leader_is_proving(leader, now))
+        enter(store, PHASE_PROVING, now);
+    else
+        begin_grace(store, now);
+}
+
+static void commit_answered(struct store *store, const struct pending_request *commit,
+                            const struct call_reply *reply, mono_time now)
+{
+    struct leader *leader = &store->leader;
+    struct pipeline *pipeline = &leader->pipeline;
+    bool had_gap = !store->options.private_redis && now - pipeline->verified_at >= TAKEOVER_TIME;
+
+    if (!reply->applied || !has_enough_acks(store, reply, now) ||
+        !pipeline_believes(pipeline, reply->facts, had_gap)) {
+        resync(store, now);
+        if (reply->full && !reply->applied)
+            abandon(store, now);
+        return;
+    }
+    node_learn_position(&store->node, &commit->position);
+    tokens_learn(&store->tokens, commit->position.last_token, now);
+    if (commit->inspects && !learn_head(store, commit, reply, now))
+        return;
+    if (commit->inspects && leader_is_outdated(leader, &store->head, commit->position.version)) {
+        resync(store, now);
+        return;
+    }
+    pipeline_confirm(pipeline, commit);
+    log_reader_forget_old_fields(&store->follower.reader, &commit->position.log);
+    if (commit->carries_changes) {
+        if (store->phase == PHASE_SERVING && !commit->in_grace)
+            leader_served(leader, commit->sent_at, store->clock_offset);
+        store->counts.commits++;
+        store->counts.last_commit_time = now - commit->sent_at;
+        store->events.confirmed(store->events.context, pipeline->changes->confirmed);
+    }
+    if (store->phase == PHASE_RESIGNING && pipeline_record_is_settled(pipeline))
+        close_down(store, now);
+    else if (commit->inspects && store->phase != PHASE_RESIGNING)
+        leader_tend(leader, &store->head, now);
+}
+
+void store_called(struct store *store, const struct call_reply *reply, mono_time now)
+{
+    struct pending_request request = pending_take(&store->pending);
+
+    if (request.kind >= PENDING_CLAIM && (reply->applied || reply->full))
+        store->leader.pipeline.redis_full = reply->full;
+    if (request.kind == PENDING_READ)
+        read_answered(store, &request, reply, now);
+    else if (request.kind == PENDING_CLAIM)
+        claim_answered(store, &request, reply, now);
+    else if (request.kind == PENDING_COMMIT)
+        commit_answered(store, &request, reply, now);
+}
+
+void store_scanned(struct store *store, const struct scan_reply *reply, mono_time now)
+{
+    if (pending_take(&store->pending).kind != PENDING_SCAN)
+        return;
+    follower_take_page(&store->follower, reply, now);
+    announce_damage(&store->host, store->follower.reader.damaged);
 }
 
 void store_link_up(struct store *store, mono_time now)
 {
     store->linked = true;
-    store->survey.due_at = now;
-    learn_token(store, store->witness.testimony.last_token, now);
-    store_doubt(store, now);
+    tokens_learn(&store->tokens, store->node.state.last_token, now);
+    topology_reset(&store->topology, now);
+    resync(store, now);
 }
 
 void store_link_down(struct store *store, const char *why, mono_time now)
 {
-    if (store->phase != PHASE_STOPPED)
-        store_set_problem(store, now, "%s", why);
-    store_doubt(store, now);
+    if (store->phase < PHASE_CLOSING)
+        problem_set(&store->problem, now, "%s", why);
+    resync(store, now);
     store->linked = false;
-    store->flight_count = 0;
-    store->survey.running = false;
-    store->survey.good = false;
-}
-
-void store_called(struct store *store, const struct call_reply *reply, mono_time now)
-{
-    struct flight flight = land(store);
-
-    if (flight.kind == FLIGHT_READ)
-        watch_answered(store, &flight, reply, now);
-    else if (flight.kind == FLIGHT_CLAIM)
-        claim_answered(store, reply, now);
-    else if (flight.kind == FLIGHT_COMMIT)
-        commit_answered(store, &flight, reply, now);
-}
-
-void store_scanned(struct store *store, const struct scan_reply *reply, mono_time now)
-{
-    if (land(store).kind == FLIGHT_SCAN)
-        load_page(store, reply, now);
-}
-
-static bool holds_epoch(const struct store *store)
-{
-    return store->phase > PHASE_CLAIMING && store->phase != PHASE_STOPPED;
+    pending_clear(&store->pending);
+    topology_reset(&store->topology, now);
 }
 
 void store_topology_checked(struct store *store, const struct topology_report *report,
                             mono_time now)
 {
-    const struct redis_facts *facts =
-        report->confirmation == PRIMARY_CONFIRMED ? report->facts : NULL;
-    struct survey *survey = &store->survey;
+    struct topology *topology = &store->topology;
+    bool majority_vouches = has_epoch(store) && report->facts != NULL &&
+                            leader_has_majority(&store->leader, report->facts);
 
-    survey->running = false;
-    if (facts == NULL) {
-        survey->due_at = now + SURVEY_RETRY;
-        if (!holds_epoch(store) && store->phase != PHASE_STOPPED && !is_confirmed(store, now))
-            store_set_problem(store, now, UNCONFIRMED_PRIMARY);
+    if (!topology_take(topology, report, majority_vouches, now)) {
+        if (store->phase == PHASE_FOLLOWING && !topology_is_confirmed(topology, now))
+            problem_set(&store->problem, now, "%s", topology_doubt(topology));
         return;
     }
-    survey->facts = *facts;
-    survey->good = true;
-    survey->confirmed_at = survey->asked_at;
-    survey->answered_at = now;
-    survey->due_at = survey->asked_at + SURVEY_INTERVAL;
-    if (holds_epoch(store))
-        lead_surveyed(store, now);
-    else if (store->wanted_since <= survey->asked_at)
-        store->poll_at = now;
-    else if (store->wanted_since != FOREVER)
-        survey->due_at = now;
+    if (has_epoch(store))
+        log_writer_measure(&store->leader.pipeline.writer, report->facts);
+    if (store->phase == PHASE_FOLLOWING && store->wished_since != FOREVER)
+        follower_hurry(&store->follower, now);
+    else if (has_epoch(store) && report->confirmation == PRIMARY_CONFIRMED &&
+             leader_follow_topology(&store->leader, report->facts, now))
+        topology_check_soon(topology);
 }
 
-void survey_again(struct store *store)
+void store_saved(struct store *store, bool saved, mono_time now)
 {
-    store->survey.due_at = time_min(store->survey.due_at, store->survey.asked_at + SURVEY_RETRY);
+    node_saved(&store->node, saved);
+
+    /* A leader may be waiting for the answer that has just become durable. */
+    if (store->head.record.grace.on)
+        follower_hurry(&store->follower, now);
 }
 
-static mono_time survey_tick(struct store *store, mono_time now)
+static mono_time prepare(struct store *store, mono_time now)
 {
-    struct survey *survey = &store->survey;
+    enum readiness readiness = leader_prepare(&store->leader, store_clock(store, now));
 
-    if (survey->running)
-        return FOREVER;
-    if (now < survey->due_at)
-        return survey->due_at;
-    survey->running = true;
-    survey->asked_at = now;
-    store->host.link.check_topology(store->host.link.context);
+    if (readiness == READY_SOON)
+        return now;
+    if (readiness == READY) {
+        if (!store->leader.memory.valid)
+            announce_term(&store->host, &store->leader, store->counts.proof);
+        begin_serving(store, now);
+    } else if (store->node.failing) {
+        resync(store, now);
+    }
     return FOREVER;
 }
 
-static mono_time enforce_deadlines(struct store *store, mono_time now)
+static mono_time sit_out_grace(struct store *store, mono_time now)
 {
-    if (holds_epoch(store) && !is_confirmed(store, now)) {
-        store_set_problem(store, now, UNCONFIRMED_PRIMARY);
-        store_doubt(store, now);
+    struct leader *leader = &store->leader;
+    const struct grace *grace = &leader_record(leader)->grace;
+
+    if (leader_prove_memory(leader, &store->head.roster, store_clock(store, now), now)) {
+        store->counts.repairs++;
+        announce_repair(&store->host, leader);
+        begin_serving(store, now);
+        return FOREVER;
     }
-    if (now - store->owed_since >= STORE_PATIENCE) {
-        if (store->phase == PHASE_SERVING) {
-            store_set_problem(store, now, "Redis is too slow to confirm a write");
-            store_doubt(store, now);
-        }
-        store_abandon(store, now);
+    if (store->phase == PHASE_PROVING) {
+        mono_time until = time_min(store->phase_began + ANSWER_TIMEOUT, store_reclaims_from(store));
+
+        if (leader_is_proving(leader, now) && now < until)
+            return until;
+        begin_grace(store, now);
     }
-    if (now >= store->stop_by)
-        store_halt(store, now);
-    return store->stop_by;
+
+    /* It ends with a new claim, which raises the counter to the wall clock. */
+    if (store_clock(store, now) >= grace->ends)
+        resync(store, now);
+    return grace->ends - store->clock_offset;
 }
 
-static mono_time discard_tick(struct store *store, mono_time now)
+/* Resigning ends the memory proof, so first make sure that Redis is not failing over just now. */
+static bool is_ready_to_resign(struct store *store, mono_time now)
 {
-    if (store->memory.valid || store->phase == PHASE_LOADING || store->phase == PHASE_SERVING)
-        return FOREVER;
-    return locks_discard(store->locks) ? FOREVER : now;
+    const struct pipeline *pipeline = &store->leader.pipeline;
+
+    return topology_require(&store->topology, store->stop_asked_at, now) &&
+           pipeline->verified_at >= store->stop_asked_at && pipeline_is_drained(pipeline) &&
+           !leader_is_proving(&store->leader, now);
+}
+
+static mono_time commit(struct store *store, mono_time now)
+{
+    struct commit_terms terms = {
+        .carries_changes = takes_requests(store),
+        .heartbeat = store->phase == PHASE_PROVING ? EAGER_HEARTBEAT : HEARTBEAT_INTERVAL,
+        .not_before = tokens_paced_until(&store->tokens),
+        .clock = store_clock(store, now),
+        .term = store->node.state.term,
+        .last_token = store->tokens.last,
+        .acks = leader_acks_needed(&store->leader, &store->topology.facts),
+    };
+
+    return pipeline_tick(&store->leader.pipeline, &terms, now);
+}
+
+static mono_time lead(struct store *store, mono_time now)
+{
+    mono_time next = FOREVER;
+
+    if (store->phase == PHASE_PREPARING)
+        next = prepare(store, now);
+    else if (store->phase == PHASE_PROVING || store->phase == PHASE_GRACE)
+        next = sit_out_grace(store, now);
+    if (is_stopping(store) && takes_requests(store) && is_ready_to_resign(store, now)) {
+        leader_resign(&store->leader);
+        enter(store, PHASE_RESIGNING, now);
+    }
+    return has_epoch(store) ? time_min(next, commit(store, now)) : next;
+}
+
+/* Whether a daemon that stops without Redis may cost others a grace period. */
+static bool is_depended_on(const struct store *store, mono_time now)
+{
+    if (store->options.private_redis)
+        return false;
+    if (!store->leading)
+        return follower_is_needed(&store->follower, now);
+    return !store->options.local || leader_record(&store->leader)->heirs.count > 0 ||
+           locks_lease_count(store->locks) > 0;
+}
+
+static mono_time follow(struct store *store, mono_time now)
+{
+    if (is_stopping(store) && !store->linked && !is_depended_on(store, now) &&
+        store->leader.pipeline.owed_since == FOREVER) {
+        close_down(store, now);
+        return now;
+    }
+    if (!store->handover_announced && now - store->stop_asked_at >= STOP_TIMEOUT / 2 &&
+        store->stop_by - store->stop_asked_at > STOP_TIMEOUT) {
+        store->handover_announced = true;
+        announce_handover(&store->host, store->stop_by - now);
+    }
+    if (log_reader_tick(&store->follower.reader)) {
+        follower_hurry(&store->follower, now);
+        if (store->follower.reader.state == READER_DISCARDING)
+            return now;
+    }
+    return store->linked ? follower_tick(&store->follower, store->wished_since != FOREVER, now)
+                         : FOREVER;
+}
+
+static void enforce_deadlines(struct store *store, mono_time now)
+{
+    if (has_epoch(store) && !topology_is_confirmed(&store->topology, now)) {
+        problem_set(&store->problem, now, "%s", topology_doubt(&store->topology));
+        resync(store, now);
+    }
+    if (now - store->leader.pipeline.owed_since >= STORE_TIMEOUT) {
+        if (takes_requests(store)) {
+            problem_set(&store->problem, now, "Redis is too slow to confirm a write");
+            resync(store, now);
+        }
+        abandon(store, now);
+    }
+    if (now >= store->stop_by && store->phase < PHASE_CLOSING)
+        close_down(store, now);
 }
 
 mono_time store_tick(struct store *store, mono_time now)
 {
+    mono_time next = FOREVER;
+
     if (store->phase == PHASE_STOPPED)
         return FOREVER;
-
-    mono_time next = enforce_deadlines(store, now);
-
-    if (holds_epoch(store))
-        next = time_min(next, lead_tick(store, now));
-    if (holds_epoch(store))
-        next = time_min(next, commit_tick(store, now));
-    next = time_min(next, discard_tick(store, now));
-    if (store->phase == PHASE_WATCHING)
-        next = time_min(next, watch_tick(store, now));
-    if (store->phase == PHASE_STOPPED)
-        return FOREVER;
+    enforce_deadlines(store, now);
+    if (has_epoch(store))
+        next = lead(store, now);
+    if (store->phase == PHASE_FOLLOWING)
+        next = time_min(next, follow(store, now));
+    next = time_min(next, node_tick(&store->node, store->phase == PHASE_CLOSING, now));
+    if (store->phase == PHASE_CLOSING) {
+        if (node_is_settled(&store->node) || now >= store->stop_by)
+            enter(store, PHASE_STOPPED, now);
+        return store->phase == PHASE_STOPPED ? FOREVER : time_min(next, store->stop_by);
+    }
     if (store->linked)
-        next = time_min(next, survey_tick(store, now));
-    next = time_min(next, store->owed_since + STORE_PATIENCE);
-    return time_min(next, log_problem(store, now));
+        next = time_min(next, topology_tick(&store->topology, &store->host.link, now));
+    next = time_min(next, store->leader.pipeline.owed_since + STORE_TIMEOUT);
+    next = time_min(next, problem_tick(&store->problem, &store->host, now));
+    return time_min(next, store->stop_by);
+}
+
+/* A newcomer waits a moment to be listed, so that whoever sees a standby can count on it. */
+static bool is_standby(const struct store *store)
+{
+    const struct head *head = &store->head;
+
+    return head->known && head->intact && !store->leading && store->wished_since == FOREVER &&
+           (follower_is_heir(&store->follower, head) || head->format == 1 ||
+            head->asked_at - store->standing_since >= TAKEOVER_TIME);
 }
 
 enum store_state store_state(const struct store *store)
@@ -360,11 +786,8 @@ enum store_state store_state(const struct store *store)
         return STORE_GRACE;
     case PHASE_STOPPED:
         return STORE_STOPPED;
-    case PHASE_WATCHING:
-        return store->head.known && store->head.intact && !store->leading &&
-                       store->wanted_since == FOREVER
-                   ? STORE_STANDBY
-                   : STORE_WAITING;
+    case PHASE_FOLLOWING:
+        return is_standby(store) ? STORE_STANDBY : STORE_WAITING;
     default:
         return STORE_WAITING;
     }
@@ -372,31 +795,44 @@ enum store_state store_state(const struct store *store)
 
 static const char *reason_to_wait(const struct store *store)
 {
-    if (store->problem.text[0] != '\0')
+    if (problem_exists(&store->problem))
         return store->problem.text;
     if (!store->linked)
         return "connecting to Redis";
-    if (store->phase == PHASE_LOADING)
-        return "loading the leases from Redis";
+    if (store->phase == PHASE_PREPARING)
+        return "writing to the state directory";
     if (store->phase == PHASE_PROVING)
         return "Redis may have lost data; checking with the other daemons";
+    if (store->head.known && table_state(store) == TABLE_LOADING)
+        return "loading the leases from Redis";
     return "waiting for a daemon to take the lead";
 }
 
 void store_status(const struct store *store, struct store_status *status, mono_time now)
 {
+    const struct leader *leader = &store->leader;
+    const struct head *head = &store->head;
+    const struct leader_record *record = store->leading ? leader_record(leader) : &head->record;
+
     *status = store->counts;
     status->state = store_state(store);
     status->leading = store->leading;
-    status->in_touch = store->linked && is_confirmed(store, now) && store->problem.text[0] == '\0';
+    status->in_touch = store->linked && topology_is_confirmed(&store->topology, now) &&
+                       !problem_exists(&store->problem);
     status->failed = store->failed;
-    status->leader = store->leading ? store->address : store->head.record.address;
+    status->heir = status->state == STORE_STANDBY && follower_is_heir(&store->follower, head);
+    status->first_start = record->grace.on && !record->grace.owed && store->node.state.term == 0;
+    status->leader = record->address;
     status->problem = reason_to_wait(store);
-    status->proof = store->lead.proof;
-    status->epoch = store->leading ? store->lead.position.epoch : store->head.position.epoch;
-    status->last_token = store->witness.testimony.last_token;
+    status->epoch = (store->leading ? &leader->pipeline.position : &head->position)->version.epoch;
+    status->last_token = store->node.state.last_token;
+    status->log_bytes =
+        store->leading ? log_writer_bytes(&leader->pipeline.writer) : head->position.log.bytes;
+    status->compactions = leader->pipeline.writer.compactions;
+    if (status->in_touch && status->state != STORE_WAITING)
+        status->store_id = record->store_id;
     if (store->phase == PHASE_GRACE)
-        status->grace_left = time_max(store->lead.record.not_before - store_clock(store, now), 0);
+        status->grace_left = time_max(record->grace.ends - store_clock(store, now), 0);
 }
 
 lease_time store_clock(const struct store *store, mono_time now)
@@ -406,39 +842,81 @@ lease_time store_clock(const struct store *store, mono_time now)
 
 ticket store_ticket(struct store *store)
 {
-    return changes_barrier(store->changes);
+    return changes_barrier(locks_changes(store->locks));
 }
 
-duration store_ttl_limit(const struct store *store)
+token store_next_token(struct store *store, mono_time now)
 {
-    const struct roster *roster = &store->memory.roster;
-    duration limit = store->max_ttl;
+    return tokens_next(&store->tokens, wall_clock(store), now);
+}
 
-    for (size_t i = 0; i < roster->count; i++)
-        limit = time_min(limit, roster->members[i].testimony.max_ttl);
-    return limit;
+enum store_room store_room(const struct store *store)
+{
+    if (store->leader.pipeline.redis_full)
+        return ROOM_REDIS_FULL;
+    return log_writer_has_room(&store->leader.pipeline.writer) ? ROOM_ENOUGH : ROOM_USED_UP;
+}
+
+mono_time store_reclaims_from(const struct store *store)
+{
+    return leader_record(&store->leader)->grace.reclaims_from - store->clock_offset;
+}
+
+duration store_longest_ttl(const struct store *store)
+{
+    return leader_record(&store->leader)->limits.max_ttl;
+}
+
+void store_note_trace(struct store *store)
+{
+    node_note_trace(&store->node);
+}
+
+bool store_accept_token(struct store *store, token claimed, mono_time now)
+{
+    return tokens_accept(&store->tokens, claimed, wall_clock(store), now);
+}
+
+static void waive(struct store *store, unsigned what, mono_time now)
+{
+    store->waiver = (struct waiver){what, now + STORE_TIMEOUT};
+    resync(store, now);
 }
 
 bool store_resume(struct store *store, mono_time now)
 {
-    bool lacks_replicas = store->lacks_replicas && store_state(store) == STORE_WAITING;
+    bool is_shorthanded = store->shorthanded_at != -FOREVER &&
+                          store->options.replica_acks == REPLICA_ACKS_AUTO &&
+                          store_state(store) == STORE_WAITING;
 
-    if (store->phase != PHASE_GRACE && store->phase != PHASE_PROVING && !lacks_replicas)
+    if (store->phase != PHASE_GRACE && !is_shorthanded)
         return false;
-    store_say(store, LEVEL_WARNING, "an operator sent RESUME, vouching that %s",
-              lacks_replicas ? "the absent Redis nodes are gone for good"
-                             : "no earlier lock holder is still running");
-    store->resume_until = now + STORE_PATIENCE;
-    store->resume_ends_grace = !lacks_replicas;
-    store_doubt(store, now);
+    host_log(&store->host, LEVEL_WARNING, "an operator sent RESUME, vouching that %s",
+             is_shorthanded ? "the absent Redis nodes are gone for good"
+                            : "no earlier lock holder is still running");
+    waive(store, is_shorthanded ? WAIVES_REPLICAS : WAIVES_GRACE, now);
     return true;
+}
+
+const char *store_init(struct store *store, mono_time now)
+{
+    if (leader_record(&store->leader)->grace.owed)
+        return "a daemon has come from another Redis, where its leases may still be held";
+    if (store->node.state.term != 0)
+        return "Redis, a daemon's state directory or a client with a token shows earlier use";
+    waive(store, WAIVES_FIRST_START, now);
+    return NULL;
 }
 
 void store_stop(struct store *store, mono_time now)
 {
-    if (is_stopping(store))
+    if (is_stopping(store)) {
+        store->stop_by = time_min(store->stop_by, now + LAST_TIMEOUT);
         return;
-    store->stop_by = now + STOP_PATIENCE;
-    store->poll_at = now;
-    locks_set_paused(store->locks, true);
+    }
+    store->stop_asked_at = now;
+    store->stop_by = now + (is_depended_on(store, now) ? HANDOVER_TIMEOUT : STOP_TIMEOUT);
+    pause_unless_open(store);
+    follower_hurry(&store->follower, now);
+    pipeline_hurry(&store->leader.pipeline);
 }

@@ -1,0 +1,16 @@
+/* What the log says of recovery: what happened, what it costs, and what an operator can do. */
+#ifndef STORE_ANNOUNCE_H
+#define STORE_ANNOUNCE_H
+
+#include "store/leader.h"
+
+void announce_grace(const struct store_host *host, const struct leader *leader, duration length);
+void announce_term(const struct store_host *host, const struct leader *leader, const char *proof);
+void announce_repair(const struct store_host *host, const struct leader *leader);
+
+void announce_handover(const struct store_host *host, duration left);
+
+/* Says nothing if `entry` is zero. */
+void announce_damage(const struct store_host *host, uint64_t entry);
+
+#endif

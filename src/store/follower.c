@@ -1,0 +1,203 @@
+#include "store/follower.h"
+
+#define POLL_INTERVAL (50 * MILLISECOND)
+#define BUSY_POLL_INTERVAL (20 * MILLISECOND)
+#define REPORT_INTERVAL (500 * MILLISECOND)
+
+void follower_init(struct follower *follower, const struct node *node, struct pending *pending,
+                   struct locks *locks)
+{
+    *follower = (struct follower){.node = node,
+                                  .pending = pending,
+                                  .last_format = node->upgraded ? 1 : 0,
+                                  .needed_until = -FOREVER};
+    log_reader_init(&follower->reader, locks);
+}
+
+void follower_free(struct follower *follower)
+{
+    log_reader_free(&follower->reader);
+}
+
+void follower_hurry(struct follower *follower, mono_time now)
+{
+    follower->poll_at = time_min(follower->poll_at, now);
+}
+
+void follower_resync(struct follower *follower, mono_time now)
+{
+    if (follower->reader.state == READER_SCANNING)
+        log_reader_discard(&follower->reader);
+    follower_hurry(follower, now);
+}
+
+mono_time follower_tick(struct follower *follower, bool wishes_to_lead, mono_time now)
+{
+    struct log_reader *reader = &follower->reader;
+
+    if (follower->pending->count > 0)
+        return FOREVER;
+
+    /* A live leader of format 1 changes its fields faster than they can be scanned. */
+    if (reader->state == READER_SCANNING && (wishes_to_lead || follower->last_format != 1)) {
+        pending_scan(follower->pending, reader->cursor, now);
+        return FOREVER;
+    }
+    if (now < follower->poll_at)
+        return follower->poll_at;
+
+    struct store_call read = {.inspect = true, .read_from = log_reader_wants(reader)};
+
+    follower->poll_at = now + POLL_INTERVAL;
+    pending_call(follower->pending, PENDING_READ, &read, now);
+    return FOREVER;
+}
+
+static bool shows_the_latest(const struct follower *follower, const struct head *head)
+{
+    return head->intact && !node_knows_better(follower->node, &head->position);
+}
+
+static bool is_listed(const struct follower *follower, const struct head *head)
+{
+    return heir_list_has(&head->record.heirs, follower->node->state.daemon);
+}
+
+void follower_observe(struct follower *follower, const struct head *head, mono_time now)
+{
+    const struct leader_record *record = &head->record;
+
+    if (head->intact)
+        follower->last_format = head->format;
+    follower->saw_a_leader |= head->intact && head->has_moved;
+    if (!shows_the_latest(follower, head))
+        return;
+
+    follower->listed = is_listed(follower, head) && !record->resigned;
+
+    /* A daemon in grace does not speak for the leader before it, which may yet come back. */
+    if (!record->grace.on)
+        follower->needed_until = follower->listed ? now + record->limits.max_ttl : -FOREVER;
+}
+
+/* A log that has gone back is better than nothing, but not better than the copy. */
+bool follower_can_follow(const struct follower *follower, const struct head *head)
+{
+    const struct log_reader *reader = &follower->reader;
+
+    if (shows_the_latest(follower, head))
+        return true;
+    return head->intact && (!reader->was_current || (reader->state == READER_CURRENT &&
+                                                     reader->sum == head->position.log.sum &&
+                                                     reader->log_id == head->position.log.id));
+}
+
+void follower_replay(struct follower *follower, const struct head *head, uint64_t from,
+                     const struct call_reply *reply, mono_time now)
+{
+    struct log_reader *reader = &follower->reader;
+
+    if (!follower_can_follow(follower, head)) {
+        log_reader_stop(reader);
+        return;
+    }
+    log_reader_follow(reader, &head->position, from, reply);
+    if (reader->state == READER_REPLAYING)
+        follower_hurry(follower, now);
+    else if (reply->entry_count > 0)
+        follower_hurry(follower, now + BUSY_POLL_INTERVAL);
+}
+
+void follower_take_page(struct follower *follower, const struct scan_reply *page, mono_time now)
+{
+    log_reader_take_page(&follower->reader, page);
+    follower_hurry(follower, now);
+}
+
+enum table_state follower_table(const struct follower *follower, const struct head *head)
+{
+    const struct log_reader *reader = &follower->reader;
+
+    if (reader->state == READER_CURRENT)
+        return head->position.log.incomplete ? TABLE_STALE : TABLE_WHOLE;
+    if (reader->state == READER_IDLE &&
+        (reader->damaged != 0 || !follower_can_follow(follower, head)))
+        return TABLE_STALE;
+    return TABLE_LOADING;
+}
+
+static struct member own_row(const struct follower *follower, bool leaving)
+{
+    const struct node *node = follower->node;
+
+    return (struct member){.daemon = node->state.daemon,
+                           .process = node->process,
+                           .beats = follower->beats + 1,
+                           .seen = node->state.seen,
+                           .term = node->state.term,
+                           .last_token = node->state.last_token,
+                           .answers = node->durable.seen.epoch,
+                           .limits = node->failing ? (struct time_limits){0} : node->durable.limits,
+                           .owes = node->state.owes,
+                           .damaged = follower->reader.damaged,
+                           .leaving = leaving};
+}
+
+static bool has_news(const struct member *own, const struct member *row, const struct head *head)
+{
+    return row == NULL || row->process != own->process || row->seen.epoch != own->seen.epoch ||
+           row->term != own->term || row->answers != own->answers ||
+           row->limits.max_ttl != own->limits.max_ttl ||
+           row->limits.switchover != own->limits.switchover || row->owes != own->owes ||
+           row->damaged != own->damaged || row->leaving != own->leaving ||
+           (version_before(head->position.version, own->seen) &&
+            version_before(row->seen, own->seen));
+}
+
+/* A daemon of format 1 halts when it sees a newer one. */
+static bool may_report(const struct follower *follower, const struct head *head)
+{
+    const struct node *node = follower->node;
+
+    return !node->options->private_redis && head->format != 1 && follower->last_format != 1 &&
+           (node->durable.daemon == node->state.daemon || node->failing);
+}
+
+void follower_report(struct follower *follower, const struct head *head, bool leaving,
+                     mono_time now)
+{
+    struct member own = own_row(follower, leaving);
+    const struct member *row = roster_find(&head->roster, own.daemon);
+
+    if (!may_report(follower, head) ||
+        (!has_news(&own, row, head) && now - follower->reported_at < REPORT_INTERVAL))
+        return;
+
+    struct roster roster = head->roster;
+
+    roster_put(&roster, &own);
+    follower->beats++;
+    follower->reported_at = now;
+    pending_replace_roster(follower->pending, buffer_text(&head->roster_text), &roster, now);
+}
+
+bool follower_is_heir(const struct follower *follower, const struct head *head)
+{
+    return head->intact && is_listed(follower, head) && follower->reader.was_current;
+}
+
+bool follower_is_needed(const struct follower *follower, mono_time now)
+{
+    return follower->listed || now < follower->needed_until;
+}
+
+/* A leader removes a row only once it has forgotten the heir, and lists nobody without one. */
+bool follower_has_signed_out(const struct follower *follower, const struct head *head,
+                             mono_time now)
+{
+    if (follower_is_needed(follower, now))
+        return false;
+    return roster_find(&head->roster, follower->node->state.daemon) == NULL ||
+           !may_report(follower, head) || !head->intact || head->record.resigned ||
+           head_silence(head) >= TAKEOVER_TIME;
+}

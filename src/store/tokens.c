@@ -1,0 +1,52 @@
+#include "store/tokens.h"
+
+/* No clock may take the counter beyond this. It leaves twelve days at the highest rate. */
+#define JUMP_LIMIT (TOKEN_LIMIT - (UINT64_C(1) << 40))
+
+void tokens_init(struct tokens *tokens)
+{
+    *tokens = (struct tokens){.lead = -FOREVER};
+}
+
+void tokens_learn(struct tokens *tokens, token known, mono_time now)
+{
+    if (known != 0)
+        tokens->lead = time_max(tokens->lead, (int64_t)known - now);
+}
+
+token tokens_floor(const struct tokens *tokens, wall_time wall, mono_time now)
+{
+    return (token)time_max(time_max(wall, now + tokens->lead), (int64_t)tokens->last);
+}
+
+static bool jump(struct tokens *tokens, token to, mono_time now)
+{
+    if (to <= tokens->last || to >= JUMP_LIMIT)
+        return false;
+    tokens->last = tokens->anchor = to;
+    tokens->anchored_at = now;
+    return true;
+}
+
+token tokens_begin_epoch(struct tokens *tokens, token counter, wall_time wall, mono_time now)
+{
+    token floor = tokens_floor(tokens, wall, now);
+
+    return jump(tokens, (counter > floor ? counter : floor) + 1, now) ? tokens->last : 0;
+}
+
+token tokens_next(struct tokens *tokens, wall_time wall, mono_time now)
+{
+    return jump(tokens, (token)time_max(wall, 0), now) ? tokens->last : ++tokens->last;
+}
+
+bool tokens_accept(struct tokens *tokens, token claimed, wall_time wall, mono_time now)
+{
+    return claimed != 0 && claimed <= tokens_floor(tokens, wall, now) &&
+           (claimed <= tokens->last || jump(tokens, claimed, now));
+}
+
+mono_time tokens_paced_until(const struct tokens *tokens)
+{
+    return tokens->anchored_at + (duration)(tokens->last - tokens->anchor);
+}
