@@ -22,18 +22,24 @@ static const struct field state_fields[] = {
     FIELD("redis", AS_TOKEN, struct node_state, redis_key),
     FIELD("via", AS_TOKEN, struct node_state, sentinel_key),
     FIELD("run", AS_TOKEN, struct node_state, redis_process),
-    FIELD("inode", AS_NUMBER, struct node_state, file.inode),
+    FIELD("ino", AS_NUMBER, struct node_state, file.inode),
     FIELD("born", AS_NUMBER, struct node_state, file.birth),
 };
 
 void state_file_write(struct buffer *out, const struct node_state *state)
 {
     size_t start = buffer_size(out);
+    struct node_state bounded = *state;
 
+    /* Only a record that was tampered with can bring more. */
+    bounded.seen.revision %= TOKEN_LIMIT;
+    bounded.limits.max_ttl = time_min(state->limits.max_ttl, DURATION_MAX);
+    bounded.limits.switchover = time_min(state->limits.switchover, DURATION_MAX);
+    bounded.majority_acks = state->majority_acks < VOTERS_MAX ? state->majority_acks : VOTERS_MAX;
     buffer_add(out, TEXT(STAMP));
     buffer_add_number(out, STORED_FORMAT);
     buffer_add(out, TEXT("\n"));
-    fields_write(out, LAYOUT(state_fields), state, false);
+    fields_write(out, LAYOUT(state_fields), &bounded, false);
     buffer_add(out, TEXT("\n"));
     assert(buffer_size(out) - start < STATE_FILE_SIZE);
 

@@ -6,7 +6,6 @@
 
 #include "daemon/state_dir.h"
 #include "os/files.h"
-#include "store/store.h"
 #include "support/suite.h"
 
 START_TEST(a_secret_is_its_line_without_the_ending)
@@ -55,46 +54,77 @@ START_TEST(directories_are_made_for_their_owner_alone)
 }
 END_TEST
 
-static struct text witness_of(int number)
+static struct event_base *base;
+static bool saved;
+
+static void on_saved(void *context, bool success)
 {
-    return text_of(formatted("%0*d", WITNESS_SIZE, number));
+    (void)context;
+    saved = success;
+    event_base_loopbreak(base);
 }
 
-static void expect_witness(const char *namespace, struct text expected)
+static struct state_dir *open_state(const char *namespace)
 {
-    struct state_dir *state_dir = state_dir_open(scratch_path("state"), namespace);
-
-    ck_assert(text_equal(state_dir_witness(state_dir), expected));
-    state_dir_close(state_dir);
+    if (base == NULL) {
+        base = event_base_new();
+        fixture_defer((void (*)(void *))event_base_free, base);
+    }
+    return state_dir_open(base, scratch_path("state"), namespace, on_saved, NULL);
 }
 
-START_TEST(each_namespace_keeps_its_last_witness)
+static struct text content_of(int number)
 {
-    struct state_dir *state_dir = state_dir_open(scratch_path("state"), "orders");
+    return text_of(formatted("%0*d", STATE_FILE_SIZE, number));
+}
 
-    ck_assert_uint_eq(state_dir_witness(state_dir).size, 0);
-    ck_assert(state_dir_save(state_dir, witness_of(1), true));
-    ck_assert(state_dir_save(state_dir, witness_of(2), false));
+static bool save(struct state_dir *state_dir, int number, bool durable)
+{
+    state_dir_save(state_dir, content_of(number), durable);
+    event_base_dispatch(base);
+    return saved;
+}
+
+static struct file_identity expect_content(const char *namespace, struct text expected)
+{
+    struct state_dir *state_dir = open_state(namespace);
+    struct file_identity identity = state_dir_identity(state_dir);
+
+    ck_assert(text_equal(state_dir_content(state_dir), expected));
     state_dir_close(state_dir);
-    expect_witness("orders", witness_of(2));
-    expect_witness("..", TEXT(""));
+    return identity;
+}
+
+START_TEST(each_namespace_keeps_its_last_state_and_its_identity)
+{
+    struct state_dir *state_dir = open_state("orders");
+    struct file_identity first = state_dir_identity(state_dir);
+
+    ck_assert_uint_eq(state_dir_content(state_dir).size, 0);
+    ck_assert(save(state_dir, 1, true));
+    ck_assert(save(state_dir, 2, false));
+    state_dir_close(state_dir);
+
+    struct file_identity later = expect_content("orders", content_of(2));
+
+    ck_assert(later.inode == first.inode && later.birth == first.birth);
+    ck_assert_uint_ne(expect_content("..", TEXT("")).inode, first.inode);
 }
 END_TEST
 
-START_TEST(a_witness_that_does_not_fit_is_reported_and_leaves_no_part)
+START_TEST(a_state_that_does_not_fit_is_reported_and_leaves_no_part)
 {
-    struct state_dir *state_dir = state_dir_open(scratch_path("state"), "orders");
+    struct state_dir *state_dir = open_state("orders");
     struct rlimit usual;
-    bool saved;
 
     ck_assert_int_eq(getrlimit(RLIMIT_FSIZE, &usual), 0);
     (void)signal(SIGXFSZ, SIG_IGN);
-    (void)setrlimit(RLIMIT_FSIZE, &(struct rlimit){WITNESS_SIZE / 2, usual.rlim_max});
-    saved = state_dir_save(state_dir, witness_of(1), true);
+    (void)setrlimit(RLIMIT_FSIZE, &(struct rlimit){STATE_FILE_SIZE / 2, usual.rlim_max});
+    save(state_dir, 1, true);
     (void)setrlimit(RLIMIT_FSIZE, &usual);
     ck_assert(!saved);
     state_dir_close(state_dir);
-    expect_witness("orders", TEXT(""));
+    expect_content("orders", TEXT(""));
 }
 END_TEST
 
@@ -102,6 +132,6 @@ Suite *test_suite(void)
 {
     return SUITE_OF("files", a_secret_is_its_line_without_the_ending, what_is_no_secret_is_refused,
                     directories_are_made_for_their_owner_alone,
-                    each_namespace_keeps_its_last_witness,
-                    a_witness_that_does_not_fit_is_reported_and_leaves_no_part);
+                    each_namespace_keeps_its_last_state_and_its_identity,
+                    a_state_that_does_not_fit_is_reported_and_leaves_no_part);
 }

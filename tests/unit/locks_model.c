@@ -170,10 +170,17 @@ static void on_ended(void *context, const struct lease *lease, enum lease_end re
     entry->actual = GONE;
 }
 
+static token next_token(void *context)
+{
+    (void)context;
+    return last_token + 1;
+}
+
 static struct locks *new_table(void)
 {
-    struct locks *table = locks_new(&(struct hash_key){{(unsigned char)seed}},
-                                    &(struct locks_events){NULL, on_settled, on_granted, on_ended});
+    struct locks *table =
+        locks_new(&(struct hash_key){{(unsigned char)seed}},
+                  &(struct locks_events){NULL, on_settled, on_granted, on_ended, NULL, next_token});
 
     locks_set_limits(table, (struct locks_limits){STEPS, STEPS});
     locks_set_paused(table, false);
@@ -326,9 +333,9 @@ static void commit(size_t most)
         const struct change *change = changes_take(changes);
         struct buffer record = {0};
 
-        if (change->kind == CHANGE_WRITE)
-            lease_record_write(&record, change->lease);
-        if (change->kind != CHANGE_NOTHING)
+        if (change->lease != NULL)
+            lease_record_write(&record, change->lease, false);
+        if (change->lease != NULL || change->ending != NULL)
             REQUIRE(text_copy(entry_with(change->token)->record, RECORD_MAX, buffer_text(&record)));
         buffer_free(&record);
     }
@@ -349,7 +356,7 @@ static struct locks *restore(void)
         if (entry->record[0] == '\0')
             continue;
         REQUIRE(lease_record_read(entry->token, text_of(entry->record), &stored));
-        REQUIRE(locks_restore(successor, &stored, origin, TTL_MAX, now));
+        REQUIRE(locks_replay(successor, &stored, origin));
     }
     return successor;
 }
@@ -360,6 +367,7 @@ static void compare_with_successor(void)
 
     struct locks *successor = restore();
 
+    locks_reap(successor, now);
     REQUIRE(locks_lease_count(successor) == locks_lease_count(locks));
     for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
         struct lease_view view;

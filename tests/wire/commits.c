@@ -10,15 +10,16 @@ START_TEST(redis_has_the_lease_before_the_client_does_even_without_its_script)
         test_redis_call(redis, "SCRIPT FLUSH");
 
         token held = acquire(wire, "stock");
-        const char *field = formatted(TOKEN, held);
 
-        assert_contains(test_redis_text(redis, "HGET picket:{default}:state %s", field), "stock");
+        assert_contains(test_redis_text(redis, "HVALS picket:{default}:state"),
+                        formatted("\n+" TOKEN "\tstock\t", held));
         ck_assert_int_ge(test_redis_number(redis, "GET picket:{default}:token"), (int64_t)held);
         test_redis_call(redis, "SCRIPT FLUSH");
         expect(wire, "OK", "RENEW stock " TOKEN, held);
         test_redis_call(redis, "SCRIPT FLUSH");
         expect(wire, "OK", "RELEASE stock " TOKEN, held);
-        ck_assert_int_eq(test_redis_number(redis, "HEXISTS picket:{default}:state %s", field), 0);
+        assert_contains(test_redis_text(redis, "HVALS picket:{default}:state"),
+                        formatted("\n-" TOKEN "\tstock\treason=released", held));
     }
 }
 END_TEST
@@ -96,7 +97,7 @@ START_TEST(a_request_waits_out_a_short_outage)
                          (reply_matches(reply, "OK") ? reply_number(reply, "waited_ms") : 1900) *
                              MILLISECOND);
     } while (reply_matches(reply, "ERR UNAVAILABLE"));
-    ck_assert(reply_matches(reply, "OK*ttl_ms=30000"));
+    ck_assert(reply_matches(reply, "OK*ttl_ms=60000"));
 }
 END_TEST
 
