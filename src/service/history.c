@@ -167,9 +167,9 @@ bool history_find(const struct history *history, struct text name, token wanted,
 {
     const struct entry *entry = entry_at(history, *chain_of(history, wanted));
 
-    while (entry != NULL && entry->token != wanted)
+    while (entry != NULL && (entry->token != wanted || !has_name(entry, name)))
         entry = entry_at(history, entry->previous_in_chain);
-    if (entry == NULL || !has_name(entry, name))
+    if (entry == NULL)
         return false;
     *reason = (enum lease_end)entry->reason;
     return true;

@@ -47,8 +47,12 @@ struct lease *lease_named(const struct request *request)
 bool answer_if_lost(const struct request *request)
 {
     enum lease_end reason;
-    bool is_known =
-        history_find(request->service->history, request->names[0], request->token, &reason);
+    bool is_known = false;
+
+    /* A lease that was ended while unknown is on record under only the name that was given then. */
+    for (size_t i = 0; !is_known && i < request->name_count; i++)
+        is_known =
+            history_find(request->service->history, request->names[i], request->token, &reason);
 
     /* What expired by one daemon's clock may have been extended by another. */
     if (request->in_grace && (!is_known || reason == LEASE_EXPIRED || reason == LEASE_MAX_HOLD))
