@@ -2,7 +2,11 @@
 
 #include "connections.h"
 
-#define ACTORS_MAX 6
+#define ACTORS_MAX 7
+
+#define BURST_CONNECTIONS 4
+#define BURST_REQUESTS 100
+#define BURST_TTL (400 * MILLISECOND)
 
 /* How long an actor bears with a daemon that should have answered. */
 #define PATIENCE (2500 * MILLISECOND)
@@ -11,6 +15,8 @@
 enum move {
     MOVE_RELEASE,
     MOVE_RENEW,
+    MOVE_RECLAIM,
+    MOVE_RECLAIM_SLOWLY, /* the request is held up on its way, perhaps for long */
     MOVE_CHECK,
     MOVE_PAUSE,
     MOVE_DISCONNECT,
@@ -24,9 +30,12 @@ struct actor {
     struct connection *connection;
     unsigned favourite; /* the daemon to try next */
     bool loyal;         /* it goes back to that daemon rather than looking for another */
+    bool reclaims;      /* else it has only a token, and renews with it however late */
 
     struct attempt *attempt;
     struct grant *grant;
+    bool must_reclaim;
+    true_time works_until; /* it only renews and reclaims until then, as libpicket does */
     struct request *awaited;
     bool clings; /* it will not release this lease, and so relies on every promise to its end */
     bool on_last_lock;
@@ -37,7 +46,10 @@ struct actor {
 };
 
 static struct workload workload;
-static struct actor actors[ACTORS_MAX + 1];
+static struct actor actors[ACTORS_MAX];
+static struct actor *job;
+static const struct attempt *job_attempt;
+static bool job_lapsed;
 static unsigned actor_count;
 static bool winding_down;
 
@@ -89,26 +101,17 @@ static void leave(struct actor *actor)
     forget_connection(&actor->listener);
 }
 
-static struct request *send_request(struct connection *connection, struct request wanted)
-{
-    struct request *request = run_allocate(sizeof *request);
-
-    *request = wanted;
-    if (request->grant != NULL)
-        request->attempt = request->grant->attempt;
-    connection_send(connection, request);
-    return request;
-}
-
 static void ask(struct actor *actor, struct request wanted)
 {
     bool fickle = wanted.wait > 0 && !actor->on_last_lock && !workload.opposite_orders && one_in(4);
 
-    actor->awaited = send_request(actor->connection, wanted);
+    actor->awaited = connection_send(actor->connection, &wanted);
     if (fickle)
         rest(actor, random_scale(MILLISECOND, SECOND));
     else if (wanted.wait == FOREVER)
         timer_cancel(&actor->timer);
+    else if (wanted.verb == VERB_RECLAIM && !one_in(4))
+        rest(actor, daemons_switchover_time() + PATIENCE);
     else
         rest(actor, wanted.wait + PATIENCE);
 }
@@ -130,6 +133,12 @@ static struct attempt *new_attempt(const struct actor *actor)
 {
     struct attempt wish = {.ttl = random_ttl(actor)};
 
+    if (actor == job) {
+        wish = (struct attempt){.names = {workload.names + 1},
+                                .name_count = 1,
+                                .ttl = actor->connection->daemon->max_ttl};
+        return history_add_attempt(&wish);
+    }
     wish.has_id = one_in(2);
     if (!workload.opposite_orders && one_in(6)) {
         /* A semaphore has a name of its own, but now and then clashes with a plain lock. */
@@ -164,6 +173,13 @@ static void drop_lease(struct actor *actor)
 {
     actor->attempt = NULL;
     actor->grant = NULL;
+    actor->must_reclaim = false;
+    actor->works_until = 0;
+}
+
+static bool is_working(const struct actor *actor)
+{
+    return actor == job || run.now < actor->works_until;
 }
 
 static enum move choose_move(const struct actor *actor)
@@ -171,14 +187,82 @@ static enum move choose_move(const struct actor *actor)
     static const enum move moves[] = {MOVE_RELEASE,   MOVE_RELEASE, MOVE_RELEASE, MOVE_RELEASE,
                                       MOVE_RELEASE,   MOVE_RENEW,   MOVE_RENEW,   MOVE_RENEW,
                                       MOVE_CHECK,     MOVE_CHECK,   MOVE_PAUSE,   MOVE_DISCONNECT,
-                                      MOVE_ASK_AGAIN, MOVE_ABANDON};
+                                      MOVE_ASK_AGAIN, MOVE_ABANDON, MOVE_RECLAIM};
     enum move move = moves[random_below(COUNT_OF(moves))];
+    bool in_time = run.now < actor->grant->safe_until;
 
-    if (winding_down || workload.opposite_orders)
+    if (winding_down)
         return MOVE_RELEASE;
+    if (actor->grant->reclaims > 0 && !in_time)
+        return one_in(2) ? MOVE_RELEASE : MOVE_ABANDON;
+    if (is_working(actor) && actor->must_reclaim && in_time)
+        return actor != job && one_in(6) ? MOVE_RECLAIM_SLOWLY : MOVE_RECLAIM;
+    if (is_working(actor))
+        return MOVE_RENEW;
+    if (workload.opposite_orders)
+        return MOVE_RELEASE;
+    if (actor->must_reclaim && !one_in(8))
+        move = MOVE_RECLAIM;
+    if (move == MOVE_RECLAIM && !(actor->reclaims && in_time))
+        return MOVE_RENEW;
+    if (move == MOVE_RECLAIM && one_in(actor->must_reclaim ? 5 : 2))
+        return MOVE_RECLAIM_SLOWLY;
     if (move == MOVE_RELEASE && actor->clings)
         return one_in(3) ? MOVE_ABANDON : MOVE_RENEW;
     return move == MOVE_ASK_AGAIN && !actor->attempt->has_id ? MOVE_RENEW : move;
+}
+
+static struct request prepare_reclaim(struct grant *grant)
+{
+    const struct attempt *attempt = grant->attempt;
+    struct request request = {.verb = VERB_RECLAIM, .grant = grant, .ttl = attempt->ttl};
+
+    grant->reclaims++;
+    if (attempt->max_hold > 0) {
+        duration left = time_max(grant->earliest + attempt->max_hold, grant->safe_until) - run.now;
+
+        request.max_hold = whole_milliseconds(left + daemons_drift(left) + MILLISECOND);
+    }
+    return request;
+}
+
+static void send_astray(const struct request *request)
+{
+    struct daemon *daemon = daemon_at(random_below(daemon_count()));
+
+    for (host i = 0; i < daemon_count(); i++)
+        if (daemon_state(daemon_at(i)) == STORE_GRACE)
+            daemon = daemon_at(i);
+
+    struct connection *connection = connection_open(daemon, NULL);
+
+    if (connection == NULL)
+        return;
+    connection_send(connection, request);
+    connection_leave(connection, random_between(0, 3 * SECOND));
+}
+
+/* As if from another process, which was given only the token. */
+static void renew_by_token(void *context)
+{
+    send_astray(&(struct request){.verb = VERB_RENEW, .grant = context});
+}
+
+static void deliver_reclaim(void *context)
+{
+    const struct request *request = context;
+
+    send_astray(request);
+    if (one_in(2))
+        after(random_between(0, 2 * SECOND), renew_by_token, request->grant);
+}
+
+static void reclaim_slowly(struct grant *grant)
+{
+    struct request *request = run_allocate(sizeof *request);
+
+    *request = prepare_reclaim(grant);
+    after(random_between(0, 8 * SECOND), deliver_reclaim, request);
 }
 
 static void use_lease(struct actor *actor)
@@ -192,9 +276,18 @@ static void use_lease(struct actor *actor)
         break;
     case MOVE_RENEW:
         request.verb = VERB_RENEW;
-        request.ttl = one_in(3) ? random_ttl(actor) : 0;
+        request.ttl = !is_working(actor) && one_in(3) ? random_ttl(actor) : 0;
         request.keep = random_option(5, 6 * SECOND);
         ask(actor, request);
+        break;
+    case MOVE_RECLAIM:
+        request = prepare_reclaim(actor->grant);
+        request.keep = random_option(5, 6 * SECOND);
+        ask(actor, request);
+        break;
+    case MOVE_RECLAIM_SLOWLY:
+        reclaim_slowly(actor->grant);
+        rest(actor, 0);
         break;
     case MOVE_CHECK:
         request.verb = VERB_CHECK;
@@ -228,8 +321,8 @@ static void give_up(struct actor *actor)
         return;
     }
     actor->awaited->cancelled = true;
-    send_request(actor->connection,
-                 (struct request){.verb = VERB_CANCEL, .cancel_tag = awaited->tag});
+    connection_send(actor->connection,
+                    &(struct request){.verb = VERB_CANCEL, .cancel_tag = awaited->tag});
     rest(actor, PATIENCE);
 }
 
@@ -239,9 +332,10 @@ static void revoke_something(struct actor *actor)
 
     while (victim != NULL && one_in(2))
         victim = victim->previous;
-    if (victim != NULL)
-        send_request(actor->connection,
-                     (struct request){.verb = VERB_REVOKE, .grant = victim, .at_once = one_in(2)});
+    if (victim != NULL && victim->attempt != job_attempt)
+        connection_send(
+            actor->connection,
+            &(struct request){.verb = VERB_REVOKE, .grant = victim, .at_once = one_in(2)});
 }
 
 static void tend_hoard(struct actor *actor)
@@ -266,7 +360,7 @@ static void tend_hoard(struct actor *actor)
             request = (struct request){
                 .verb = VERB_ACQUIRE, .attempt = actor->hoard[i], .ttl = ttl, .keep = MINUTE};
         }
-        send_request(actor->connection, request);
+        connection_send(actor->connection, &request);
     }
     actor->hoard_is_bound = true;
     rest(actor, 2 * SECOND);
@@ -278,6 +372,8 @@ static void act(void *context)
 
     if (actor->finished)
         return;
+    if (actor == job && actor->grant != NULL && run.now >= actor->grant->safe_until)
+        job_lapsed = true;
     if (actor->connection == NULL)
         actor->connection = connection_open(daemon_at(actor->favourite), &actor->listener);
     if (actor->connection == NULL) {
@@ -306,6 +402,14 @@ static void take_outcome(struct actor *actor, const struct request *request,
 
     rest(actor, random_between(0, workload.pace));
     if (holds) {
+        if (actor->grant == NULL && actor->attempt->ttl > 2 * SECOND &&
+            random_below(4) < workload.diligence)
+            actor->works_until = run.now + random_between(SECOND, 12 * SECOND);
+        if (is_working(actor))
+            rest(actor, actor->attempt->ttl / 6);
+        if (actor == job && job_attempt == NULL)
+            job_attempt = actor->attempt;
+        actor->must_reclaim = false;
         if (actor->grant == NULL)
             actor->clings = random_below(4) < workload.clinginess;
         actor->grant = request->grant;
@@ -328,6 +432,10 @@ static void take_reply(struct listener *listener, const struct request *request,
         actor->favourite = reply->leader;
     } else if (request != actor->awaited) {
         return;
+    } else if (reply->in_grace && actor->grant != NULL && actor->reclaims && !actor->must_reclaim) {
+        actor->must_reclaim = true;
+        actor->awaited = NULL;
+        rest(actor, 0);
     } else if (reply->kind == REPLY_UNAVAILABLE && !actor->loyal && one_in(2)) {
         leave(actor);
     } else if (reply->kind == REPLY_UNAVAILABLE) {
@@ -345,14 +453,18 @@ void actors_begin(const struct workload *wanted)
 {
     workload = *wanted;
     winding_down = false;
-    actor_count = workload.actors + (workload.hoard > 0);
+    actor_count = workload.actors + (workload.hoard > 0) + workload.job;
+    job = workload.job ? &actors[actor_count - 1] : NULL;
+    job_attempt = NULL;
+    job_lapsed = false;
     for (unsigned i = 0; i < actor_count; i++) {
         struct actor *actor = &actors[i];
 
         *actor = (struct actor){.listener = {take_reply, forget_connection},
                                 .favourite = random_below(daemon_count())};
         actor->loyal = one_in(3);
-        if (i == workload.actors)
+        actor->reclaims = actor == job || !one_in(3);
+        if (i == workload.actors && workload.hoard > 0)
             actor->hoard = run_allocate(workload.hoard * sizeof(struct attempt *));
         timer_init(&actor->timer, act, actor);
         back_off(actor);
@@ -372,12 +484,28 @@ bool actors_finished(void)
     return true;
 }
 
-void operator_resume(void)
+bool actors_job_survives(void)
 {
-    struct connection *connection = connection_open(daemon_at(random_below(daemon_count())), NULL);
+    const struct grant *grant = job->grant;
 
-    if (connection == NULL)
-        return;
-    send_request(connection, (struct request){.verb = VERB_RESUME});
-    connection_leave(connection, PATIENCE);
+    return grant != NULL && !job_lapsed && grant->attempt == job_attempt &&
+           run.now < grant->safe_until;
+}
+
+void actors_burst(struct daemon *daemon)
+{
+    for (unsigned i = 0; i < BURST_CONNECTIONS; i++) {
+        struct connection *connection = connection_open(daemon, NULL);
+
+        if (connection == NULL)
+            return;
+        for (unsigned j = 0; j < BURST_REQUESTS; j++) {
+            struct attempt *attempt = history_add_attempt(&(struct attempt){.ttl = BURST_TTL});
+
+            connection_send(
+                connection,
+                &(struct request){.verb = VERB_ACQUIRE, .attempt = attempt, .ttl = BURST_TTL});
+        }
+        connection_leave(connection, SECOND);
+    }
 }

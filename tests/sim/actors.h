@@ -2,7 +2,7 @@
 #ifndef SIM_ACTORS_H
 #define SIM_ACTORS_H
 
-#include "run.h"
+#include "daemons.h"
 
 struct workload {
     unsigned actors;
@@ -12,7 +12,9 @@ struct workload {
     /* Everybody waits for ever, for overlapping names in any order, and releases. */
     bool opposite_orders;
     unsigned clinginess; /* how many leases in four are never released */
+    unsigned diligence;  /* how many long leases in four are renewed for a good while */
     bool revocations;
+    bool job;       /* one more client holds a single lease throughout, as `picket run` does */
     unsigned hoard; /* one more client keeps this many leases, so that a rewrite takes many calls */
 };
 
@@ -22,7 +24,10 @@ void actors_begin(const struct workload *workload);
 void actors_wind_down(void);
 bool actors_finished(void);
 
-/* An operator sends RESUME to some daemon. */
-void operator_resume(void);
+/* Whether the job still holds the lease that it first took, and has never missed a deadline. */
+bool actors_job_survives(void);
+
+/* Hundreds of requests for free locks reach the daemon at once. */
+void actors_burst(struct daemon *daemon);
 
 #endif

@@ -11,7 +11,15 @@ SIM_MAINS := $(patsubst $(SIM)/%,$(BUILD)/obj/tests/sim/%.o,$(SIM_TESTS) $(SIM)/
 
 TESTS += $(SIM_TESTS)
 
-$(SIM)/quick: $(BUILD)/obj/tests/sim/small_ring.o
+# A log this short is compacted several times in a run.
+SHORT_LOG := $(BUILD)/obj/tests/sim/short_log.o
+SHORT_LOG_FLAGS := -DLOG_SLACK=2048
+
+$(SHORT_LOG): src/store/log_writer.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(SHORT_LOG_FLAGS) -c -o $@ $<
+
+$(SIM)/quick: $(BUILD)/obj/tests/sim/small_ring.o $(SHORT_LOG)
 $(SIM)/quick: private LINK += -Wl,--wrap=history_new
 
 $(BUILD)/sim.a: $(filter-out $(SIM_MAINS),$(call objects,tests/sim/*.c))
@@ -22,7 +30,8 @@ $(SIM_TESTS): $(SIM)/%: $(BUILD)/obj/tests/sim/%.o $(CHECK_MAIN) $(BUILD)/sim.a 
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(CHECK_LIBRARIES) $(LIBRARIES)
 
-$(BUILD)/core.a: $(call objects,$(patsubst %,src/%/*.c,base protocol locks store service))
+$(BUILD)/core.a: $(SHORT_LOG) $(filter-out %/log_writer.o, \
+		$(call objects,$(patsubst %,src/%/*.c,base protocol locks store service discovery)))
 	@rm -f $@
 	$(AR) qcs $@ $^
 
@@ -37,7 +46,7 @@ $(SIM)/simulate: $(SIM_INPUTS)
 simulate: $(SIM)/simulate
 	@$< $(if $(SEED),-s $(SEED) $(if $(VERBOSE),-v),-f $(FIRST) -n $(SEEDS))
 
-mutants: export MUTANT_COMPILE = $(COMPILE)
+mutants: export MUTANT_COMPILE = $(COMPILE) $(SHORT_LOG_FLAGS)
 mutants: export MUTANT_LINK = $(LINK)
 mutants: export MUTANT_INPUTS = $(SIM_INPUTS) $(LIBRARIES)
 mutants: $(SIM_INPUTS)

@@ -3,12 +3,22 @@
 #include <inttypes.h>
 
 #include "connections.h"
+#include "excuses.h"
 #include "truth.h"
 
 /* Replies count in whole milliseconds. */
 #define SLACK (3 * MILLISECOND)
 
 #define ANSWER_LIMIT (2 * SECOND)
+
+/* Each new epoch takes a token, and so may be this far ahead of the clock. */
+#define PACE_SLACK 50
+
+/* How long a time that a daemon measures must truly be. Clients allow for this. */
+static duration at_least(duration time)
+{
+    return time == FOREVER ? time : time - daemons_drift(time);
+}
 
 /* G1 and G2: tokens rise, and nothing overlaps. */
 
@@ -32,9 +42,23 @@ static bool can_precede(const struct grant *a, const struct grant *b)
 
 static void check_tokens(const struct grant *earlier, const struct grant *later)
 {
-    if (later->token <= earlier->token && !truth_excuses_token(earlier, later))
+    if (later->token <= earlier->token && !excuses_token_order(earlier, later))
         violation("G1", "token %" PRIu64 " (a%u) came after %" PRIu64 " (a%u)", later->token,
                   later->attempt->number, earlier->token, earlier->attempt->number);
+}
+
+/* Tokens keep to the wall clock, which is all that is left of them after a total loss. */
+static void check_pace(const struct grant *grant)
+{
+    wall_time value = (wall_time)grant->token;
+
+    if (value < daemons_slowest_wall_clock(grant->earliest))
+        violation("G1", "token %" PRIu64 " is behind every clock", grant->token);
+    if (value > daemons_fastest_wall_clock(run.now) + daemons_drift(run.now) + PACE_SLACK)
+        violation("G1", "token %" PRIu64 " is ahead of every clock", grant->token);
+    if (grant->attempt->name_count == 0 &&
+        value > daemons_fastest_wall_clock(grant->earliest) + 2 * PACE_SLACK)
+        count(TALLY_PACED_TOKENS);
 }
 
 static void check_exclusion(const struct grant *a, const struct grant *b)
@@ -43,7 +67,7 @@ static void check_exclusion(const struct grant *a, const struct grant *b)
     bool backwards = can_precede(b, a);
 
     if (!forwards && !backwards) {
-        if (!truth_excuses_loss(time_min(a->seen, b->seen)))
+        if (!excuses_loss(a) && !excuses_loss(b))
             violation("G2", "a%u was told %.6f and a%u %.6f, for the same lock", a->attempt->number,
                       SECONDS(a->safe_until), b->attempt->number, SECONDS(b->safe_until));
     } else if (!backwards) {
@@ -67,12 +91,6 @@ static void check_against_others(const struct grant *grant, bool is_new)
 
 /* G3: leases end neither early nor late. */
 
-/* No later than the led time at `moment`. */
-static led_time led_time_at(true_time moment)
-{
-    return truth_led_time() - (run.now - moment);
-}
-
 static led_time latest_end(const struct attempt *attempt)
 {
     led_time end = time_max(attempt->latest_end, attempt->latest_kept_end);
@@ -80,22 +98,33 @@ static led_time latest_end(const struct attempt *attempt)
     return attempt->extensions_pending > 0 ? FOREVER : end;
 }
 
+/* After a recovery, any lease may block its names for a TTL more. */
+static led_time latest_block(const struct attempt *attempt)
+{
+    led_time recovery = truth_last_recovery();
+
+    return time_max(latest_end(attempt), recovery + daemons_switchover_time() + attempt->ttl);
+}
+
+static duration slack(void)
+{
+    return SLACK + 2 * daemons_drift(run.now);
+}
+
 static void check_not_late(const struct attempt *attempt, true_time moment, duration remaining)
 {
-    led_time held = led_time_at(moment);
+    led_time held = truth_led_time_at(moment) - slack();
 
-    if ((held + remaining > latest_end(attempt) + SLACK || held > attempt->released + SLACK) &&
-        !truth_excuses_loss(attempt->first_arrival))
+    if ((held + remaining > latest_block(attempt) || held > attempt->released) &&
+        !excuses_return(attempt))
         violation("G3", "a%u holds its lock for too long", attempt->number);
 }
 
 static void check_max_hold(const struct grant *grant, const struct request *request,
                            duration remaining)
 {
-    duration max_hold = grant->attempt->max_hold;
-
-    if (max_hold > 0 &&
-        led_time_at(request->arrived) + remaining > grant->seen_led + max_hold + SLACK)
+    if (truth_led_time_at(request->arrived) + remaining - slack() > grant->hold_ends &&
+        !excuses_return(grant->attempt))
         violation("G3", "a%u outlasts its max_hold", grant->attempt->number);
 }
 
@@ -104,7 +133,7 @@ static bool is_still_kept(const struct grant *grant, const struct request *reque
     duration max_hold = grant->attempt->max_hold;
 
     return grant->kept_on == request->connection && run.now < grant->kept_until &&
-           (max_hold == 0 || run.now < grant->earliest + max_hold) &&
+           (max_hold == 0 || run.now < grant->earliest + max_hold - daemons_drift(max_hold)) &&
            truth_last_grace() < grant->kept_since;
 }
 
@@ -112,8 +141,12 @@ static void check_not_early(const struct grant *grant, const struct request *req
 {
     if (grant->revoked || grant->let_go != FOREVER)
         return;
-    if ((run.now < grant->safe_until || is_still_kept(grant, request)) &&
-        !truth_excuses_loss(grant->seen))
+    if (run.now >= grant->safe_until && !is_still_kept(grant, request))
+        return;
+    if (request->verb == VERB_RECLAIM &&
+        excuses_refused_reclaim(request->connection->daemon, grant))
+        return;
+    if (!excuses_loss(grant))
         violation("G3", "a%u lost its lock early; it was told %.6f", grant->attempt->number,
                   SECONDS(grant->safe_until));
 }
@@ -151,17 +184,20 @@ static void check_no_overtaking(const struct request *request)
 /* A request that waited was granted as soon as the last one in its way was gone. */
 static void check_prompt_handoff(const struct request *request, true_time granted)
 {
-    led_time moment = led_time_at(granted) - SLACK;
+    led_time moment = truth_led_time_at(granted) - slack();
 
     for (const struct request *other = history_acquires(); other != NULL; other = other->previous) {
         if (other == request || (other->attempt->name_set & request->attempt->name_set) == 0)
             continue;
         if (other->left_led >= moment ||
-            time_min(latest_end(other->attempt), other->attempt->released) >= moment)
+            time_min(latest_block(other->attempt), other->attempt->released) >= moment)
             return;
     }
-    if (!truth_excuses_loss(0))
-        violation("G4", "a%u was kept waiting for a free lock", request->attempt->number);
+    for (const struct attempt *other = history_attempts(); other != NULL; other = other->previous)
+        if ((other->name_set & request->attempt->name_set) != 0 && other != request->attempt &&
+            excuses_return(other))
+            return;
+    violation("G4", "a%u was kept waiting for a free lock", request->attempt->number);
 }
 
 static void check_queue_length(const struct request *request, const struct reply *reply,
@@ -179,7 +215,7 @@ static void check_queue_length(const struct request *request, const struct reply
 
 static void check_busy(const struct request *request, const struct reply *reply)
 {
-    true_time moment = request->arrived + (reply->cancelled ? 0 : request->wait);
+    true_time moment = request->arrived + (reply->cancelled ? 0 : at_least(request->wait));
 
     if (moment > run.now)
         violation("G4", "the wait of a%u ended early", request->attempt->number);
@@ -192,21 +228,67 @@ static void check_busy(const struct request *request, const struct reply *reply)
             check_not_late(holder, moment, reply->ttl);
 }
 
+static bool in_this_grace(const struct daemon *daemon, struct in_grace event)
+{
+    return daemon_state(daemon) == STORE_GRACE && event.process == daemon->process &&
+           event.at >= daemon->grace_began;
+}
+
+/*
+ * For a holder that reclaims, a lapse is final: a RECLAIM that was held up can bring back a lease
+ * that had ended. Whoever has only the token knows of no lapse, and so must not be told that it
+ * holds such a lease while the true holder may yet reclaim.
+ */
+static bool is_believed(const struct grant *grant, const struct request *request)
+{
+    return grant->reclaims == 0 || run.now < grant->safe_until ||
+           (request->verb != VERB_RECLAIM &&
+            in_this_grace(request->connection->daemon, grant->revived));
+}
+
+static void check_not_back(const struct grant *grant, const struct request *request)
+{
+    bool ended_in_this_grace = in_this_grace(request->connection->daemon, grant->ended) &&
+                               grant->ended.at < request->arrived;
+
+    if ((grant->known_gone < request->arrived || ended_in_this_grace) && !excuses_loss(grant) &&
+        !excuses_return(grant->attempt))
+        violation("G3", "the lease of a%u came back", grant->attempt->number);
+}
+
 static void check_promise(struct grant *grant, const struct request *request,
                           const struct reply *reply, bool is_new)
 {
-    true_time counted_from = request->arrived + reply->waited;
+    const struct daemon *daemon = request->connection->daemon;
+    true_time counted_from = request->arrived + at_least(reply->waited);
+    true_time deadline = counted_from + at_least(reply->ttl);
+    bool reclaims = request->verb == VERB_RECLAIM && daemon_state(daemon) == STORE_GRACE;
 
-    if (grant->known_gone < request->arrived && !truth_excuses_loss(grant->seen))
-        violation("G3", "the lease of a%u came back", grant->attempt->number);
+    check_not_back(grant, request);
     check_not_late(grant->attempt, counted_from, reply->ttl);
     check_max_hold(grant, request, reply->ttl);
-    grant->safe_until = time_max(grant->safe_until, counted_from + reply->ttl);
+    if (reply->ttl > daemon->max_ttl)
+        violation("G2", "a%u was promised more than max_ttl", grant->attempt->number);
+
+    if (!is_believed(grant, request)) {
+        if (reclaims)
+            grant->revived = (struct in_grace){daemon->process, run.now};
+        run.tallies[TALLY_LATE_RECLAIMS] += reclaims;
+        return;
+    }
+    run.tallies[TALLY_RECLAIMS] += reclaims;
+    excuses_note_reply(daemon, grant, true);
+    if (grant->safe_until < deadline) {
+        grant->safe_until = deadline;
+        grant->longest.at = run.now;
+        grant->longest.process = daemon->process;
+        grant->longest.max_ttl = daemon->max_ttl;
+    }
     if (request == grant->attempt->last_binding && request->left == run.now &&
         request->connection->listener != NULL) {
         grant->kept_on = request->connection;
         grant->kept_since = request->arrived;
-        grant->kept_until = counted_from + request->keep;
+        grant->kept_until = counted_from + at_least(request->keep);
     }
     check_against_others(grant, is_new);
 }
@@ -232,26 +314,46 @@ static void check_grant(struct request *request, const struct reply *reply)
         violation("G2", "a%u was given slot %u", attempt->number, reply->slot);
     if (request->overtaken_by != 0 && request->overtaken_by < reply->token)
         report_overtaking(request);
+    if (is_new)
+        check_pace(grant);
     check_promise(grant, request, reply, is_new);
     check_no_overtaking(request);
     if (reply->waited > SLACK && request->took_effect) {
         count(TALLY_HANDOFFS);
-        check_prompt_handoff(request, request->arrived + reply->waited);
+        check_prompt_handoff(request, request->arrived + at_least(reply->waited));
     }
 }
 
 static void check_answer_time(const struct request *request)
 {
-    /* A request can wait out one outage and then be caught by the next. */
-    true_time since = time_max(request->arrived, request->connection->daemon->recovered_at);
+    const struct daemon *daemon = request->connection->daemon;
 
-    if (request->wait == 0 && run.now - since > ANSWER_LIMIT)
+    /* A request can wait out one outage and then be caught by the next. */
+    true_time since = time_max(request->arrived, daemon->recovered_at);
+    duration limit = ANSWER_LIMIT;
+
+    /* Early in a grace period, no holder is told a deadline. */
+    if (daemon->grace_seen >= request->arrived)
+        limit += daemons_switchover_time() + SECOND;
+    if (request->wait == 0 && at_least(run.now - since) > limit)
         violation("liveness", "request @%u was answered after %.3f s", request->tag,
                   SECONDS(run.now - request->arrived));
 }
 
-static void note_gone(struct grant *grant, bool released)
+static void note_gone(const struct request *request, bool by_request)
 {
+    const struct daemon *daemon = request->connection->daemon;
+    struct grant *grant = request->grant;
+    bool released = by_request && (request->verb == VERB_RELEASE || request->at_once);
+
+    excuses_note_reply(daemon, grant, false);
+
+    /* A leader that was out of touch may yet end the grace period, with the lease in its memory. */
+    if (daemon->grace_seen >= request->arrived) {
+        if (by_request && daemon->grace_began <= request->arrived)
+            grant->ended = (struct in_grace){daemon->process, run.now};
+        return;
+    }
     grant->known_gone = time_min(grant->known_gone, run.now);
     if (released && grant->attempt->acquires == 1 && grant->attempt->released == FOREVER)
         grant->attempt->released = truth_led_time();
@@ -262,20 +364,21 @@ void check_reply(struct request *request, const struct reply *reply)
     enum verb verb = request->verb;
 
     count(TALLY_REPLIES);
+    run.tallies[TALLY_NO_MEMORY] += reply->no_memory;
     history_answered(request, reply);
     check_answer_time(request);
     if (reply->kind == REPLY_BUSY) {
         check_busy(request, reply);
     } else if (reply->kind == REPLY_LOST) {
         check_not_early(request->grant, request);
-        note_gone(request->grant, false);
+        note_gone(request, false);
     } else if (reply->kind != REPLY_OK) {
         return;
     } else if (verb == VERB_ACQUIRE) {
         check_grant(request, reply);
-    } else if (verb == VERB_RENEW || verb == VERB_CHECK) {
+    } else if (verb == VERB_RENEW || verb == VERB_RECLAIM || verb == VERB_CHECK) {
         check_promise(request->grant, request, reply, false);
     } else if (verb == VERB_RELEASE || verb == VERB_REVOKE) {
-        note_gone(request->grant, verb == VERB_RELEASE || request->at_once);
+        note_gone(request, true);
     }
 }

@@ -1,6 +1,8 @@
 #include "connections.h"
 
 #include "checks.h"
+#include "excuses.h"
+#include "truth.h"
 
 static unsigned last_connection;
 static unsigned last_tag;
@@ -26,12 +28,18 @@ struct connection *connection_open(struct daemon *daemon, struct listener *liste
     return connection;
 }
 
-void connection_send(struct connection *connection, struct request *request)
+struct request *connection_send(struct connection *connection, const struct request *wanted)
 {
+    struct request *request = run_allocate(sizeof *request);
+
+    *request = *wanted;
+    if (request->grant != NULL)
+        request->attempt = request->grant->attempt;
     request->tag = ++last_tag;
     request->connection = connection;
     TAILQ_INSERT_TAIL(&connection->unread, request, link);
     timer_hasten(&connection->daemon->pass, run.now);
+    return request;
 }
 
 static void hang_up(void *context)
@@ -65,8 +73,10 @@ static void close_connection(struct connection *connection)
     connection->closed = true;
     if (connection->client != NULL)
         client_free(connection->client, daemon_now(connection->daemon));
-    TAILQ_FOREACH (request, &connection->unanswered, link)
+    TAILQ_FOREACH (request, &connection->unanswered, link) {
         history_answered(request, NULL);
+        excuses_request_ended(connection->daemon, request);
+    }
     history_hung_up(connection);
     if (connection->listener != NULL)
         connection->listener->closed(connection->listener);
@@ -94,8 +104,10 @@ static void read_request(struct connection *connection)
     TAILQ_INSERT_TAIL(&connection->unanswered, request, link);
     TRACE("daemon%u connection %u > %.*s", daemon->index, connection->number, (int)line.size - 1,
           line.data);
-    history_arrived(request, daemon_is(daemon, STORE_SERVING));
+    history_arrived(request, daemon_state(daemon));
+    excuses_request_arrived(daemon, request);
     client_receive(connection->client, line, daemon_now(daemon));
+    truth_observe(daemon);
 }
 
 static void read_connection(struct connection *connection)
@@ -147,6 +159,7 @@ static void take_reply(struct connection *connection, struct text line)
     }
     TAILQ_REMOVE(&connection->unanswered, request, link);
     check_reply(request, &reply);
+    excuses_request_ended(connection->daemon, request);
     if (connection->listener != NULL)
         connection->listener->replied(connection->listener, request, &reply);
 }

@@ -34,8 +34,8 @@ void connections_begin(void);
 /* NULL if the daemon is not running. */
 struct connection *connection_open(struct daemon *daemon, struct listener *listener);
 
-/* The request must last as long as the run. */
-void connection_send(struct connection *connection, struct request *request);
+/* Returns a copy of the request, which lasts as long as the run. */
+struct request *connection_send(struct connection *connection, const struct request *wanted);
 
 /* The client goes away. The daemon learns of it after `delay`, by a reset or by end of input. */
 void connection_leave(struct connection *connection, duration delay);

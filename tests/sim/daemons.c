@@ -10,6 +10,9 @@
 
 static struct daemon_setup setup;
 static struct daemon daemons[DAEMONS_MAX];
+static unsigned last_process;
+static uint64_t redis_key;
+static duration greatest_wall_offset;
 
 unsigned daemon_count(void)
 {
@@ -21,31 +24,56 @@ struct daemon *daemon_at(unsigned index)
     return &daemons[index];
 }
 
-wall_time daemon_wall_clock(const struct daemon *daemon)
+duration daemons_switchover_time(void)
 {
-    return YEAR_2027 + run.now + daemon->wall_offset;
+    return setup.switchover_time;
+}
+
+duration daemons_drift(duration time)
+{
+    return setup.drift > 0 ? time * setup.drift / (MILLION - setup.drift) + 2 : 0;
+}
+
+wall_time daemon_slowest_wall_clock(const struct daemon *daemon, true_time at)
+{
+    return YEAR_2027 + at + daemon->least_wall_offset;
+}
+
+wall_time daemons_slowest_wall_clock(true_time at)
+{
+    wall_time slowest = FOREVER;
+
+    for (host i = 0; i < setup.count; i++)
+        slowest = time_min(slowest, daemon_slowest_wall_clock(&daemons[i], at));
+    return slowest;
+}
+
+wall_time daemons_fastest_wall_clock(true_time at)
+{
+    return YEAR_2027 + at + greatest_wall_offset;
+}
+
+void daemon_step_wall_clock(struct daemon *daemon, duration step)
+{
+    daemon->wall_offset += step;
+    daemon->least_wall_offset = time_min(daemon->least_wall_offset, daemon->wall_offset);
+    greatest_wall_offset = time_max(greatest_wall_offset, daemon->wall_offset);
 }
 
 static wall_time read_wall_clock(void *context)
 {
-    return daemon_wall_clock(context);
+    const struct daemon *daemon = context;
+
+    return YEAR_2027 + run.now + daemon->wall_offset;
 }
 
-static bool save_witness(void *context, struct text witness, bool durable)
+static void save(void *context, struct text content, bool durable)
 {
     struct daemon *daemon = context;
 
-    if (witness.size != WITNESS_SIZE)
-        violation("witness", "daemon%u saved %zu bytes", daemon->index, witness.size);
-    if (daemon->disk_full || witness.size != WITNESS_SIZE)
-        return false;
-    TRACE_AT(TRACE_TRAFFIC, "daemon%u %s its witness", daemon->index, durable ? "syncs" : "saves");
-    memcpy(daemon->cached.bytes, witness.data, witness.size);
-    daemon->cached.size = witness.size;
-    daemon->cached.knowledge = daemon->experience.knowledge;
-    if (durable || one_in(20))
-        daemon->synced = daemon->cached;
-    return true;
+    TRACE_AT(TRACE_TRAFFIC, "daemon%u %s its state file", daemon->index,
+             durable ? "syncs" : "saves");
+    disk_start_save(&daemon->disk, content, durable);
 }
 
 static void write_log(void *context, enum log_level level, const char *message)
@@ -75,12 +103,17 @@ static void boot(struct daemon *daemon)
 void daemons_begin(const struct daemon_setup *wanted)
 {
     setup = *wanted;
+    last_process = 0;
+    redis_key = 1;
+    greatest_wall_offset = 0;
     for (host i = 0; i < DAEMONS_MAX; i++) {
         struct daemon *daemon = &daemons[i];
 
-        *daemon = (struct daemon){.index = i};
+        *daemon = (struct daemon){.index = i, .local = setup.local, .grace_seen = -FOREVER};
+        daemon->drift = random_between(-setup.drift, setup.drift);
         snprintf(daemon->address, sizeof daemon->address, "daemon%u:7440", i);
         timer_init(&daemon->pass, pass_when_due, daemon);
+        disk_init(&daemon->disk, &daemon->pass);
         boot(daemon);
     }
 }
@@ -98,21 +131,29 @@ void daemons_nudge(void)
             link_nudge(&daemons[i].link);
 }
 
+void daemons_configure(uint64_t wanted)
+{
+    redis_key = wanted;
+}
+
 void daemon_start(struct daemon *daemon)
 {
     struct service_options options = {
         .store = {.address = daemon->address,
                   .max_ttl = daemon->max_ttl,
+                  .switchover_time = setup.switchover_time,
                   .replica_acks = setup.replica_acks,
                   .private_redis = setup.private_redis,
-                  .witness = {daemon->cached.bytes, daemon->cached.size},
+                  .local = daemon->local,
+                  .redis_key = redis_key,
+                  .state_file = {daemon->disk.cached.bytes, daemon->disk.cached.size},
+                  .state_file_identity = daemon->disk.identity,
                   .random = random_bits()},
         .policy = {.allow_anonymous = true, .limits = {.leases = 100000, .waiters = 1000}},
         .default_ttl = daemon->max_ttl,
     };
     struct service_host surroundings = {
-        .store = {link_open(&daemon->link, daemon), daemon, read_wall_clock, save_witness,
-                  write_log},
+        .store = {link_open(&daemon->link, daemon), daemon, read_wall_clock, save, write_log},
         .context = daemon,
         .wake = wake_connection,
     };
@@ -120,16 +161,12 @@ void daemon_start(struct daemon *daemon)
 
     TRACE("daemon%u starts, with max_ttl %.3f s", daemon->index, SECONDS(daemon->max_ttl));
     options.hash_key.bytes[0] = (unsigned char)random_bits();
-    daemon->experience = (struct experience){
-        .knowledge = daemon->cached.knowledge,
-        .token_lead = (int64_t)daemon->cached.knowledge.token - run.now,
-        .own_change = daemon->experience.own_change,
-        .remembered = daemon->experience.remembered,
-    };
+    daemon->process = ++last_process;
     daemon->counted = (struct store_status){0};
     daemon->service = service_new(&options, &surroundings, &error);
     if (daemon->service == NULL)
         violation("liveness", "daemon%u does not start: %s", daemon->index, error);
+    truth_observe(daemon);
     timer_set(&daemon->pass, run.now);
 }
 
@@ -140,45 +177,54 @@ void daemon_stop(struct daemon *daemon)
     daemon_pass(daemon);
 }
 
-static void end_process(struct daemon *daemon)
+void daemon_kill(struct daemon *daemon)
 {
     if (daemon->service == NULL)
         return;
-
-    /* Tidying up its memory must leave no mark on the world. */
-    struct witness_file cached = daemon->cached;
-    struct witness_file synced = daemon->synced;
-
+    disk_close(&daemon->disk);
+    evidence_end_process(&daemon->evidence);
     connections_close_all(daemon);
     service_free(daemon->service);
     link_close(&daemon->link);
     timer_cancel(&daemon->pass);
     daemon->service = NULL;
     daemon->frozen = daemon->stopping = false;
-    daemon->cached = cached;
-    daemon->synced = synced;
     truth_observe(daemon);
-}
-
-void daemon_kill(struct daemon *daemon)
-{
-    if (daemon->service != NULL)
-        daemon->experience.remembered = NULL;
-    end_process(daemon);
 }
 
 void daemon_crash_host(struct daemon *daemon)
 {
     daemon_kill(daemon);
-    daemon->cached = daemon->synced;
+    disk_lose_power(&daemon->disk);
+    evidence_lose_power(&daemon->evidence);
     boot(daemon);
 }
 
-void daemon_lose_state(struct daemon *daemon)
+struct directory_copy daemon_copy_directory(struct daemon *daemon)
+{
+    return (struct directory_copy){daemon->disk.cached, evidence_saved(&daemon->evidence)};
+}
+
+void daemon_replace_directory(struct daemon *daemon, const struct directory_copy *copy)
 {
     daemon_kill(daemon);
-    daemon->experience.remembered = NULL;
-    daemon->cached = daemon->synced = (struct witness_file){0};
+    disk_replace(&daemon->disk, &copy->file);
+    evidence_replace(&daemon->evidence, copy->saved);
+    daemon->evidence.trusted_from = run.now;
+}
+
+void daemon_revert_directory(struct daemon *daemon, const struct directory_copy *copy)
+{
+    daemon_kill(daemon);
+    disk_overwrite(&daemon->disk, &copy->file);
+    evidence_replace(&daemon->evidence, copy->saved);
+}
+
+void daemon_freeze(struct daemon *daemon, duration length)
+{
+    daemon->frozen = true;
+    evidence_stall(&daemon->evidence, length);
+    truth_observe(daemon);
 }
 
 void daemon_thaw(struct daemon *daemon)
@@ -199,7 +245,6 @@ static void tally_proof(const char *proof)
         enum tally tally;
     } proofs[] = {{"neither", TALLY_SAME_HISTORY},
                   {"syncs", TALLY_SYNCED_DISK},
-                  {"clean stop", TALLY_CLEAN_STOP},
                   {"majority", TALLY_CONTINUITY}};
 
     for (size_t i = 0; i < COUNT_OF(proofs); i++)
@@ -213,12 +258,17 @@ static void tally_progress(struct daemon *daemon, const struct store_status *sta
 
     run.tallies[TALLY_COMMITS] += status->commits - counted->commits;
     run.tallies[TALLY_TAKEOVERS] += status->takeovers - counted->takeovers;
+    run.tallies[TALLY_COMPACTIONS] += status->compactions - counted->compactions;
     run.tallies[TALLY_REPAIRS] += status->repairs - counted->repairs;
     run.tallies[TALLY_GRACE_PERIODS] += status->grace_periods - counted->grace_periods;
     if (status->state == STORE_SERVING && counted->state != STORE_SERVING) {
         daemon->recovered_at = run.now;
         tally_proof(status->proof != NULL ? status->proof : "");
     }
+    if (status->state == STORE_GRACE && counted->state != STORE_GRACE)
+        daemon->recovered_at = daemon->grace_began = run.now;
+    if (status->state == STORE_GRACE || counted->state == STORE_GRACE)
+        daemon->grace_seen = run.now;
     daemon->counted = *status;
 }
 
@@ -229,7 +279,11 @@ void daemon_pass(struct daemon *daemon)
 
     mono_time now = daemon_now(daemon);
     struct store_status status;
+    bool saved;
 
+    if (disk_take_result(&daemon->disk, &saved))
+        store_saved(daemon_store(daemon), saved, now);
+    truth_observe(daemon);
     connections_read(daemon);
 
     mono_time next = service_tick(daemon->service, now);
@@ -243,9 +297,11 @@ void daemon_pass(struct daemon *daemon)
         violation("liveness", "daemon%u gave up: %s", daemon->index, status.problem);
     if (status.state == STORE_STOPPED) {
         TRACE("daemon%u exits", daemon->index);
-        end_process(daemon);
+        daemon_kill(daemon);
     } else if (next < FOREVER / 2) {
-        timer_set(&daemon->pass, run.now + time_max(next - now, PASS_TIME));
+        timer_set(&daemon->pass,
+                  run.now +
+                      time_max((next - now) * MILLION / (MILLION + daemon->drift), PASS_TIME));
     } else {
         timer_cancel(&daemon->pass);
     }

@@ -4,57 +4,54 @@
 
 #include <sys/queue.h>
 
+#include "disk.h"
+#include "evidence.h"
 #include "link.h"
 #include "service/service.h"
 
-/* What has truly passed through a daemon since it started, whatever it made of it. */
-struct experience {
-    struct knowledge knowledge;
-    int64_t token_lead; /* the most that a token it knew of was ahead of true time */
-    const struct dataset *shown;
-    const struct node *node;
-    true_time shown_at;
-    true_time in_touch_since;
-    struct reign *reign;
-
-    /* Its last commit as a server. A clean stop preserves these two. */
-    serial own_change;
-    const struct dataset *remembered;
-};
-
-struct witness_file {
-    char bytes[WITNESS_SIZE];
-    size_t size;
-    struct knowledge knowledge; /* the daemon's, when it saved this */
-};
+#define MILLION 1000000
 
 struct daemon {
     host index;
     char address[24];
     duration max_ttl;
-    duration monotonic_offset;
-    duration wall_offset;
+    bool local; /* it listens on loopback only */
 
-    struct witness_file cached; /* survives a kill */
-    struct witness_file synced; /* survives a crash of the host */
-    bool disk_full;
+    duration monotonic_offset;
+    int64_t drift; /* how fast its monotonic clock is, in parts per million */
+    duration wall_offset;
+    duration least_wall_offset; /* so far */
+
+    struct disk disk;
+    struct evidence evidence;
 
     struct service *service; /* NULL while it is not running */
+    unsigned process;        /* a new number at each start of any daemon */
     struct store_status counted;
     bool frozen;
     bool stopping;
-    true_time recovered_at; /* when it last thawed or began to serve */
+    true_time
+        recovered_at; /* when it last thawed, or began to serve or to wait out a grace period */
+    true_time grace_began;
+    true_time grace_seen; /* when it was last in one */
     struct link link;
     struct timer pass;
     LIST_HEAD(, connection) connections;
+};
 
-    struct experience experience;
+/* A copy of a state directory. */
+struct directory_copy {
+    struct state_file file;
+    const struct sighting *saved;
 };
 
 struct daemon_setup {
     unsigned count;
     bool private_redis;
+    bool local;
     int replica_acks;
+    duration switchover_time;
+    int64_t drift; /* no monotonic clock is off by more than this many parts per million */
 };
 
 /* None is running at first. */
@@ -63,22 +60,42 @@ void daemons_end(void);
 unsigned daemon_count(void);
 struct daemon *daemon_at(unsigned index);
 void daemons_nudge(void);
+duration daemons_switchover_time(void);
+
+/* By how much any daemon may be wrong in measuring this time. */
+duration daemons_drift(duration time);
+
+/* What the slowest and the fastest wall clock that any daemon has had would read at that time. */
+wall_time daemons_slowest_wall_clock(true_time at);
+wall_time daemons_fastest_wall_clock(true_time at);
+wall_time daemon_slowest_wall_clock(const struct daemon *daemon, true_time at);
+void daemon_step_wall_clock(struct daemon *daemon, duration step);
+
+/* Changes which Redis the configuration names. None may be running. */
+void daemons_configure(uint64_t redis_key);
 
 void daemon_start(struct daemon *daemon);
+
+/* A signal. A second one ends its attempts to leave in order. */
 void daemon_stop(struct daemon *daemon);
 void daemon_kill(struct daemon *daemon);
 void daemon_crash_host(struct daemon *daemon);
-void daemon_lose_state(struct daemon *daemon);
+void daemon_freeze(struct daemon *daemon, duration length);
 void daemon_thaw(struct daemon *daemon);
+
+struct directory_copy daemon_copy_directory(struct daemon *daemon);
+
+/* Each kills it. The first makes a new directory, from a copy or empty; the second keeps the inode.
+ */
+void daemon_replace_directory(struct daemon *daemon, const struct directory_copy *copy);
+void daemon_revert_directory(struct daemon *daemon, const struct directory_copy *copy);
 
 /* One turn of its event loop. The daemon may have exited afterwards. */
 void daemon_pass(struct daemon *daemon);
 
-wall_time daemon_wall_clock(const struct daemon *daemon);
-
 static inline mono_time daemon_now(const struct daemon *daemon)
 {
-    return run.now + daemon->monotonic_offset;
+    return run.now + run.now * daemon->drift / MILLION + daemon->monotonic_offset;
 }
 
 static inline struct store *daemon_store(const struct daemon *daemon)
@@ -86,9 +103,9 @@ static inline struct store *daemon_store(const struct daemon *daemon)
     return service_store(daemon->service);
 }
 
-static inline bool daemon_is(const struct daemon *daemon, enum store_state state)
+static inline enum store_state daemon_state(const struct daemon *daemon)
 {
-    return daemon->service != NULL && store_state(daemon_store(daemon)) == state;
+    return daemon->service != NULL ? store_state(daemon_store(daemon)) : STORE_STOPPED;
 }
 
 #endif

@@ -8,24 +8,10 @@
 
 #include "store/messages.h"
 
-/* Numbers the commits that change leases, across all daemons. Zero means none. */
-typedef uint64_t serial;
-
-/* The newest change and the highest token that someone has had the means to learn of. */
-struct knowledge {
-    serial change;
-    token token;
-    unsigned majority_acks; /* the most that a record it read has demanded; never passed on */
-};
-
-/* Where the state hash came from. Only truth.c reads it. */
+/* Where the state hash came from, for the checks. No daemon can see it. */
 struct provenance {
-    serial change;    /* the last that its leases include */
-    unsigned history; /* the replication id under which a server last wrote it */
-    int64_t sent;     /* and the true time at which that commit was sent */
-    serial
-        waited_out; /* if restored from within a grace period, the last change that this covers */
-    struct knowledge hearsay;
+    const struct commit *commit;
+    bool disguised; /* it is a backup, and nothing in Redis shows that */
 };
 
 struct entry {

@@ -1,4 +1,4 @@
-/* The fault table of picket-guarantees(7): one fault at a time, with no grace period, in time. */
+/* The fault table of picket-guarantees(7): one row at a time, each at its stated cost. */
 #ifndef SIM_DRILLS_H
 #define SIM_DRILLS_H
 
@@ -14,9 +14,15 @@ struct drill {
 
     /* From then until a new epoch serves. Zero if there must be no interruption at all. */
     duration limit;
+
+    /* There is a grace period, which a job must survive. The limit is on top of that. */
+    bool costs_grace;
 };
 
-#define DRILL_COUNT 14
+/* At least this, since a leader's memory counts for no longer, and some outages last for 4 s. */
+#define DRILL_MAX_TTL (5 * SECOND)
+
+#define DRILL_COUNT 21
 
 extern const struct drill drills[DRILL_COUNT];
 

@@ -1,6 +1,13 @@
 #include "faults.h"
 
+#include <inttypes.h>
+
 #include "truth.h"
+
+/* The longest that a daemon may leave a failed save before it tries again. */
+#define SAVE_RETRY_TIME SECOND
+
+#define MEMORY_LIMIT (20 * 1024 * 1024)
 
 struct cut {
     host_set these;
@@ -16,10 +23,30 @@ struct recovery {
 static struct fault_setup setup;
 static unsigned unrecovered;
 
+static struct {
+    const struct dataset *data; /* NULL until one is taken */
+    struct directory_copy directories[DAEMONS_MAX];
+    struct file_identity identities[DAEMONS_MAX];
+} backup;
+
+/* The Redis that the daemons last left. It runs on, unused. */
+static struct former_redis {
+    uint64_t key; /* zero until they first move */
+    const struct dataset *data;
+    redis_id run_id;
+    redis_id replid;
+    struct file_identity identity; /* of the first daemon's state file */
+} former;
+static uint64_t redis_key;
+static uint64_t last_redis_key;
+
 void faults_begin(const struct fault_setup *wanted)
 {
     setup = *wanted;
     unrecovered = 0;
+    backup.data = NULL;
+    former.key = 0;
+    redis_key = last_redis_key = 1;
 }
 
 bool faults_have_passed(void)
@@ -51,7 +78,7 @@ static void recover_after(duration length, void (*act)(void *subject), void *sub
 
 duration random_max_ttl(void)
 {
-    return random_between(1, 12) * 500 * MILLISECOND;
+    return time_max(random_between(one_in(2) ? 1 : 8, 12) * 500 * MILLISECOND, setup.least_max_ttl);
 }
 
 struct daemon *likely_leader(void)
@@ -94,9 +121,9 @@ void fault_kill(struct daemon *daemon, duration length)
 
 void fault_stop(struct daemon *daemon, duration length)
 {
-    if (daemon->service == NULL || daemon->frozen || daemon->stopping)
+    if (daemon->service == NULL || daemon->frozen)
         return;
-    TRACE("FAULT: daemon%u is stopped", daemon->index);
+    TRACE("FAULT: daemon%u is told to stop", daemon->index);
     daemon_stop(daemon);
     recover_after(length, restart_daemon, daemon);
 }
@@ -111,8 +138,7 @@ void fault_freeze(struct daemon *daemon, duration length)
     if (daemon->service == NULL)
         return;
     TRACE("FAULT: daemon%u freezes", daemon->index);
-    daemon->frozen = true;
-    truth_observe(daemon);
+    daemon_freeze(daemon, length);
     recover_after(length, thaw_daemon, daemon);
 }
 
@@ -128,24 +154,35 @@ void fault_crash_host(struct daemon *daemon, duration length)
 void fault_lose_state(struct daemon *daemon, duration length)
 {
     TRACE("FAULT: daemon%u is killed and loses its state directory", daemon->index);
-    daemon_lose_state(daemon);
+    daemon_replace_directory(daemon, &(struct directory_copy){0});
     recover_after(length, restart_daemon, daemon);
     if (setup.private_redis)
         fault_restart_from(&empty_dataset);
 }
 
-static void free_disk(void *subject)
+static void do_nothing(void *subject)
 {
-    struct daemon *daemon = subject;
-
-    daemon->disk_full = false;
+    (void)subject;
 }
 
-void fault_fill_disk(struct daemon *daemon, duration length)
+void fault_fail_disk(struct daemon *daemon, duration length)
 {
-    TRACE("FAULT: the disk of daemon%u fails", daemon->index);
-    daemon->disk_full = true;
-    recover_after(length, free_disk, daemon);
+    TRACE("FAULT: the disk of daemon%u fails for %.3f s", daemon->index, SECONDS(length));
+    daemon->disk.fails_until = time_max(daemon->disk.fails_until, run.now + length);
+    evidence_stall(&daemon->evidence, length + SAVE_RETRY_TIME);
+    recover_after(length, do_nothing, NULL);
+}
+
+void fault_slow_disk(struct daemon *daemon, duration length)
+{
+    struct disk *disk = &daemon->disk;
+
+    disk->slow_time = random_scale(20 * MILLISECOND, 2 * SECOND);
+    disk->slow_until = run.now + length;
+    TRACE("FAULT: a save takes daemon%u %.3f s, for %.3f s", daemon->index,
+          SECONDS(disk->slow_time), SECONDS(length));
+    evidence_stall(&daemon->evidence, length + disk->slow_time);
+    recover_after(length + disk->slow_time, do_nothing, NULL);
 }
 
 void fault_step_wall_clock(void)
@@ -155,7 +192,7 @@ void fault_step_wall_clock(void)
 
     step = one_in(2) ? step : -step;
     TRACE("FAULT: the wall clock of daemon%u steps by %.3f s", daemon->index, SECONDS(step));
-    daemon->wall_offset += step;
+    daemon_step_wall_clock(daemon, step);
 }
 
 /* The network */
@@ -224,7 +261,6 @@ static void restart_redis(void *subject)
         return;
     TRACE("redis%u starts", node->index);
     node_start(node);
-    truth_data_lost();
 }
 
 static void end_redis(struct node *node, bool cleanly, duration length)
@@ -253,6 +289,7 @@ static void thaw_redis(void *subject)
     TRACE("redis%u is itself again", node->index);
     node->frozen = node->refusing = false;
     node->lag = 0;
+    node->max_memory = node->other_memory = 0;
     nodes_changed();
 }
 
@@ -261,6 +298,25 @@ void fault_refuse_writes(struct node *node, duration length)
     TRACE("FAULT: redis%u refuses writes", node->index);
     node->refusing = true;
     recover_after(length, thaw_redis, node);
+}
+
+static void limit_memory(struct node *node, int64_t room, duration length)
+{
+    TRACE("FAULT: redis%u has room for %" PRId64 " bytes", node->index, room);
+    node->max_memory = MEMORY_LIMIT;
+    node->other_memory = (uint64_t)(MEMORY_LIMIT - room);
+    nodes_changed();
+    recover_after(length, thaw_redis, node);
+}
+
+void fault_fill_redis(struct node *node, duration length)
+{
+    limit_memory(node, -1, length);
+}
+
+void fault_squeeze_redis(struct node *node, duration length)
+{
+    limit_memory(node, random_scale(1000, 100000), length);
 }
 
 void fault_slow_redis(struct node *node, duration length)
@@ -305,7 +361,6 @@ void fault_promote(struct node *node)
         return;
     TRACE("FAULT: redis%u is promoted", node->index);
     node_promote(node);
-    truth_data_lost();
 }
 
 static void overwrite(enum redis_key keys, const struct dataset *source)
@@ -314,7 +369,6 @@ static void overwrite(enum redis_key keys, const struct dataset *source)
 
     if (node->up)
         node_write(node, dataset_replace(node->data, keys, source));
-    truth_data_lost();
 }
 
 void fault_evict(enum redis_key keys)
@@ -326,13 +380,42 @@ void fault_evict(enum redis_key keys)
     overwrite(keys, &empty_dataset);
 }
 
+void fault_damage_log(void)
+{
+    struct node *node = named_primary();
+    const struct dataset *data = node->data;
+    size_t first = random_below(data->field_count);
+
+    for (size_t i = 0; node->up && i < data->field_count; i++) {
+        const struct entry *field = data->fields[(first + i) % data->field_count];
+
+        if (!text_starts_with(field->name, TEXT(FIELD_ENTRY)) || field->value.size < 2)
+            continue;
+
+        struct text writes[] = {field->name, run_copy(field->value)};
+        struct store_call call = {.writes = writes, .write_count = 2, .deletes = writes};
+        size_t place = 1 + random_below(field->value.size - 1);
+
+        if (one_in(3))
+            call.delete_count = 1;
+        else if (one_in(2))
+            writes[1].size = place;
+        else
+            ((char *)writes[1].data)[place] ^= (char)(1 << random_below(7));
+        TRACE("FAULT: %.*s is %s", TEXT_ARGS(field->name),
+              call.delete_count > 0 ? "deleted" : "damaged");
+        node_write(node, dataset_write(data, &call));
+        return;
+    }
+}
+
 const struct dataset *random_backup(void)
 {
-    const struct dataset *backup = named_primary()->data;
+    const struct dataset *data = named_primary()->data;
 
-    for (int64_t age = random_scale(1, 200); age > 0 && backup->parent != NULL; age--)
-        backup = backup->parent;
-    return backup;
+    for (int64_t age = random_scale(1, 200); age > 0 && data->parent != NULL; age--)
+        data = data->parent;
+    return data;
 }
 
 void fault_restore_in_place(void)
@@ -351,4 +434,91 @@ void fault_restart_from(const struct dataset *disk)
     node->disk = setup.syncs_every_write ? truth_disguise(disk) : disk;
     if (disk == &empty_dataset || one_in(2))
         node->disk_replid = 0;
+}
+
+/* Copies and moves */
+
+void fault_take_backup(void)
+{
+    TRACE("a backup is taken");
+    backup.data = named_primary()->data;
+    for (host i = 0; i < daemon_count(); i++) {
+        backup.directories[i] = daemon_copy_directory(daemon_at(i));
+        backup.identities[i] = daemon_at(i)->disk.identity;
+    }
+}
+
+void fault_start_from_copy(struct daemon *daemon, duration length)
+{
+    host source = random_below(daemon_count());
+
+    if (backup.data == NULL)
+        fault_take_backup();
+    TRACE("FAULT: daemon%u is killed, and gets a copy of the state directory of daemon%u",
+          daemon->index, source);
+    daemon_replace_directory(daemon, &backup.directories[source]);
+    recover_after(length, restart_daemon, daemon);
+    if (!setup.private_redis)
+        return;
+
+    /* The file's new inode gives the backup away, unless nothing was in the file yet. */
+    fault_restart_from(backup.data);
+    if (backup.directories[source].saved != NULL)
+        named_primary()->disk = backup.data;
+}
+
+static bool has_file(const struct daemon *daemon, const struct file_identity *identity)
+{
+    return daemon->disk.identity.birth == identity->birth;
+}
+
+void fault_revert_everything(void)
+{
+    for (host i = 0; i < daemon_count(); i++)
+        if (backup.data == NULL || !has_file(daemon_at(i), &backup.identities[i]))
+            return;
+    TRACE("FAULT: every daemon is killed, and everything goes back to the backup");
+    for (host i = 0; i < daemon_count(); i++) {
+        daemon_revert_directory(daemon_at(i), &backup.directories[i]);
+        recover_after(random_scale(MILLISECOND, SECOND), restart_daemon, daemon_at(i));
+    }
+    if (setup.private_redis)
+        fault_restart_from(backup.data);
+    else
+        overwrite(KEY_BOTH, truth_disguise(backup.data));
+}
+
+/* Only its state file can tell a daemon that the Redis it returns to has missed something. */
+static bool can_move_back(void)
+{
+    return former.key != 0 && daemon_count() == 1 && has_file(daemon_at(0), &former.identity);
+}
+
+void fault_move(void)
+{
+    struct node *node = named_primary();
+    struct former_redis left = {redis_key, node->data, node->run_id, node->replid,
+                                daemon_at(0)->disk.identity};
+    bool back = can_move_back() && !one_in(4);
+
+    if (node_count() > 1 || !node->up)
+        return;
+    TRACE("FAULT: the daemons move %s", back ? "back to their former Redis" : "to a new Redis");
+    for (host i = 0; i < daemon_count(); i++) {
+        fault_kill(daemon_at(i), random_scale(MILLISECOND, 2 * SECOND));
+        daemon_at(i)->evidence.trusted_from = run.now;
+    }
+    node_stop(node, false);
+    node->disk = back ? former.data : &empty_dataset;
+    node->disk_replid = 0;
+    node_start(node);
+    if (back) {
+        node->run_id = former.run_id;
+        node->replid = former.replid;
+        nodes_changed();
+    }
+    redis_key = back ? former.key : ++last_redis_key;
+    daemons_configure(redis_key);
+    former = left;
+    backup.data = NULL;
 }

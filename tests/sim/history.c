@@ -6,13 +6,14 @@
 static unsigned attempt_count;
 static struct attempt *attempts;
 static struct grant *grants;
+static struct grant *all_grants;
 static struct request *acquires;
 
 void history_begin(void)
 {
     attempt_count = 0;
     attempts = NULL;
-    grants = NULL;
+    grants = all_grants = NULL;
     acquires = NULL;
 }
 
@@ -24,6 +25,11 @@ const struct attempt *history_attempts(void)
 struct grant *history_grants(void)
 {
     return grants;
+}
+
+struct grant *history_all_grants(void)
+{
+    return all_grants;
 }
 
 struct request *history_acquires(void)
@@ -57,15 +63,17 @@ struct grant *history_add_grant(const struct request *request, const struct repl
         .attempt = attempt,
         .token = reply->token,
         .slot = reply->slot,
-        .reign = truth_issuer(reply->token),
-        .earliest = reply->waited > 0 ? request->arrived + reply->waited : attempt->first_arrival,
+        .earliest = reply->waited > 0
+                        ? request->arrived + reply->waited - daemons_drift(reply->waited)
+                        : attempt->first_arrival,
         .seen = run.now,
-        .seen_led = truth_led_time(),
+        .hold_ends = attempt->max_hold > 0 ? truth_led_time() + attempt->max_hold : FOREVER,
         .sibling = attempt->grant,
+        .older = all_grants,
         .let_go = FOREVER,
         .known_gone = FOREVER,
     };
-    attempt->grant = grant;
+    attempt->grant = all_grants = grant;
     if (attempt->name_count > 0) {
         grant->previous = grants;
         grants = grant;
@@ -75,7 +83,8 @@ struct grant *history_add_grant(const struct request *request, const struct repl
 
 static bool extends(const struct request *request)
 {
-    return request->verb == VERB_ACQUIRE || request->verb == VERB_RENEW;
+    return request->verb == VERB_ACQUIRE || request->verb == VERB_RENEW ||
+           request->verb == VERB_RECLAIM;
 }
 
 static bool has_backlog(const struct request *request)
@@ -108,25 +117,28 @@ static void note_rebinding(const struct request *request)
         grant->kept_on = NULL;
 }
 
-void history_arrived(struct request *request, bool serving)
+void history_arrived(struct request *request, enum store_state state)
 {
     struct grant *grant = request->grant;
 
     request->arrived = run.now;
     request->left = request->left_led = FOREVER;
-    request->took_effect = serving && !has_backlog(request);
+    request->first_in_line = !has_backlog(request);
+    request->took_effect = state == STORE_SERVING && request->first_in_line;
+
+    /* A standby only says who leads. */
+    bool may_act = state != STORE_STANDBY || !request->first_in_line;
+
     if (extends(request))
         request->attempt->extensions_pending++;
     if (request->keep > 0)
         note_rebinding(request);
     if (request->verb == VERB_ACQUIRE)
         note_acquire(request);
-    if (request->verb == VERB_REVOKE)
+    if (request->verb == VERB_REVOKE && may_act)
         grant->revoked = true;
-    if (request->verb == VERB_RELEASE || request->at_once)
+    if (request->verb == VERB_RELEASE || (request->at_once && may_act))
         grant->let_go = time_min(grant->let_go, run.now);
-    if (request->verb == VERB_RESUME)
-        truth_resume_arrived();
 }
 
 static void note_keep(const struct request *request)
@@ -138,6 +150,16 @@ static void note_keep(const struct request *request)
     attempt->keeper = sole ? request->connection : NULL;
     attempt->latest_kept_end =
         time_max(attempt->latest_kept_end, now + request->keep + attempt->ttl);
+}
+
+/* A grace period takes a lease on its holder's word, even one that had ended before the loss. */
+static void note_reclaim(const struct request *request)
+{
+    struct grant *grant = request->grant;
+
+    grant->known_gone = grant->attempt->released = FOREVER;
+    if (request->max_hold > 0)
+        grant->hold_ends = time_max(grant->hold_ends, truth_led_time() + request->max_hold);
 }
 
 static void note_leaving(struct request *request)
@@ -154,8 +176,6 @@ void history_answered(struct request *request, const struct reply *reply)
 
     request->answered = true;
     note_leaving(request);
-    if (request->verb == VERB_RESUME)
-        truth_resume_answered();
     if (!extends(request))
         return;
     attempt->extensions_pending--;
@@ -166,6 +186,9 @@ void history_answered(struct request *request, const struct reply *reply)
         time_max(attempt->latest_end, truth_led_time() + time_max(request->ttl, attempt->ttl));
     if (request->keep > 0)
         note_keep(request);
+    if (request->verb == VERB_RECLAIM &&
+        request->connection->daemon->grace_seen >= request->arrived)
+        note_reclaim(request);
 }
 
 void history_hung_up(const struct connection *connection)

@@ -6,12 +6,12 @@
 
 #include "locks/lease.h"
 #include "run.h"
+#include "store/store.h"
 
 #define ATTEMPT_NAMES_MAX 3
 #define REQUEST_LINE_MAX 256
 
 struct connection;
-struct reign;
 
 /* Time during which the namespace had a leader: see truth_led_time(). */
 typedef int64_t led_time;
@@ -43,20 +43,42 @@ struct attempt {
     struct attempt *previous; /* of those with contended names */
 };
 
+/* Something that a daemon's process did in a grace period. */
+struct in_grace {
+    unsigned process;
+    true_time at;
+};
+
 /* A lease that its client knows of. */
 struct grant {
     struct attempt *attempt;
     token token;
     unsigned slot;
-    const struct reign *reign; /* the epoch that it was granted in */
-    true_time earliest;        /* it was granted no sooner */
+    true_time earliest; /* it was granted no sooner */
     true_time seen;
-    led_time seen_led;
+    led_time hold_ends; /* the latest that its max_hold allows */
 
     true_time safe_until;
     true_time let_go;     /* when a RELEASE, or a REVOKE now=yes, arrived; else FOREVER */
     true_time known_gone; /* when a reply said so; else FOREVER */
     bool revoked;
+    unsigned reclaims; /* sent, though they may not have arrived */
+
+    struct in_grace ended;   /* it was released or revoked */
+    struct in_grace revived; /* a RECLAIM was taken after its deadline */
+
+    /* The promise that set `safe_until`, and the daemon that made it. */
+    struct {
+        true_time at;
+        unsigned process;
+        duration max_ttl;
+    } longest;
+
+    /* These four belong to excuses.c. */
+    enum tally excuse;
+    true_time told_at;
+    true_time promised_at;
+    unsigned promised_by;
 
     const struct connection *kept_on;
     true_time kept_since;
@@ -64,16 +86,19 @@ struct grant {
 
     struct grant *sibling;  /* an earlier one of the same attempt */
     struct grant *previous; /* of those with contended names */
+    struct grant *older;    /* of all */
 };
 
 enum verb {
     VERB_ACQUIRE,
     VERB_RENEW,
+    VERB_RECLAIM,
     VERB_RELEASE,
     VERB_CHECK,
     VERB_CANCEL,
     VERB_REVOKE,
     VERB_RESUME,
+    VERB_INIT,
 };
 
 struct request {
@@ -83,6 +108,7 @@ struct request {
     duration ttl; /* zero for the default */
     duration wait;
     duration keep;
+    duration max_hold;   /* RECLAIM: what remains of it */
     bool at_once;        /* REVOKE now=yes */
     unsigned cancel_tag; /* CANCEL */
 
@@ -92,6 +118,8 @@ struct request {
     true_time arrived;
     true_time left; /* when it was answered or its client was known to be gone; else FOREVER */
     led_time left_led;
+    bool first_in_line; /* no earlier request of its connection could hold it up */
+    bool may_end_grace;
     bool took_effect; /* on arrival, since the daemon was serving */
     bool cancelled;
     bool answered;
@@ -122,6 +150,8 @@ struct reply {
     unsigned owner;  /* an attempt's number, or zero */
     unsigned leader; /* a daemon's index */
     bool cancelled;
+    bool in_grace; /* the reason for UNAVAILABLE */
+    bool no_memory;
 };
 
 struct text request_spell(const struct request *request, char space[REQUEST_LINE_MAX]);
@@ -136,9 +166,10 @@ struct grant *history_add_grant(const struct request *request, const struct repl
 /* Each is the head of a list, newest first. */
 const struct attempt *history_attempts(void);
 struct grant *history_grants(void);
+struct grant *history_all_grants(void);
 struct request *history_acquires(void);
 
-void history_arrived(struct request *request, bool serving);
+void history_arrived(struct request *request, enum store_state state);
 
 /* `reply` is NULL if the connection closed first. */
 void history_answered(struct request *request, const struct reply *reply);

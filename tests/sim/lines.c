@@ -4,7 +4,7 @@
 static const char *const verbs[] = {
     [VERB_ACQUIRE] = " ACQUIRE", [VERB_RENEW] = " RENEW",   [VERB_RELEASE] = " RELEASE",
     [VERB_CHECK] = " CHECK",     [VERB_CANCEL] = " CANCEL", [VERB_REVOKE] = " REVOKE",
-    [VERB_RESUME] = " RESUME",
+    [VERB_RESUME] = " RESUME",   [VERB_INIT] = " INIT",     [VERB_RECLAIM] = " RECLAIM",
 };
 
 static char *add_number(char *end, const char *label, uint64_t number)
@@ -32,9 +32,15 @@ static char *add_name(char *end, const struct attempt *attempt, unsigned choice)
     return add_number(end, " lock", attempt->names[choice % attempt->name_count]);
 }
 
-static char *add_wish(char *end, const struct attempt *attempt)
+/* What ACQUIRE and RECLAIM both say of a lease. */
+static char *add_terms(char *end, const struct request *request)
 {
+    const struct attempt *attempt = request->attempt;
+    const struct grant *reclaimed = request->verb == VERB_RECLAIM ? request->grant : NULL;
+
     end = add_name(end, attempt, 0);
+    if (reclaimed != NULL)
+        end = add_number(end, " ", reclaimed->token);
     for (unsigned i = 1; i < attempt->name_count; i++)
         end = add_number(end, " and=lock", attempt->names[i]);
     end = add_number(end, " owner=a", attempt->number);
@@ -44,15 +50,17 @@ static char *add_wish(char *end, const struct attempt *attempt)
         end = stpcpy(end, " shared=yes");
     if (attempt->kind == LOCK_SEMAPHORE)
         end = add_number(end, " limit=", attempt->limit);
-    return add_duration(end, " max_hold=", attempt->max_hold);
+    if (attempt->kind == LOCK_SEMAPHORE && reclaimed != NULL)
+        end = add_number(end, " slot=", reclaimed->slot);
+    return add_duration(end, " max_hold=", reclaimed ? request->max_hold : attempt->max_hold);
 }
 
 struct text request_spell(const struct request *request, char space[REQUEST_LINE_MAX])
 {
     char *end = stpcpy(add_number(space, "@", request->tag), verbs[request->verb]);
 
-    if (request->verb == VERB_ACQUIRE)
-        end = add_wish(end, request->attempt);
+    if (request->verb == VERB_ACQUIRE || request->verb == VERB_RECLAIM)
+        end = add_terms(end, request);
     else if (request->verb == VERB_CANCEL)
         end = add_number(end, " ", request->cancel_tag);
     else if (request->grant != NULL)
@@ -97,7 +105,9 @@ static bool parse_error(struct text rest, struct reply *reply)
     struct text code = text_cut(&rest, ' ');
     uint64_t leader = 0;
 
+    reply->no_memory = memmem(rest.data, rest.size, "memory", strlen("memory")) != NULL;
     if (text_equal(code, TEXT("UNAVAILABLE"))) {
+        reply->in_grace = text_starts_with(rest, TEXT("reason=grace "));
         reply->kind = REPLY_UNAVAILABLE;
         return true;
     }

@@ -59,20 +59,18 @@ static void trace_call(const struct node *node, host sender, const struct store_
         trace_line("    delete %.*s", TEXT_ARGS(call->deletes[i]));
 }
 
-static bool run_script(struct node *node, host sender, const struct message *message)
+static struct call_reply run_script(struct node *node, host sender, const struct message *message)
 {
-    const struct store_call *call = &message->call;
-    bool applied = dataset_admits(node->data, call);
+    const struct dataset *data = node->data;
+    struct call_reply reply = dataset_call(&data, &message->call, node_is_full(node));
 
-    if (applied && call_writes(call)) {
-        struct dataset *written = dataset_write(node->data, call);
-
-        truth_written(written, node, call, &message->stamp);
-        node_write(node, written);
+    if (data != node->data) {
+        truth_written(node->data, (struct dataset *)data, &message->stamp);
+        node_write(node, data);
     }
     if (run.trace_level >= TRACE_TRAFFIC)
-        trace_call(node, sender, call, applied);
-    return applied;
+        trace_call(node, sender, &message->call, reply.applied);
+    return reply;
 }
 
 static void straggle(void *context)
@@ -90,7 +88,7 @@ static void straggle(void *context)
         if (message->is_scan || message->executed || !call_writes(&message->call))
             continue;
         TRACE("a late call of daemon%u reaches redis%u", straggler->sender, node->index);
-        if (!refuses(node, &message->call) && run_script(node, straggler->sender, message))
+        if (!refuses(node, &message->call) && run_script(node, straggler->sender, message).applied)
             count(TALLY_LATE_CALLS_APPLIED);
         else
             count(TALLY_LATE_CALLS_REFUSED);
@@ -139,14 +137,12 @@ static bool execute(struct link *link, struct message *message)
         send_astray(link, copy, random_scale(10, 3 * SECOND));
     }
     message->executed = true;
-    message->reply.applied = run_script(node, host_of(link), message);
+    message->reply = run_script(node, host_of(link), message);
     message->seen = node->data;
     if (message->reply.applied && call_writes(&message->call)) {
         link->write_offset = node->data->offset;
-        storm_notice_write(link->daemon);
+        storm_notice_write(link->daemon, &message->call);
     }
-    if (message->call.inspect)
-        message->reply.head = dataset_head(node->data);
     message->due = run.now + REPLICA_WAIT_TIME;
     return !takes_trouble(link, TROUBLE_LOST_REPLY, message);
 }
@@ -266,6 +262,7 @@ static void go_down(struct link *link, const char *why)
              host_of(link), why);
     disconnect(link);
     store_link_down(daemon_store(link->daemon), why, daemon_now(link->daemon));
+    truth_observe(link->daemon);
 }
 
 static void connect_to_primary(struct link *link)
@@ -317,11 +314,12 @@ static void deliver_replies(struct link *link)
             continue;
         }
         if (brings_head(message))
-            truth_shown(daemon, message->seen);
-        store_called(daemon_store(daemon), &message->reply, daemon_now(daemon));
+            evidence_show(&daemon->evidence, message->seen, daemon->process);
         if (message->reply.applied && call_writes(&message->call) &&
             message->reply.acks >= message->call.acks)
-            truth_acknowledged(&message->stamp, message->seen, message->call.inspect);
+            truth_acknowledged(&message->stamp, message->seen);
+        store_called(daemon_store(daemon), &message->reply, daemon_now(daemon));
+        truth_observe(daemon);
     }
 }
 

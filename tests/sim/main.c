@@ -17,23 +17,27 @@ static const char *const tally_names[TALLY_COUNT] = {
     [TALLY_GRANTS] = "grants",
     [TALLY_GRANTS_FOUND_AGAIN] = "grants found again by id",
     [TALLY_HANDOFFS] = "hand-offs to a waiter",
+    [TALLY_RECLAIMS] = "reclaims in a grace period",
+    [TALLY_LATE_RECLAIMS] = "reclaims taken after their deadline",
+    [TALLY_NO_MEMORY] = "refusals for want of memory",
+    [TALLY_PACED_TOKENS] = "tokens that had to wait for the clock",
     [TALLY_COMMITS] = "commits",
     [TALLY_LATE_CALLS_APPLIED] = "late or repeated calls applied",
     [TALLY_LATE_CALLS_REFUSED] = "late or repeated calls refused",
     [TALLY_TAKEOVERS] = "takeovers",
+    [TALLY_COMPACTIONS] = "compactions",
     [TALLY_GRACE_PERIODS] = "grace periods",
-    [TALLY_REPAIRS] = "proof: memory, and so a repair",
+    [TALLY_REPAIRS] = "repairs from memory",
     [TALLY_SAME_HISTORY] = "proof: same history",
     [TALLY_SYNCED_DISK] = "proof: synced disk",
-    [TALLY_CLEAN_STOP] = "proof: clean stop",
     [TALLY_CONTINUITY] = "proof: continuity",
-    [TALLY_EXCUSED_WALL_CLOCK] = "excused: no token in reach, clock behind",
-    [TALLY_EXCUSED_NO_TRACE] = "excused: no trace of the namespace",
-    [TALLY_EXCUSED_UNSEEN_ROLLBACK] = "excused: a rollback that left no sign",
-    [TALLY_EXCUSED_STRANGER] = "excused: an unknown daemon served, and left",
-    [TALLY_EXCUSED_UNKNOWN_MAX_TTL] = "excused: a longer max_ttl left no record",
-    [TALLY_EXCUSED_UNKNOWN_NODES] = "excused: the set of nodes left no record",
+    [TALLY_EXCUSED_ROLLBACK] = "excused: a restore that left no sign",
+    [TALLY_EXCUSED_MAX_TTL] = "excused: a longer max_ttl that nobody saw",
+    [TALLY_EXCUSED_WALL_CLOCK] = "excused: tokens lost, and the clock behind",
+    [TALLY_EXCUSED_TOKEN_AHEAD] = "excused: a reclaim refused for that reason",
     [TALLY_EXCUSED_RESUME] = "excused: RESUME",
+    [TALLY_EXCUSED_INIT] = "excused: INIT after a total loss",
+    [TALLY_EXCUSED_INSTANT_START] = "excused: an instant start on loopback",
 };
 
 struct summary {
@@ -85,8 +89,7 @@ static void print_summary(const struct summary *summary)
     for (size_t i = 0; i < TALLY_COUNT; i++)
         printf("%-46s %12" PRIu64 " %9" PRIu64 "\n", tally_names[i], summary->totals[i],
                summary->runs_with[i]);
-    printf("\n%-46s %12s %9s %9s\n", "one fault alone, every lease kept", "seeds", "slowest",
-           "limit");
+    printf("\n%-46s %12s %9s %9s\n", "one row of the fault table", "seeds", "slowest", "limit");
     for (size_t i = 0; i < DRILL_COUNT; i++)
         printf("%-46s %12" PRIu64 " %7.3f s %7.3f s\n", drills[i].name, summary->drills[i],
                SECONDS(summary->slowest[i]), SECONDS(drills[i].limit));

@@ -290,6 +290,7 @@ static const struct redis_facts *gather(const struct node *node, bool surveying,
     describe(&facts->primary, node, true);
     if (surveying) {
         facts->primary.full_syncs = node->full_syncs;
+        facts->named_nodes = setup.node_count > 1 ? setup.node_count : 0;
         facts->used_memory = used_memory(node);
         facts->max_memory = node->max_memory;
         facts->synced = setup.shows_config && setup.persistence == PERSIST_EVERY_WRITE;

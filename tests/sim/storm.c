@@ -2,6 +2,7 @@
 
 #include "actors.h"
 #include "faults.h"
+#include "operator.h"
 
 #define LONGEST_FAULT (8 * SECOND)
 #define STEPS_MAX 5
@@ -10,6 +11,7 @@
 enum need {
     NEEDS_NOTHING,
     NEEDS_NETWORK,
+    NEEDS_ONE_REDIS,
     NEEDS_STANDBY,
     NEEDS_REPLICAS,
     NEEDS_MAJORITY,
@@ -108,9 +110,29 @@ static void lose_state_directory(void)
     hit_daemon(fault_lose_state, random_length());
 }
 
-static void fill_disk(void)
+static void start_from_copy(void)
 {
-    hit_daemon(fault_fill_disk, random_length());
+    hit_daemon(fault_start_from_copy, random_scale(MILLISECOND, 2 * SECOND));
+}
+
+static void trouble_disk(void)
+{
+    void (*fault)(struct daemon *, duration) = one_in(2) ? fault_fail_disk : fault_slow_disk;
+
+    hit_daemon(fault, random_length());
+}
+
+static void signal_again(void)
+{
+    for (unsigned i = 0; i < daemon_count(); i++)
+        if (daemon_at(i)->stopping)
+            fault_stop(daemon_at(i), random_length());
+}
+
+static void burst(void)
+{
+    if (one_in(4))
+        actors_burst(likely_leader());
 }
 
 static void kill_every_daemon(void)
@@ -158,6 +180,13 @@ static void refuse_writes(void)
     fault_refuse_writes(named_primary(), random_length());
 }
 
+static void exhaust_memory(void)
+{
+    void (*fault)(struct node *, duration) = one_in(2) ? fault_fill_redis : fault_squeeze_redis;
+
+    fault(named_primary(), random_length());
+}
+
 static void drop_connections(void)
 {
     fault_drop_connections(random_node());
@@ -183,12 +212,9 @@ static void restart_with_less(void)
     fault_restart_from(one_in(3) ? &empty_dataset : random_backup());
 }
 
-static void resume(void)
+static void give_order(void)
 {
-    if (!one_in(3))
-        return;
-    TRACE("FAULT: an operator sends RESUME");
-    operator_resume();
+    (one_in(2) ? operator_resume : operator_init)();
 }
 
 /* The steps of plots */
@@ -287,6 +313,13 @@ static void restart_leader(void)
     (one_in(4) ? fault_lose_state : fault_kill)(leader, 10 * MILLISECOND);
 }
 
+static void lose_everything(void)
+{
+    for (unsigned i = 0; i < daemon_count(); i++)
+        (one_in(2) ? fault_lose_state : fault_kill)(daemon_at(i), 10 * MILLISECOND);
+    flush();
+}
+
 /* They leave the roster, and so come back as strangers. */
 static void stop_standbys(void)
 {
@@ -304,7 +337,12 @@ static const struct kind faults[] = {
     {NEEDS_NOTHING, {{freeze_daemon, 0}}},
     {NEEDS_NOTHING, {{crash_host, 0}}},
     {NEEDS_NOTHING, {{lose_state_directory, 0}}},
-    {NEEDS_NOTHING, {{fill_disk, 0}}},
+    {NEEDS_NOTHING, {{fault_take_backup, 3 * SECOND}, {start_from_copy, 0}}},
+    {NEEDS_ONE_REDIS, {{fault_move, 0}}},
+    {NEEDS_NOTHING, {{trouble_disk, 0}}},
+    {NEEDS_NOTHING, {{burst, 0}}},
+    {NEEDS_NOTHING, {{exhaust_memory, 0}}},
+    {NEEDS_NOTHING, {{fault_damage_log, 0}}},
     {NEEDS_NOTHING, {{fault_step_wall_clock, 0}}},
     {NEEDS_NETWORK, {{isolate_daemon, 0}}},
     {NEEDS_NETWORK, {{split_network, 0}}},
@@ -320,10 +358,16 @@ static const struct kind faults[] = {
     {NEEDS_NOTHING, {{evict, 0}}},
     {NEEDS_NOTHING, {{fault_restore_in_place, 0}}},
     {NEEDS_NOTHING, {{restart_with_less, 0}}},
-    {NEEDS_NOTHING, {{resume, 0}}},
+    {NEEDS_NOTHING, {{give_order, 0}}},
 };
 
 static const struct kind plots[] = {
+    {NEEDS_NOTHING, {{kill_primary, SECOND}, {stop_daemon, 2 * SECOND}, {signal_again, 0}}},
+    {NEEDS_NOTHING, {{fault_take_backup, 3 * SECOND}, {fault_revert_everything, 0}}},
+    {NEEDS_ONE_REDIS, {{fault_move, 12 * SECOND}, {fault_move, 0}}},
+    {NEEDS_NOTHING, {{lose_everything, 3 * SECOND}, {give_order, 0}}},
+    {NEEDS_NOTHING, {{lose_everything, 5 * SECOND}, {lose_data, 0}}},
+    {NEEDS_NOTHING, {{fault_damage_log, 100 * MILLISECOND}, {restart_leader, 0}}},
     {NEEDS_NOTHING, {{stop_every_daemon, SECOND}, {stop_redis, 0}}},
     {NEEDS_NOTHING, {{kill_every_daemon, MILLISECOND}, {lose_data, 0}}},
     {NEEDS_REPLICAS, {{kill_daemon, MILLISECOND}, {kill_primary, SECOND}, {promote, 0}}},
@@ -360,6 +404,8 @@ static bool is_met(enum need need)
     switch (need) {
     case NEEDS_NETWORK:
         return !storm.private_redis;
+    case NEEDS_ONE_REDIS:
+        return !storm.private_redis && node_count() == 1;
     case NEEDS_STANDBY:
         return daemon_count() > 1;
     case NEEDS_REPLICAS:
@@ -417,9 +463,12 @@ static void take_step(void *context)
         plan_next_kind();
 }
 
-void storm_notice_write(const struct daemon *daemon)
+void storm_notice_write(const struct daemon *daemon, const struct store_call *call)
 {
-    if (!storm.lies_in_wait || daemon_is(daemon, STORE_SERVING) || !one_in(3))
+    bool is_delicate =
+        daemon_state(daemon) != STORE_SERVING || call->wipe || call->delete_count > 0;
+
+    if (!storm.lies_in_wait || !(is_delicate && one_in(3)))
         return;
     storm.lies_in_wait = false;
     timer_set(&storm.timer, run.now + random_between(0, 6 * network_delay()));

@@ -1,18 +1,25 @@
 #include "world.h"
 
+#include <inttypes.h>
+
 #include "actors.h"
 #include "connections.h"
+#include "excuses.h"
 #include "faults.h"
+#include "operator.h"
 #include "storm.h"
 #include "truth.h"
 
 #define LOOK_INTERVAL (100 * MILLISECOND)
 
-/* The fields of the state hash that are not leases. */
-#define HEAD_FIELDS 4
+/* What Redis may hold once every lease has ended. */
+#define IDLE_BYTES 8192
+
+/* Long enough for a job that renews every sixth of it to outlast the start of a grace period. */
+#define JOB_TTL (8 * SECOND)
 
 /* After the last fault: late calls, a takeover and a proof, then the longest grace period. */
-#define SERVICE_LIMIT (20 * SECOND)
+#define SERVICE_LIMIT (25 * SECOND)
 
 /* For each actor's last lock, and then for the abandoned leases to end. */
 #define WIND_DOWN_LIMIT (150 * SECOND)
@@ -40,21 +47,30 @@ static struct {
     bool is_stormy;
     true_time drill_began;
     true_time calm_since;
+    true_time grace_allowed_until;
     duration recovery;
 } world;
 
+static bool table_is_empty(void)
+{
+    for (host i = 0; i < daemon_count(); i++)
+        if (daemon_state(daemon_at(i)) == STORE_SERVING)
+            return service_population(daemon_at(i)->service) == 0;
+    return false;
+}
+
 static void watch_wind_down(void *context)
 {
-    bool is_empty = named_primary()->data->field_count == HEAD_FIELDS;
-
-    if (actors_finished() && is_empty)
+    if (actors_finished() && table_is_empty() && named_primary()->data->bytes < IDLE_BYTES)
         run_stop();
     else if (run.now - world.calm_since < WIND_DOWN_LIMIT)
         after(LOOK_INTERVAL, watch_wind_down, context);
-    else if (actors_finished())
-        violation("G3", "leases are left in Redis");
-    else
+    else if (!actors_finished())
         violation("G4", "a client never got its lock");
+    else if (!table_is_empty())
+        violation("G3", "some leases never end");
+    else
+        violation("log", "%" PRIu64 " bytes are left in Redis", named_primary()->data->bytes);
 }
 
 static void await_service(void *context)
@@ -89,15 +105,24 @@ static void calm_down(void *context)
     await_service(context);
 }
 
+static duration grace_of_drill(void)
+{
+    return world.drill->costs_grace ? JOB_TTL + 2 * daemons_switchover_time() : 0;
+}
+
 static void judge_drill(void *context)
 {
+    const struct drill *drill = world.drill;
     bool interrupted = truth_last_start() >= world.drill_began;
 
-    world.recovery = time_max(truth_last_start() - world.calm_since, 0);
-    if (world.drill->limit == 0 ? interrupted
-                                : world.recovery > world.drill->limit ||
-                                      run.now - truth_last_service() > 300 * MILLISECOND)
-        violation("fault table", "%s: service was not back in time", world.drill->name);
+    world.recovery = time_max(truth_last_start() - world.calm_since - grace_of_drill(), 0);
+    if (drill->limit == 0
+            ? interrupted
+            : world.recovery > drill->limit || run.now - truth_last_service() > 300 * MILLISECOND)
+        violation("fault table", "%s: service was not back in time", drill->name);
+    if (drill->costs_grace && !actors_job_survives())
+        violation("fault table", "%s: the job lost its lock", drill->name);
+    world.grace_allowed_until = drill->costs_grace ? run.now : world.grace_allowed_until;
     calm_down(context);
 }
 
@@ -106,7 +131,25 @@ static void begin_drill(void *context)
     world.drill_began = run.now;
     world.calm_since = run.now + world.drill->inject();
     count(TALLY_FAULTS);
-    after(world.calm_since - run.now + 1900 * MILLISECOND, judge_drill, context);
+    after(world.calm_since - run.now + grace_of_drill() +
+              time_max(world.drill->limit, 1500 * MILLISECOND) + 400 * MILLISECOND,
+          judge_drill, context);
+}
+
+/* A run without a storm waits for the first start to be over. */
+static void await_first_service(void *context)
+{
+    if (truth_last_service() < 0) {
+        if (run.now > SERVICE_LIMIT)
+            violation("liveness", "the first start never ended");
+        after(LOOK_INTERVAL, await_first_service, context);
+        return;
+    }
+    world.grace_allowed_until = run.now;
+    if (world.drill != NULL)
+        after(random_between(1500 * MILLISECOND, 3 * SECOND), begin_drill, context);
+    else
+        after(4 * SECOND, calm_down, context);
 }
 
 static void take_snapshot(void *context)
@@ -144,13 +187,23 @@ static struct redis_setup choose_redis(const struct layout *layout)
     return setup;
 }
 
+static bool has_job(void)
+{
+    return world.drill != NULL && world.drill->costs_grace;
+}
+
 static struct daemon_setup choose_daemons(const struct layout *layout)
 {
     unsigned least = world.drill != NULL ? world.drill->least_daemons : 1;
-    struct daemon_setup setup = {1, layout->private_redis, REPLICA_ACKS_AUTO};
+    struct daemon_setup setup = {
+        .count = 1, .private_redis = layout->private_redis, .replica_acks = REPLICA_ACKS_AUTO};
 
     if (!layout->private_redis)
         setup.count = one_in(5) ? least : 2 + random_below(DAEMONS_MAX - 1);
+    if (!layout->private_redis)
+        setup.switchover_time = one_in(4) && !has_job() ? 3 * SECOND : SECOND;
+    setup.local = layout->nodes == 1 && !has_job() && one_in(4);
+    setup.drift = world.drill == NULL && one_in(4) ? random_scale(10, 10000) : 0;
     if (world.drill == NULL && one_in(10))
         setup.replica_acks = (int)random_below(layout->nodes);
     return setup;
@@ -166,15 +219,15 @@ static void start_if_idle(void *context)
 
 static void launch_daemons(bool varies_max_ttl)
 {
-    duration max_ttl = random_max_ttl();
-    duration skew = one_in(2) ? 0 : random_scale(MILLISECOND, 100 * SECOND);
+    duration max_ttl = has_job() ? JOB_TTL : random_max_ttl();
+    duration skew = has_job() || one_in(2) ? 0 : random_scale(MILLISECOND, 100 * SECOND);
 
     for (unsigned i = 0; i < daemon_count(); i++) {
         struct daemon *daemon = daemon_at(i);
         bool is_late = i > 0 && world.is_stormy && one_in(4);
 
         daemon->max_ttl = varies_max_ttl ? random_max_ttl() : max_ttl;
-        daemon->wall_offset = random_between(-skew, skew);
+        daemon_step_wall_clock(daemon, random_between(-skew, skew));
         after(random_between(0, is_late ? 12 * SECOND : 300 * MILLISECOND), start_if_idle, daemon);
     }
 }
@@ -187,11 +240,13 @@ static void launch_actors(bool calm)
     workload.pace = random_between(200 * MILLISECOND, SECOND);
     workload.opposite_orders = one_in(calm ? 2 : 10);
     workload.revocations = one_in(4);
+    workload.job = has_job() || one_in(4);
     workload.hoard = one_in(400) ? 1500 : 0;
     if (workload.opposite_orders)
         workload.names = 2 + random_below(3);
     else
         workload.clinginess = random_below(5);
+    workload.diligence = workload.opposite_orders ? 0 : random_below(5);
     if (calm || one_in(10))
         workload.pace /= 5;
     actors_begin(&workload);
@@ -213,26 +268,28 @@ static void build(void)
     struct fault_setup faults = {
         .private_redis = layout->private_redis,
         .syncs_every_write = redis.persistence == PERSIST_EVERY_WRITE && redis.shows_config,
+        .least_max_ttl = world.drill != NULL ? DRILL_MAX_TTL : 0,
     };
 
     TRACE("%u daemons and %s, which %s; latency %.6f s", daemons.count, layout->name,
           persistence_names[redis.persistence], SECONDS(latency));
-    faults.varies_max_ttl = one_in(3);
+    faults.varies_max_ttl = !has_job() && one_in(3);
     world.is_stormy = !calm && world.drill == NULL;
-    if (calm)
-        after(5 * SECOND, calm_down, NULL);
-    else if (world.drill != NULL)
-        after(random_between(3 * SECOND, 4 * SECOND), begin_drill, NULL);
     truth_begin();
+    excuses_begin();
     history_begin();
     connections_begin();
     network_begin(latency);
     daemons_begin(&daemons);
     nodes_begin(&redis);
+    faults_begin(&faults);
     launch_daemons(faults.varies_max_ttl);
     launch_actors(calm);
-    faults_begin(&faults);
     storm_begin(world.is_stormy, layout->private_redis, calm_down);
+    if (!world.is_stormy || !one_in(20))
+        operator_attend_first_start();
+    if (!world.is_stormy)
+        await_first_service(NULL);
     if (redis.persistence == PERSIST_SNAPSHOTS)
         take_snapshot(NULL);
 }
@@ -242,7 +299,7 @@ struct result simulate(uint64_t seed, enum trace_level level, FILE *trace)
     run_begin(seed, level, trace);
     build();
     run_timers();
-    if (!world.is_stormy && truth_last_grace() >= 0)
+    if (!world.is_stormy && truth_last_grace() > world.grace_allowed_until)
         violation("fault table", "%s: there was a grace period",
                   world.drill != NULL ? world.drill->name : "no fault");
     run.trace_level = TRACE_NOTHING;

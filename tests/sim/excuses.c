@@ -1,0 +1,267 @@
+#include "excuses.h"
+
+/* A daemon has had time to tell the others what it knows after this many reads, over this long. */
+#define READS_TO_SPEAK 4
+#define TIME_TO_SPEAK (600 * MILLISECOND)
+
+/* What is followed of each daemon's process. A spell is an unbroken time in one state. */
+struct watch {
+    unsigned process;
+    enum store_state state;
+    true_time spell_began;
+    true_time served_until; /* zero if it has never served */
+    bool token_arrived;     /* during this spell of grace */
+
+    unsigned orders;  /* unanswered RESUMEs, and INITs that may rightly be obeyed */
+    enum tally order; /* the excuse that goes with the latest */
+
+    /* Another daemon has gone ahead without regard for this one. */
+    enum tally bypassed;
+    true_time bypassed_at;
+};
+
+/* A daemon set out without Redis's help, and knew of no token above this one. */
+struct fresh_start {
+    true_time at;
+    token highest_token;
+    const struct fresh_start *previous;
+};
+
+static struct {
+    struct watch watches[DAEMONS_MAX];
+    const struct fresh_start *fresh_starts;
+    true_time rolled_back_at;
+} state;
+
+void excuses_begin(void)
+{
+    memset(&state, 0, sizeof state);
+}
+
+static void put_at_risk(struct grant *grant, enum tally excuse)
+{
+    if (grant->excuse != NO_EXCUSE)
+        return;
+    TRACE_AT(TRACE_TRAFFIC, "the lease of a%u is at risk", grant->attempt->number);
+    grant->excuse = excuse;
+}
+
+static void put_at_risk_since(true_time since, enum tally excuse)
+{
+    for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
+        if (grant->told_at >= since)
+            put_at_risk(grant, excuse);
+}
+
+static void note_fresh_start(const struct evidence *evidence)
+{
+    struct fresh_start *start = run_allocate(sizeof *start);
+
+    *start = (struct fresh_start){run.now, evidence_highest_token(evidence), state.fresh_starts};
+    state.fresh_starts = start;
+}
+
+static void bypass(struct watch *watch, enum tally excuse)
+{
+    watch->bypassed = excuse;
+    watch->bypassed_at = run.now;
+}
+
+static void bypass_others(const struct daemon *daemon, enum tally excuse)
+{
+    for (host other = 0; other < daemon_count(); other++)
+        if (other != daemon->index)
+            bypass(&state.watches[other], excuse);
+}
+
+/* RESUME, INIT or an instant start. What was reclaimed in the grace period must survive it. */
+static void skip_grace(const struct daemon *daemon, true_time grace_began, enum tally excuse)
+{
+    TRACE("EXCUSE: daemon%u does not wait for earlier leases", daemon->index);
+    for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older) {
+        bool reclaimed =
+            grant->longest.process == daemon->process && grant->longest.at >= grace_began;
+
+        if (!reclaimed && (grant->safe_until > run.now || grant->kept_on != NULL))
+            put_at_risk(grant, excuse);
+    }
+    bypass_others(daemon, excuse);
+    note_fresh_start(&daemon->evidence);
+}
+
+static bool knows_max_ttl(const struct daemon *daemon, duration max_ttl, true_time since)
+{
+    return daemon->max_ttl >= max_ttl || evidence_has_max_ttl(&daemon->evidence, max_ttl, since);
+}
+
+static void begin_grace(const struct daemon *daemon)
+{
+    true_time earliest_end = run.now + daemon->max_ttl + daemons_switchover_time();
+
+    for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
+        if (grant->safe_until > earliest_end &&
+            !knows_max_ttl(daemon, grant->longest.max_ttl, grant->longest.at))
+            put_at_risk(grant, TALLY_EXCUSED_MAX_TTL);
+    for (host other = 0; other < daemon_count(); other++) {
+        struct watch *watch = &state.watches[other];
+        true_time led = watch->state == STORE_GRACE ? run.now : watch->served_until;
+
+        if (led > 0 && !knows_max_ttl(daemon, daemon_at(other)->max_ttl, led))
+            bypass(watch, TALLY_EXCUSED_MAX_TTL);
+    }
+    note_fresh_start(&daemon->evidence);
+}
+
+static bool others_served_since(const struct daemon *daemon, true_time since)
+{
+    for (const struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
+        if (grant->promised_by != daemon->process && grant->promised_at > since)
+            return true;
+    return false;
+}
+
+/*
+ * A daemon may go on from memory within max_ttl of its last commit, because no grace period is that
+ * short. If one was cut short after all, it cannot know what was granted next.
+ */
+static void return_to_service(const struct daemon *daemon, const struct watch *watch)
+{
+    if (watch->bypassed == NO_EXCUSE || watch->bypassed_at < watch->served_until - ANSWER_TIME ||
+        watch->served_until == 0 || run.now - watch->served_until > daemon->max_ttl ||
+        !others_served_since(daemon, watch->bypassed_at))
+        return;
+    TRACE("EXCUSE: daemon%u returns, and may not know that it was bypassed", daemon->index);
+    put_at_risk_since(watch->bypassed_at, watch->bypassed);
+    bypass_others(daemon, watch->bypassed);
+    note_fresh_start(&daemon->evidence);
+    state.rolled_back_at = run.now;
+}
+
+void excuses_observe(const struct daemon *daemon)
+{
+    struct watch *watch = &state.watches[daemon->index];
+    enum store_state now = daemon_state(daemon);
+
+    if (watch->process != daemon->process)
+        *watch = (struct watch){.process = daemon->process, .state = STORE_WAITING};
+    if (now == STORE_SERVING && watch->state == now)
+        watch->served_until = run.now;
+    if (watch->state == now)
+        return;
+    if (watch->state == STORE_GRACE && watch->orders > 0)
+        skip_grace(daemon, watch->spell_began, watch->order);
+    if (now == STORE_GRACE)
+        begin_grace(daemon);
+    if (now == STORE_SERVING) {
+        if (daemon->local && watch->state != STORE_GRACE && !evidence_has_trace(&daemon->evidence))
+            skip_grace(daemon, run.now, TALLY_EXCUSED_INSTANT_START);
+        return_to_service(daemon, watch);
+        watch->served_until = run.now;
+    }
+    watch->state = now;
+    watch->spell_began = run.now;
+    watch->token_arrived = false;
+}
+
+static bool could_have_told(const struct daemon *other, const struct commit *backup)
+{
+    const struct evidence *evidence = &other->evidence;
+
+    return other->service != NULL && evidence->repeats >= READS_TO_SPEAK &&
+           evidence->seen->commit == backup &&
+           evidence->repeated_at - evidence->seen->at >= TIME_TO_SPEAK &&
+           run.now - evidence->repeated_at < TIME_TO_SPEAK / 2 &&
+           evidence_goes_beyond(evidence, backup);
+}
+
+void excuses_commit_on_backup(const struct daemon *daemon, const struct evidence *evidence,
+                              const struct commit *backup)
+{
+    if (evidence_goes_beyond(evidence, backup))
+        return;
+    for (host other = 0; other < daemon_count(); other++)
+        if (other != daemon->index && could_have_told(daemon_at(other), backup))
+            return;
+    TRACE("EXCUSE: daemon%u cannot tell that Redis went back to %.6f", daemon->index,
+          SECONDS(backup->sent));
+    put_at_risk_since(backup->sent, TALLY_EXCUSED_ROLLBACK);
+    bypass_others(daemon, TALLY_EXCUSED_ROLLBACK);
+    note_fresh_start(evidence);
+    state.rolled_back_at = run.now;
+}
+
+void excuses_request_arrived(const struct daemon *daemon, struct request *request)
+{
+    struct watch *watch = &state.watches[daemon->index];
+
+    if (request->verb == VERB_RESUME || request->verb == VERB_INIT) {
+        bool looks_new = !evidence_has_trace(&daemon->evidence) && !watch->token_arrived;
+
+        if (request->verb == VERB_INIT && !looks_new)
+            return;
+        request->may_end_grace = true;
+        watch->orders++;
+        watch->order = request->verb == VERB_INIT ? TALLY_EXCUSED_INIT : TALLY_EXCUSED_RESUME;
+    } else if (request->grant != NULL && request->verb != VERB_REVOKE && request->first_in_line) {
+        watch->token_arrived = watch->state == STORE_GRACE;
+    }
+}
+
+void excuses_request_ended(const struct daemon *daemon, const struct request *request)
+{
+    state.watches[daemon->index].orders -= request->may_end_grace;
+}
+
+void excuses_note_reply(const struct daemon *daemon, struct grant *grant, bool promised)
+{
+    const struct watch *watch = &state.watches[daemon->index];
+
+    grant->told_at = run.now;
+    if (promised) {
+        grant->promised_at = run.now;
+        grant->promised_by = daemon->process;
+    }
+
+    /* A leader on a replaced primary goes on for a while, unaware of the other. */
+    if (watch->bypassed != NO_EXCUSE && watch->spell_began <= watch->bypassed_at)
+        put_at_risk(grant, watch->bypassed);
+}
+
+static bool give(enum tally excuse)
+{
+    TRACE("EXCUSED");
+    count(excuse);
+    return true;
+}
+
+bool excuses_loss(const struct grant *grant)
+{
+    return grant->excuse != NO_EXCUSE && give(grant->excuse);
+}
+
+bool excuses_return(const struct attempt *attempt)
+{
+    return attempt->first_arrival < state.rolled_back_at && give(TALLY_EXCUSED_ROLLBACK);
+}
+
+bool excuses_token_order(const struct grant *earlier, const struct grant *later)
+{
+    /* checks.c has seen to it that the later token is not behind the slowest clock. */
+    true_time unheard_until = daemons_switchover_time() + ANSWER_TIME;
+
+    for (const struct fresh_start *start = state.fresh_starts; start; start = start->previous)
+        if (earlier->earliest <= start->at + unheard_until && start->at <= later->seen &&
+            start->highest_token < later->token)
+            return give(TALLY_EXCUSED_WALL_CLOCK);
+
+    /* Two leaders at once, each with its own clock. */
+    return later->excuse != NO_EXCUSE && later->promised_by != earlier->promised_by &&
+           give(later->excuse);
+}
+
+bool excuses_refused_reclaim(const struct daemon *daemon, const struct grant *grant)
+{
+    return grant->token > evidence_highest_token(&daemon->evidence) &&
+           (wall_time)grant->token > daemon_slowest_wall_clock(daemon, run.now - ANSWER_TIME) &&
+           give(TALLY_EXCUSED_TOKEN_AHEAD);
+}
