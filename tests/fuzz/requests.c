@@ -5,7 +5,6 @@
  */
 #include "fuzz.h"
 #include "rig.h"
-#include "store/lease_record.h"
 
 #define CLIENTS 2
 
@@ -23,17 +22,6 @@ static void drain(struct client *client)
     client_sent(client, output.size, rig_now());
 }
 
-static void require_readable_leases(void)
-{
-    const struct dataset *dataset = rig_dataset();
-    struct stored_lease stored;
-    token field;
-
-    for (size_t i = 0; i < dataset->field_count; i++)
-        if (text_to_number(dataset->fields[i]->name, &field))
-            REQUIRE(lease_record_read(field, dataset->fields[i]->value, &stored));
-}
-
 static void speak(struct client *clients[CLIENTS], struct text input)
 {
     for (unsigned char step = 0; input.size > 0; step = (unsigned char)input.data[-1]) {
@@ -43,7 +31,6 @@ static void speak(struct client *clients[CLIENTS], struct text input)
         if (bytes.size <= CLIENT_READ_MAX && client_wants_input(client))
             client_receive(client, bytes, rig_now());
         rig_run(MILLISECOND + step / CLIENTS * 5 * MILLISECOND);
-        require_readable_leases();
         for (size_t i = 0; i < CLIENTS; i++)
             drain(clients[i]);
         if (input.size == 0)
@@ -81,6 +68,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     speak(clients, (struct text){(const char *)data + 1, size - 1});
     for (size_t i = 0; i < CLIENTS; i++)
         finish(clients[i]);
+    REQUIRE(store_state(service_store(rig_restart())) == STORE_SERVING);
     rig_close();
     return 0;
 }

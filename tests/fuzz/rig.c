@@ -18,12 +18,15 @@ static const struct redis_facts facts = {
 
 static struct {
     struct service *service;
+    struct service_policy policy;
     const struct dataset *dataset;
+    struct text state_file;
     mono_time now;
     struct answer answers[ANSWERS_MAX];
     size_t asked;
     size_t answered;
-    bool surveying;
+    bool checking;
+    bool saving;
 } rig;
 
 static struct answer *next_answer(void)
@@ -35,16 +38,15 @@ static struct answer *next_answer(void)
 static void call(void *context, const struct store_call *borrowed)
 {
     struct store_call copy = *borrowed;
-    bool applied = dataset_admits(rig.dataset, &copy);
 
     (void)context;
     copy.writes = run_copy_all(copy.writes, copy.write_count);
-    if (applied && call_writes(&copy))
-        rig.dataset = dataset_write(rig.dataset, &copy);
-    *next_answer() = (struct answer){.reply = {.applied = applied,
-                                               .head = dataset_head(rig.dataset),
-                                               .facts = &facts,
-                                               .acks = copy.acks}};
+
+    struct call_reply reply = dataset_call(&rig.dataset, &copy, false);
+
+    reply.facts = &facts;
+    reply.acks = copy.acks;
+    *next_answer() = (struct answer){.reply = reply};
 }
 
 static void scan(void *context, uint64_t cursor)
@@ -53,24 +55,25 @@ static void scan(void *context, uint64_t cursor)
     *next_answer() = (struct answer){.is_page = true, .page = dataset_scan(rig.dataset, cursor, 4)};
 }
 
-static void survey(void *context)
+static void check_topology(void *context)
 {
     (void)context;
-    rig.surveying = true;
+    rig.checking = true;
 }
 
 static wall_time wall_clock(void *context)
 {
     (void)context;
-    return 0;
+    return 10;
 }
 
-static bool save(void *context, struct text witness, bool durable)
+static void save(void *context, struct text content, bool durable)
 {
     (void)context;
     (void)durable;
-    REQUIRE(witness.size == WITNESS_SIZE);
-    return true;
+    REQUIRE(content.size == STATE_FILE_SIZE && !rig.saving);
+    rig.state_file = run_copy(content);
+    rig.saving = true;
 }
 
 static void write_log(void *context, enum log_level level, const char *message)
@@ -95,30 +98,28 @@ static void audit(void *context, struct text record)
     json_decref(parsed);
 }
 
-struct service *rig_open(const struct dataset *dataset, struct text witness,
-                         const struct service_policy *policy)
+static struct service *start(void)
 {
     const struct service_options options = {
         .store = {.address = "127.0.0.1:7440",
                   .max_ttl = MINUTE,
                   .replica_acks = REPLICA_ACKS_AUTO,
                   .private_redis = true,
-                  .witness = witness,
-                  .random = 1},
-        .policy = *policy,
+                  .local = true,
+                  .state_file = rig.state_file,
+                  .random = (uint64_t)rig.now},
+        .policy = rig.policy,
         .default_ttl = SECOND,
     };
     const struct service_host host = {
-        .store = {{NULL, call, scan, survey}, NULL, wall_clock, save, write_log},
+        .store = {{NULL, call, scan, check_topology}, NULL, wall_clock, save, write_log},
         .wake = wake,
         .audit = audit,
     };
     const char *error = NULL;
 
-    run_begin(1, TRACE_NOTHING, NULL);
-    memset(&rig, 0, sizeof rig);
-    rig.dataset = dataset;
-    rig.now = SECOND;
+    rig.answered = rig.asked;
+    rig.checking = rig.saving = false;
     rig.service = service_new(&options, &host, &error);
     REQUIRE((rig.service == NULL) == (error != NULL));
     if (rig.service == NULL)
@@ -127,6 +128,24 @@ struct service *rig_open(const struct dataset *dataset, struct text witness,
     store_link_up(service_store(rig.service), rig.now);
     rig_run(MILLISECOND);
     return rig.service;
+}
+
+struct service *rig_open(const struct dataset *dataset, struct text state_file,
+                         const struct service_policy *policy)
+{
+    run_begin(1, TRACE_NOTHING, NULL);
+    memset(&rig, 0, sizeof rig);
+    rig.policy = *policy;
+    rig.dataset = dataset;
+    rig.state_file = state_file;
+    rig.now = SECOND;
+    return start();
+}
+
+struct service *rig_restart(void)
+{
+    service_free(rig.service);
+    return start();
 }
 
 void rig_close(void)
@@ -141,18 +160,18 @@ mono_time rig_now(void)
     return rig.now;
 }
 
-const struct dataset *rig_dataset(void)
-{
-    return rig.dataset;
-}
-
 /* Returns false if there was nothing to answer. */
 static bool answer_one(void)
 {
     struct store *store = service_store(rig.service);
 
-    if (rig.surveying) {
-        rig.surveying = false;
+    if (rig.saving) {
+        rig.saving = false;
+        store_saved(store, true, rig.now);
+        return true;
+    }
+    if (rig.checking) {
+        rig.checking = false;
         store_topology_checked(store, &(struct topology_report){PRIMARY_CONFIRMED, &facts, NULL},
                                rig.now);
         return true;

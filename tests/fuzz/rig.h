@@ -5,15 +5,17 @@
 #include "service/service.h"
 #include "sim/dataset.h"
 
-/* Returns NULL if the witness is refused. The wall clock stands at zero, so tokens are short. */
-struct service *rig_open(const struct dataset *dataset, struct text witness,
+/* Returns NULL if the state file is refused. The wall clock stands at 10, so tokens are short. */
+struct service *rig_open(const struct dataset *dataset, struct text state_file,
                          const struct service_policy *policy);
+
+/* Kills the service, and starts another on what it left. Free every client first. */
+struct service *rig_restart(void);
 
 /* Free every client first. */
 void rig_close(void);
 
 mono_time rig_now(void);
-const struct dataset *rig_dataset(void);
 
 /* Runs the service until it has nothing to do before `time` has passed. */
 void rig_run(duration time);
