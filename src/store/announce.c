@@ -68,12 +68,3 @@ void announce_handover(const struct store_host *host, duration left)
              " s, so that no grace period follows; a second signal ends that",
              left / SECOND);
 }
-
-void announce_damage(const struct store_host *host, uint64_t entry)
-{
-    if (entry != 0)
-        host_log(host, LEVEL_ERROR,
-                 "the leases in Redis are damaged or missing at entry %" PRIu64
-                 " of the log, so none can be trusted; check what else writes to Picket's keys",
-                 entry);
-}

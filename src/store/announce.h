@@ -10,7 +10,4 @@ void announce_repair(const struct store_host *host, const struct leader *leader)
 
 void announce_handover(const struct store_host *host, duration left);
 
-/* Says nothing if `entry` is zero. */
-void announce_damage(const struct store_host *host, uint64_t entry);
-
 #endif

@@ -1,5 +1,9 @@
 #include "store/follower.h"
 
+#include <inttypes.h>
+
+#include "store/problem.h"
+
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define BUSY_POLL_INTERVAL (20 * MILLISECOND)
 #define REPORT_INTERVAL (500 * MILLISECOND)
@@ -10,6 +14,7 @@ void follower_init(struct follower *follower, const struct node *node, struct pe
     *follower = (struct follower){.node = node,
                                   .pending = pending,
                                   .last_format = node->upgraded ? 1 : 0,
+                                  .standing_since = FOREVER,
                                   .needed_until = -FOREVER};
     log_reader_init(&follower->reader, locks);
 }
@@ -92,16 +97,27 @@ bool follower_can_follow(const struct follower *follower, const struct head *hea
                                                      reader->log_id == head->position.log.id));
 }
 
+static void report_damage(const struct follower *follower, uint64_t before)
+{
+    if (before == 0 && follower->reader.damaged != 0)
+        host_log(follower->node->host, LEVEL_ERROR,
+                 "the leases in Redis are damaged or missing at entry %" PRIu64
+                 " of the log, so none can be trusted; check what else writes to Picket's keys",
+                 follower->reader.damaged);
+}
+
 void follower_replay(struct follower *follower, const struct head *head, uint64_t from,
                      const struct call_reply *reply, mono_time now)
 {
     struct log_reader *reader = &follower->reader;
+    uint64_t damaged = reader->damaged;
 
     if (!follower_can_follow(follower, head)) {
         log_reader_stop(reader);
         return;
     }
     log_reader_follow(reader, &head->position, from, reply);
+    report_damage(follower, damaged);
     if (reader->state == READER_REPLAYING)
         follower_hurry(follower, now);
     else if (reply->entry_count > 0)
@@ -111,6 +127,7 @@ void follower_replay(struct follower *follower, const struct head *head, uint64_
 void follower_take_page(struct follower *follower, const struct scan_reply *page, mono_time now)
 {
     log_reader_take_page(&follower->reader, page);
+    report_damage(follower, 0);
     follower_hurry(follower, now);
 }
 
@@ -179,6 +196,30 @@ void follower_report(struct follower *follower, const struct head *head, bool le
     follower->beats++;
     follower->reported_at = now;
     pending_replace_roster(follower->pending, buffer_text(&head->roster_text), &roster, now);
+}
+
+void follower_stand_by(struct follower *follower, const struct head *head, mono_time now)
+{
+    follower->standing_since = time_min(follower->standing_since, now);
+    if (head->intact && follower->followed != head->record.daemon) {
+        follower->followed = head->record.daemon;
+        host_log(follower->node->host, LEVEL_INFO, "standing by; the leader is %s",
+                 head->record.address);
+    }
+}
+
+void follower_take_lead(struct follower *follower)
+{
+    follower->standing_since = FOREVER;
+    follower->followed = 0;
+    log_reader_stop(&follower->reader);
+}
+
+bool follower_is_standby(const struct follower *follower, const struct head *head)
+{
+    return head->known && head->intact &&
+           (follower_is_heir(follower, head) || head->format == 1 ||
+            head->asked_at - follower->standing_since >= TAKEOVER_TIME);
 }
 
 bool follower_is_heir(const struct follower *follower, const struct head *head)

@@ -16,6 +16,8 @@ struct follower {
     mono_time poll_at;
     uint64_t last_format; /* of the last leader that it saw, or zero */
     bool saw_a_leader;
+    mono_time standing_since; /* by; else FOREVER */
+    daemon_id followed;       /* the leader last named in the log */
 
     uint64_t beats;
     mono_time reported_at;
@@ -50,6 +52,13 @@ enum table_state follower_table(const struct follower *follower, const struct he
 /* Writes its row, if that has news or is due. */
 void follower_report(struct follower *follower, const struct head *head, bool leaving,
                      mono_time now);
+
+/* Another daemon leads, or now this one does. */
+void follower_stand_by(struct follower *follower, const struct head *head, mono_time now);
+void follower_take_lead(struct follower *follower);
+
+/* A newcomer waits a moment to be listed, so that whoever sees a standby can count on it. */
+bool follower_is_standby(const struct follower *follower, const struct head *head);
 
 /* Whether the record lists it, and it has the table. */
 bool follower_is_heir(const struct follower *follower, const struct head *head);

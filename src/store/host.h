@@ -7,6 +7,9 @@
 /* The state file is always exactly this long, so that it is overwritten within one sector. */
 #define STATE_FILE_SIZE 384
 
+/* How long a request may wait for Redis, leaving room to answer within two seconds. */
+#define STORE_TIMEOUT (1900 * MILLISECOND)
+
 #define REPLICA_ACKS_AUTO (-1)
 
 /* A place in the stream of changes. Tickets never decrease, and zero is always confirmed. */

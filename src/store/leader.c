@@ -125,13 +125,7 @@ bool leader_follow_topology(struct leader *leader, const struct redis_facts *fac
     return nodes_changed;
 }
 
-bool leader_needs_new_term(const struct leader *leader, enum plan plan)
-{
-    return plan == PLAN_END_GRACE || plan == PLAN_FIRST_START ||
-           (plan == PLAN_SERVE && !leader->memory.valid);
-}
-
-static bool goes_on_from_memory(const struct leader *leader, enum plan plan)
+bool leader_goes_on_from_memory(const struct leader *leader, enum plan plan)
 {
     return plan == PLAN_PROVE_MEMORY || (plan == PLAN_SERVE && leader->memory.valid);
 }
@@ -174,7 +168,7 @@ static struct leader_record draft_record(struct leader *leader, enum plan plan,
     history_record(&record.history, evidence->facts);
     record.history.synced = is_synced_and_alone(evidence->facts, &record.quorum);
     draft_grace(leader, plan, head, epoch, &record);
-    if (!goes_on_from_memory(leader, plan))
+    if (!leader_goes_on_from_memory(leader, plan))
         heirs_inherit(&leader->heirs, &head->record.heirs, &head->roster, &record);
     record.heirs = leader->heirs.remembered;
     return record;
@@ -185,15 +179,16 @@ void leader_claim(struct leader *leader, enum plan plan, const struct evidence *
 {
     const struct head *head = evidence->head;
     struct leader_record record = draft_record(leader, plan, evidence, epoch);
+    bool begins_term = !record.grace.on && !leader_goes_on_from_memory(leader, plan);
     struct position position = {
         .version = {epoch, 0},
         .clock = evidence->clock,
-        .term = leader_needs_new_term(leader, plan) ? epoch : leader->node->state.term,
+        .term = begins_term ? epoch : leader->node->state.term,
         .last_token = epoch,
         .log = plan_keeps_log(plan) ? head->position.log : log_extent_new(epoch),
     };
 
-    leader->memory.valid = goes_on_from_memory(leader, plan);
+    leader->memory.valid = leader_goes_on_from_memory(leader, plan);
     leader->plan = plan;
     pipeline_claim(&leader->pipeline, head, &position, &record, counter,
                    acks_for(leader, &record.quorum, evidence->facts), now);

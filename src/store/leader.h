@@ -80,8 +80,9 @@ bool leader_has_majority(const struct leader *leader, const struct redis_facts *
 /* Records what a topology check found. Returns whether another soon might find more to do. */
 bool leader_follow_topology(struct leader *leader, const struct redis_facts *facts, mono_time now);
 
-/* Whether the plan starts a term, which its disk must know of first. */
-bool leader_needs_new_term(const struct leader *leader, enum plan plan);
+/* Whether the plan continues its term. Any other that serves starts one, which its disk must know.
+ */
+bool leader_goes_on_from_memory(const struct leader *leader, enum plan plan);
 
 void leader_claim(struct leader *leader, enum plan plan, const struct evidence *evidence,
                   token counter, token epoch, mono_time now);

@@ -18,11 +18,9 @@
 
 #include "base/memory.h"
 #include "store/announce.h"
+#include "store/candidate.h"
 #include "store/follower.h"
-#include "store/leader.h"
 #include "store/proofs.h"
-#include "store/tokens.h"
-#include "store/topology.h"
 
 /* Not zero, which stands for "none" on the lease clock. */
 #define FIRST_CLOCK MINUTE
@@ -48,17 +46,6 @@ enum phase {
     PHASE_STOPPED,
 };
 
-/* An operator's word, which counts for the next claim only. */
-struct waiver {
-    enum {
-        WAIVES_NOTHING,
-        WAIVES_GRACE,
-        WAIVES_FIRST_START,
-        WAIVES_REPLICAS
-    } what;
-    mono_time until;
-};
-
 struct store {
     struct store_options options;
     char address[ADDRESS_TEXT_MAX + 1];
@@ -72,6 +59,7 @@ struct store {
     struct head head;
     struct topology topology;
     struct follower follower;
+    struct candidate candidate;
     struct leader leader;
     struct problem problem;
 
@@ -82,15 +70,10 @@ struct store {
     bool failed;
     duration clock_offset; /* the lease clock minus the monotonic clock */
 
-    mono_time wished_since;   /* to lead; else FOREVER */
-    mono_time standing_since; /* by; else FOREVER */
-    mono_time shorthanded_at; /* when Redis last lacked replicas, since the last claim or leader */
-    struct waiver waiver;
     mono_time stop_asked_at; /* FOREVER until store_stop() */
     mono_time stop_by;
     bool handover_announced;
 
-    daemon_id followed; /* the leader last named in the log */
     bool grace_announced;
     struct store_status counts;
 };
@@ -119,9 +102,9 @@ struct store *store_new(const struct store_options *options, const struct store_
     follower_init(&store->follower, &store->node, &store->pending, locks);
     leader_init(&store->leader, &store->node, &store->pending, locks,
                 &store->follower.reader.old_fields);
+    candidate_init(&store->candidate, &store->leader, &store->topology, &store->tokens,
+                   &store->problem);
     store->clock_offset = FIRST_CLOCK;
-    store->wished_since = store->standing_since = FOREVER;
-    store->shorthanded_at = -FOREVER;
     store->stop_asked_at = store->stop_by = FOREVER;
     return store;
 }
@@ -186,7 +169,7 @@ static void resync(struct store *store, mono_time now)
     pending_ignore_all(&store->pending);
     pipeline_rewind(&store->leader.pipeline, takes_requests(store), now);
     store->head.known = false;
-    store->wished_since = FOREVER;
+    candidate_start_over(&store->candidate);
     follower_resync(&store->follower, now);
     enter(store, PHASE_FOLLOWING, now);
 }
@@ -244,23 +227,6 @@ static bool learn_head(struct store *store, const struct pending_request *reques
     return true;
 }
 
-static void report_missing_replicas(struct store *store, unsigned have, unsigned need,
-                                    mono_time now)
-{
-    store->shorthanded_at = now;
-    problem_set(&store->problem, now,
-                "a write must reach %u of Redis's replicas but reaches %u; bring them back, or if "
-                "they are gone for good, %s",
-                need, have,
-                store->options.replica_acks == REPLICA_ACKS_AUTO ? "run `picket resume --force`"
-                                                                 : "lower redis.replica_acks");
-}
-
-static bool is_waived(const struct store *store, unsigned what, mono_time now)
-{
-    return store->waiver.what == what && now < store->waiver.until;
-}
-
 static enum table_state table_state(const struct store *store)
 {
     if (store->leader.log_id == 0)
@@ -268,108 +234,14 @@ static enum table_state table_state(const struct store *store)
     return leader_owns_log(&store->leader, &store->head) ? TABLE_WHOLE : TABLE_STALE;
 }
 
-static struct evidence gather_evidence(const struct store *store, mono_time now)
-{
-    return (struct evidence){
-        .options = &store->options,
-        .head = &store->head,
-        .node = &store->node,
-        .facts = &store->topology.facts,
-        .table = table_state(store),
-        .clock = store_clock(store, now),
-        .has_memory = leader_has_memory(&store->leader, now),
-        .leading = store->leading,
-        .saw_a_leader = store->follower.saw_a_leader,
-        .waived = is_waived(store, WAIVES_GRACE, now) ||
-                  (is_waived(store, WAIVES_FIRST_START, now) && store->node.state.term == 0),
-        .wished = now - store->wished_since,
-        .shorthanded_ago = now - store->shorthanded_at,
-    };
-}
-
-static void claim(struct store *store, enum plan plan, const struct evidence *evidence,
-                  mono_time now)
-{
-    struct text text = buffer_text(&store->head.counter_text);
-    token counter = 0;
-
-    if (text.size > 0 && (!text_to_number(text, &counter) || counter >= TOKEN_LIMIT)) {
-        problem_set(&store->problem, now,
-                    "the token counter in Redis is not a token; delete that key");
-        return;
-    }
-
-    token epoch = tokens_begin_epoch(&store->tokens, counter, wall_clock(store), now);
-
-    if (epoch == 0) {
-        problem_set(&store->problem, now,
-                    "tokens are about to pass 2^53; check the wall clock, and if it was ever "
-                    "centuries ahead, move to a new namespace");
-        return;
-    }
-    store->counts.proof = plan_keeps_log(plan) ? trust_redis(evidence) : NULL;
-    leader_claim(&store->leader, plan, evidence, counter, epoch, now);
-    enter(store, PHASE_CLAIMING, now);
-}
-
-/* A claim rests on a topology check made after the wish, and on a read made after the check. */
-static bool has_fresh_evidence(struct store *store, const struct redis_facts *read, mono_time now)
-{
-    struct topology *topology = &store->topology;
-
-    if (!topology_require(topology, store->wished_since, now))
-        return false;
-    if (store->head.asked_at < topology->answered_at) {
-        follower_hurry(&store->follower, now);
-        return false;
-    }
-    if (strcmp(topology->facts.primary.replid, read->primary.replid) == 0)
-        return true;
-    topology_check_soon(topology);
-    return false;
-}
-
-static void try_to_claim(struct store *store, mono_time now)
-{
-    const struct redis_facts *facts = &store->topology.facts;
-    unsigned acks = leader_choose_quorum(&store->leader, &store->head, facts,
-                                         is_waived(store, WAIVES_REPLICAS, now), now);
-    struct evidence evidence = gather_evidence(store, now);
-    enum plan plan = trust_plan(&evidence);
-    bool keeps_term = plan == PLAN_PROVE_MEMORY ||
-                      (plan == PLAN_SERVE && !leader_needs_new_term(&store->leader, plan));
-
-    topology_check_soon(&store->topology);
-    if (online_replicas(facts) < acks) {
-        report_missing_replicas(store, online_replicas(facts), acks, now);
-    } else if (is_stopping(store) &&
-               (plan == PLAN_GRACE || plan == PLAN_GRACE_WITH_TABLE || plan == PLAN_FIRST_START)) {
-        /* It has nothing to hand over. A leader that has may yet need its word. */
-        if (store->leading || !follower_is_needed(&store->follower, now))
-            close_down(store, now);
-    } else if (store->node.failing && !keeps_term) {
-        problem_set(&store->problem, now, "cannot write to the state directory; check its disk");
-    } else if (plan != PLAN_WAIT) {
-        claim(store, plan, &evidence, now);
-    }
-}
-
 static void stand_by(struct store *store, mono_time now)
 {
-    const struct head *head = &store->head;
-
-    store->wished_since = FOREVER;
-    store->standing_since = time_min(store->standing_since, now);
-
     /* A Redis that refuses writes still answers reads, so only a leader's commit shows it well. */
-    if (head->has_moved && topology_is_confirmed(&store->topology, now)) {
-        store->shorthanded_at = -FOREVER;
+    if (store->head.has_moved && topology_is_confirmed(&store->topology, now)) {
+        candidate_note_commit(&store->candidate);
         problem_clear(&store->problem, &store->host);
     }
-    if (head->intact && store->followed != head->record.daemon) {
-        store->followed = head->record.daemon;
-        host_log(&store->host, LEVEL_INFO, "standing by; the leader is %s", head->record.address);
-    }
+    follower_stand_by(&store->follower, &store->head, now);
 }
 
 /* Another process's log is the latest, and this daemon's memory can do no better. */
@@ -391,7 +263,6 @@ static void step_down(struct store *store, mono_time now)
     if (record->process == store->node.process)
         return;
     store->leading = false;
-    store->followed = record->daemon;
     store->grace_announced = false;
     host_log(
         &store->host, LEVEL_WARNING,
@@ -403,15 +274,11 @@ static void follow_log(struct store *store, const struct pending_request *read,
                        const struct call_reply *reply, mono_time now)
 {
     const struct head *head = &store->head;
-    struct follower *follower = &store->follower;
-    uint64_t damaged = follower->reader.damaged;
 
     /* The stored clock, plus the time that has surely passed since it was written. */
-    if (follower_can_follow(follower, head))
+    if (follower_can_follow(&store->follower, head))
         store->clock_offset = head->position.clock - head->unchanged_since;
-    follower_replay(follower, head, read->read_from, reply, now);
-    if (damaged == 0)
-        announce_damage(&store->host, follower->reader.damaged);
+    follower_replay(&store->follower, head, read->read_from, reply, now);
 }
 
 static bool has_handed_over(const struct store *store, mono_time now)
@@ -421,6 +288,37 @@ static bool has_handed_over(const struct store *store, mono_time now)
     if (!store->leading)
         return follower_has_signed_out(&store->follower, head, now);
     return head->intact && head->record.process == store->node.process && head->record.resigned;
+}
+
+static void consider_leading(struct store *store, const struct redis_facts *read, mono_time now)
+{
+    struct evidence evidence = {.options = &store->options,
+                                .head = &store->head,
+                                .node = &store->node,
+                                .table = table_state(store),
+                                .clock = store_clock(store, now),
+                                .has_memory = leader_has_memory(&store->leader, now),
+                                .leading = store->leading,
+                                .saw_a_leader = store->follower.saw_a_leader};
+
+    switch (candidate_consider(&store->candidate, evidence, read, is_stopping(store), now)) {
+    case CANDIDACY_NONE:
+        stand_by(store, now);
+        break;
+    case CANDIDACY_WAITING:
+        break;
+    case CANDIDACY_NEEDS_A_READ:
+        follower_hurry(&store->follower, now);
+        break;
+    case CANDIDACY_POINTLESS:
+        /* A leader that has something to hand over may yet need this daemon's word. */
+        if (store->leading || !follower_is_needed(&store->follower, now))
+            close_down(store, now);
+        break;
+    case CANDIDACY_CLAIMED:
+        enter(store, PHASE_CLAIMING, now);
+        break;
+    }
 }
 
 static void read_answered(struct store *store, const struct pending_request *read,
@@ -440,16 +338,7 @@ static void read_answered(struct store *store, const struct pending_request *rea
         close_down(store, now);
         return;
     }
-
-    struct evidence evidence = gather_evidence(store, now);
-
-    if (trust_wishes_to_lead(&evidence)) {
-        store->wished_since = time_min(store->wished_since, read->sent_at);
-        if (has_fresh_evidence(store, reply->facts, now))
-            try_to_claim(store, now);
-    } else {
-        stand_by(store, now);
-    }
+    consider_leading(store, reply->facts, now);
     if (store->phase == PHASE_FOLLOWING)
         follower_report(&store->follower, &store->head, is_stopping(store), now);
 }
@@ -458,9 +347,7 @@ static bool has_enough_acks(struct store *store, const struct call_reply *reply,
 {
     unsigned need = reply->facts != NULL ? leader_acks_needed(&store->leader, reply->facts) : 0;
 
-    if (reply->acks < need)
-        report_missing_replicas(store, reply->acks, need, now);
-    return reply->acks >= need;
+    return candidate_count_replicas(&store->candidate, reply->acks, need, now);
 }
 
 static void claim_answered(struct store *store, const struct pending_request *claim,
@@ -489,11 +376,8 @@ static void claim_answered(struct store *store, const struct pending_request *cl
         return;
     problem_clear(&store->problem, &store->host);
     store->leading = true;
-    store->followed = 0;
-    store->standing_since = FOREVER;
-    store->shorthanded_at = -FOREVER;
-    store->waiver.what = WAIVES_NOTHING;
-    log_reader_stop(&store->follower.reader);
+    candidate_note_commit(&store->candidate);
+    follower_take_lead(&store->follower);
     pipeline_confirm(&leader->pipeline, claim);
     log_writer_measure(&leader->pipeline.writer, &store->topology.facts);
     leader_begin_epoch(leader, now - store->topology.first_confirmed_at, store_clock(store, now),
@@ -559,10 +443,8 @@ void store_called(struct store *store, const struct call_reply *reply, mono_time
 
 void store_scanned(struct store *store, const struct scan_reply *reply, mono_time now)
 {
-    if (pending_take(&store->pending).kind != PENDING_SCAN)
-        return;
-    follower_take_page(&store->follower, reply, now);
-    announce_damage(&store->host, store->follower.reader.damaged);
+    if (pending_take(&store->pending).kind == PENDING_SCAN)
+        follower_take_page(&store->follower, reply, now);
 }
 
 void store_link_up(struct store *store, mono_time now)
@@ -597,7 +479,7 @@ void store_topology_checked(struct store *store, const struct topology_report *r
     }
     if (has_epoch(store))
         log_writer_measure(&store->leader.pipeline.writer, report->facts);
-    if (store->phase == PHASE_FOLLOWING && store->wished_since != FOREVER)
+    if (store->phase == PHASE_FOLLOWING && candidate_wishes_to_lead(&store->candidate))
         follower_hurry(&store->follower, now);
     else if (has_epoch(store) && report->confirmation == PRIMARY_CONFIRMED &&
              leader_follow_topology(&store->leader, report->facts, now))
@@ -621,7 +503,7 @@ static mono_time prepare(struct store *store, mono_time now)
         return now;
     if (readiness == READY) {
         if (!store->leader.memory.valid)
-            announce_term(&store->host, &store->leader, store->counts.proof);
+            announce_term(&store->host, &store->leader, store->candidate.proof);
         begin_serving(store, now);
     } else if (store->node.failing) {
         resync(store, now);
@@ -722,8 +604,9 @@ static mono_time follow(struct store *store, mono_time now)
         if (store->follower.reader.state == READER_DISCARDING)
             return now;
     }
-    return store->linked ? follower_tick(&store->follower, store->wished_since != FOREVER, now)
-                         : FOREVER;
+    return store->linked
+               ? follower_tick(&store->follower, candidate_wishes_to_lead(&store->candidate), now)
+               : FOREVER;
 }
 
 static void enforce_deadlines(struct store *store, mono_time now)
@@ -767,14 +650,10 @@ mono_time store_tick(struct store *store, mono_time now)
     return time_min(next, store->stop_by);
 }
 
-/* A newcomer waits a moment to be listed, so that whoever sees a standby can count on it. */
 static bool is_standby(const struct store *store)
 {
-    const struct head *head = &store->head;
-
-    return head->known && head->intact && !store->leading && store->wished_since == FOREVER &&
-           (follower_is_heir(&store->follower, head) || head->format == 1 ||
-            head->asked_at - store->standing_since >= TAKEOVER_TIME);
+    return !store->leading && !candidate_wishes_to_lead(&store->candidate) &&
+           follower_is_standby(&store->follower, &store->head);
 }
 
 enum store_state store_state(const struct store *store)
@@ -819,6 +698,7 @@ void store_status(const struct store *store, struct store_status *status, mono_t
     status->leading = store->leading;
     status->in_touch = store->linked && topology_is_confirmed(&store->topology, now) &&
                        !problem_exists(&store->problem);
+    status->proof = store->candidate.proof;
     status->failed = store->failed;
     status->heir = status->state == STORE_STANDBY && follower_is_heir(&store->follower, head);
     status->first_start = record->grace.on && !record->grace.owed && store->node.state.term == 0;
@@ -877,17 +757,16 @@ bool store_accept_token(struct store *store, token claimed, mono_time now)
     return tokens_accept(&store->tokens, claimed, wall_clock(store), now);
 }
 
-static void waive(struct store *store, unsigned what, mono_time now)
+static void waive(struct store *store, enum waiver waiver, mono_time now)
 {
-    store->waiver = (struct waiver){what, now + STORE_TIMEOUT};
+    candidate_waive(&store->candidate, waiver, now);
     resync(store, now);
 }
 
 bool store_resume(struct store *store, mono_time now)
 {
-    bool is_shorthanded = store->shorthanded_at != -FOREVER &&
-                          store->options.replica_acks == REPLICA_ACKS_AUTO &&
-                          store_state(store) == STORE_WAITING;
+    bool is_shorthanded =
+        candidate_is_shorthanded(&store->candidate) && store_state(store) == STORE_WAITING;
 
     if (store->phase != PHASE_GRACE && !is_shorthanded)
         return false;

@@ -11,9 +11,6 @@
 #include "locks/locks.h"
 #include "store/host.h"
 
-/* How long a request may wait for Redis, leaving room to answer within two seconds. */
-#define STORE_TIMEOUT (1900 * MILLISECOND)
-
 enum store_state {
     STORE_WAITING, /* starting, reconnecting, loading or proving: worth a short wait */
     STORE_STANDBY, /* another daemon leads */

@@ -1,4 +1,6 @@
 /* A large table: its memory, its speed, its recovery, and the pauses that it causes. */
+#include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -86,29 +88,101 @@ static void time_rewrite(struct watched watched, struct test_redis *redis)
     mono_time began = fixture_now();
 
     test_redis_call(redis, "FLUSHALL ASYNC");
-    AWAIT(test_redis_number(redis, "HLEN picket:{default}:state") > (int64_t)settings.leases &&
-          strstr(test_redis_text(redis, "HGET picket:{default}:state leader"), "incomplete") ==
+    AWAIT(picketd_stat(watched.daemon, "repairs") > 0 &&
+          strstr(test_redis_text(redis, "HGET picket:{default}:state position"), "incomplete") ==
               NULL);
     print_step("rewrite after FLUSHALL", began, watched);
 }
 
-static struct watched time_recovery(struct watched watched, const struct test_redis *redis)
+/* A large table takes longer to load than the fixtures wait. */
+#define LOAD_TIME (5 * MINUTE)
+
+static void print_memory(const char *what, struct watched watched, double before,
+                         struct test_redis *redis)
 {
-    struct watched standby = prepare_watched(redis);
+    printf("%-38s %6.0f bytes in the daemon, %.0f in Redis\n", what,
+           (resident_bytes(child_pid(watched.daemon->child)) - before) / (double)settings.leases,
+           strtod(test_redis_info(redis, "used_memory"), NULL) / (double)settings.leases);
+}
+
+/* Fills the log until the next compaction is near, which is when it takes longest to load. */
+static void lengthen_log(struct picketd *daemon)
+{
+    struct load cycles = plain_cycles(daemon, 8, 128);
+    int64_t compactions = picketd_stat(daemon, "compactions");
+    int64_t longest = 0;
+
+    cycles.time = 100 * MILLISECOND;
+    while (picketd_stat(daemon, "compactions") == compactions) {
+        run_load(&cycles);
+        longest = time_max(longest, picketd_stat(daemon, "log_bytes"));
+    }
+    fixture_sleep(SECOND);
+
+    int64_t shortest = picketd_stat(daemon, "log_bytes");
+    printf("%-38s %6.0f to %.0f bytes a lease\n", "the log, under load",
+           (double)shortest / (double)settings.leases, (double)longest / (double)settings.leases);
+    while (picketd_stat(daemon, "log_bytes") < longest - shortest * 5 / 4)
+        run_load(&cycles);
+}
+
+static void time_restart(struct watched watched, const char *what)
+{
+    picketd_kill(watched.daemon);
+
     mono_time began = fixture_now();
 
-    picketd_restart(watched.daemon);
-    print_step("restart after kill -9", began, watched);
+    picketd_launch(watched.daemon);
+    AWAIT_WITHIN(LOAD_TIME, picketd_is(watched.daemon, "serving"));
+    print_step(what, began, watched);
     require_leases(watched.daemon);
+}
 
-    picketd_launch(standby.daemon);
-    picketd_await(standby.daemon, "standby");
-    began = fixture_now();
-    picketd_kill(watched.daemon);
+static void await_heir(struct picketd *daemon)
+{
+    AWAIT_WITHIN(LOAD_TIME, json_is_true(json_object_get(picketd_stats(daemon), "heir")));
+}
+
+static void time_takeover(struct watched leader, struct watched standby, bool frozen)
+{
+    struct wire *wire = picketd_connect(leader.daemon);
+    token ended = acquire(wire, "ended-before");
+
+    await_heir(standby.daemon);
+    expect(wire, "OK", "RELEASE ended-before %" PRIu64, ended);
+
+    mono_time began = fixture_now();
+
+    if (frozen)
+        child_freeze(leader.daemon->child);
+    else
+        child_signal(leader.daemon->child, SIGTERM);
     picketd_await(standby.daemon, "serving");
-    print_step("takeover after kill -9", began, standby);
+    print_step(frozen ? "takeover from a frozen leader" : "takeover after a clean stop", began,
+               standby);
     require_leases(standby.daemon);
-    return standby;
+    expect(picketd_connect(standby.daemon), formatted("OK*%" PRIu64, ended),
+           "HISTORY ended-before");
+    if (frozen)
+        child_thaw(leader.daemon->child);
+    else
+        picketd_wait(leader.daemon);
+}
+
+static void time_recovery(struct watched first, struct test_redis *redis, double idle_bytes)
+{
+    struct watched second = prepare_watched(redis);
+
+    time_restart(first, "restart after kill -9");
+    print_memory("each lease, after that", first, idle_bytes, redis);
+    lengthen_log(first.daemon);
+    print_step("through a compaction", fixture_now(), first);
+    time_restart(first, "restart with the longest log");
+    print_memory("each lease, after that", first, idle_bytes, redis);
+    picketd_launch(second.daemon);
+    time_takeover(first, second, true);
+    time_takeover(second, first, false);
+    picketd_stop(first.daemon);
 }
 
 static void time_mass_expiry(duration ttl)
@@ -146,14 +220,14 @@ void bench_leases(void)
     duration fill_time = fixture_now() - began;
 
     print_step("fill", began, watched);
-    printf("%-38s %6.0f bytes in the daemon, %.0f in Redis\n", "each lease",
-           (resident_bytes(pid) - before) / (double)settings.leases,
-           strtod(test_redis_info(redis, "used_memory"), NULL) / (double)settings.leases);
+    print_memory("each lease", watched, before, redis);
     compare_with_empty(watched);
-    time_command(watched, "list");
-    time_command(watched, "top");
+    if (settings.leases <= 1000000) {
+        time_command(watched, "list");
+        time_command(watched, "top");
+    }
     time_rewrite(watched, redis);
-    picketd_stop(time_recovery(watched, redis).daemon);
+    time_recovery(watched, redis, before);
     test_redis_kill(redis);
     time_mass_expiry(2 * fill_time + SECOND);
 }
