@@ -240,11 +240,21 @@ static void check_topology(void *context)
     struct link *link = context;
 
     topology_start_check(&link->topology);
-    timer_hasten(&link->at_daemon, topology_next_work(&link->topology));
 }
 
-static void disconnect(struct link *link)
+static void on_connected(struct daemon *daemon, struct node *node, unsigned connections)
 {
+    struct link *link = &daemon->link;
+
+    link->node = node;
+    link->connections = connections;
+    link->write_offset = 0;
+}
+
+static void disconnect(struct daemon *daemon)
+{
+    struct link *link = &daemon->link;
+
     if (link->unanswered != NULL && link->breaks_at == FOREVER && !one_in(3)) {
         duration delay = one_in(2) ? 0 : random_scale(MILLISECOND, 2 * SECOND);
 
@@ -252,40 +262,7 @@ static void disconnect(struct link *link)
     }
     link->node = NULL;
     link->oldest = link->unanswered = NULL;
-    topology_disconnect(&link->topology);
     link->breaks_at = FOREVER;
-}
-
-static void go_down(struct link *link, const char *why)
-{
-    TRACE_AT(link->node != NULL ? TRACE_STORY : TRACE_TRAFFIC, "daemon%u has no link: %s",
-             host_of(link), why);
-    disconnect(link);
-    store_link_down(daemon_store(link->daemon), why, daemon_now(link->daemon));
-    truth_observe(link->daemon);
-}
-
-static void connect_to_primary(struct link *link)
-{
-    struct node *node = topology_connect(&link->topology);
-
-    if (node == NULL) {
-        go_down(link, "the primary is out of reach");
-        return;
-    }
-    TRACE("daemon%u connects to redis%u", host_of(link), node->index);
-    link->node = node;
-    link->connections = node->connections;
-    link->write_offset = 0;
-    store_link_up(daemon_store(link->daemon), daemon_now(link->daemon));
-}
-
-static void advance_check(struct link *link)
-{
-    struct topology_report report;
-
-    if (topology_advance_check(&link->topology, &report))
-        store_topology_checked(daemon_store(link->daemon), &report, daemon_now(link->daemon));
 }
 
 static bool has_reply(const struct link *link)
@@ -325,7 +302,7 @@ static void deliver_replies(struct link *link)
 
 static true_time failure_time(const struct link *link)
 {
-    true_time at = time_min(link->breaks_at, topology_failure_time(&link->topology));
+    true_time at = link->breaks_at;
 
     if (link->oldest != NULL)
         at = time_min(at, link->oldest->sent + ANSWER_TIME);
@@ -334,14 +311,11 @@ static true_time failure_time(const struct link *link)
 
 static true_time next_work(const struct link *link)
 {
-    if (link->node == NULL)
-        return topology_next_work(&link->topology);
-
     true_time at = failure_time(link);
 
     if (has_reply(link))
         at = time_min(at, link->oldest->due);
-    return time_min(at, topology_next_work(&link->topology));
+    return at;
 }
 
 static void work_at_daemon(void *context)
@@ -352,14 +326,11 @@ static void work_at_daemon(void *context)
         return;
     if (next_work(link) <= run.now) {
         /* After a freeze, either the replies or the timeout may be noticed first. */
-        if (link->node != NULL && (run.now < failure_time(link) || one_in(2))) {
+        if (run.now < failure_time(link) || one_in(2))
             deliver_replies(link);
-            advance_check(link);
-        }
-        if (link->node == NULL)
-            connect_to_primary(link);
-        else if (failure_time(link) <= run.now)
-            go_down(link, link->breaks_at <= run.now ? "the connection broke" : "no answer");
+        if (failure_time(link) <= run.now)
+            topology_fail(&link->topology,
+                          link->breaks_at <= run.now ? "the connection broke" : "no answer");
         daemon_pass(link->daemon);
     }
     if (link->daemon->service != NULL && next_work(link) != FOREVER)
@@ -368,23 +339,26 @@ static void work_at_daemon(void *context)
 
 struct store_link link_open(struct link *link, struct daemon *daemon)
 {
+    static const struct topology_events events = {on_connected, disconnect};
+
     *link = (struct link){.daemon = daemon, .breaks_at = FOREVER};
-    topology_open(&link->topology, daemon->index);
+    topology_open(&link->topology, daemon, &events);
     timer_init(&link->at_redis, work_at_redis, link);
     timer_init(&link->at_daemon, work_at_daemon, link);
-    timer_set(&link->at_daemon, topology_next_work(&link->topology));
     return (struct store_link){link, send_call, send_scan, check_topology};
 }
 
 void link_close(struct link *link)
 {
-    disconnect(link);
+    disconnect(link->daemon);
+    topology_close(&link->topology);
     timer_cancel(&link->at_redis);
     timer_cancel(&link->at_daemon);
 }
 
 void link_nudge(struct link *link)
 {
+    topology_nudge(&link->topology);
     if (link->node != NULL &&
         (link->unanswered != NULL || link->node->connections != link->connections))
         timer_set(&link->at_redis, run.now);

@@ -1,5 +1,6 @@
 /* simulate: runs many seeds and prints what happened in them, or tells the story of one. */
 #include <inttypes.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -138,6 +139,9 @@ int main(int argc, char **argv)
     enum trace_level level = TRACE_STORY;
     int option;
 
+    /* Or every seed would return its memory to the kernel, and the next fault it in again. */
+    mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
     while ((option = getopt(argc, argv, "f:n:s:kv")) != -1 && option != '?') {
         if (option == 'f' || option == 's')
             first = number_argument();

@@ -5,11 +5,13 @@
 static struct redis_setup setup;
 static struct node nodes[NODES_MAX];
 static struct node *named;
+static unsigned promotions;
+static true_time promoted_at;
 static redis_id last_id;
 
 /* What each node last said, kept until something changes. */
 static const struct redis_facts *infos[NODES_MAX];
-static const struct redis_facts *surveys[NODES_MAX][DAEMONS_MAX];
+static const struct redis_facts *details[NODES_MAX];
 
 unsigned node_count(void)
 {
@@ -26,6 +28,21 @@ struct node *named_primary(void)
     return named;
 }
 
+unsigned promotion_count(void)
+{
+    return promotions;
+}
+
+true_time last_promotion(void)
+{
+    return promoted_at;
+}
+
+const struct redis_setup *nodes_setup(void)
+{
+    return &setup;
+}
+
 bool node_answers(const struct node *node, host peer)
 {
     return node->up && !node->frozen && network_joins(node_host(node), peer);
@@ -34,7 +51,7 @@ bool node_answers(const struct node *node, host peer)
 void nodes_changed(void)
 {
     memset(infos, 0, sizeof infos);
-    memset(surveys, 0, sizeof surveys);
+    memset(details, 0, sizeof details);
     setup.changed();
 }
 
@@ -210,6 +227,8 @@ void node_promote(struct node *node)
 {
     named->replaced = true;
     named = node;
+    promotions++;
+    promoted_at = run.now;
     node->primary = NULL;
     node->state = REPLICA_DETACHED;
     node->arriving = NULL;
@@ -283,50 +302,42 @@ static void describe(struct redis_node *out, const struct node *node, bool with_
     spell_id(out->previous_replid, node->previous_replid);
 }
 
-static const struct redis_facts *gather(const struct node *node, bool surveying, host asker)
+static const struct redis_facts *gather(const struct node *node, bool in_detail)
 {
     struct redis_facts *facts = run_allocate(sizeof *facts);
 
     describe(&facts->primary, node, true);
-    if (surveying) {
+    if (in_detail) {
         facts->primary.full_syncs = node->full_syncs;
-        facts->named_nodes = setup.node_count > 1 ? setup.node_count : 0;
         facts->used_memory = used_memory(node);
         facts->max_memory = node->max_memory;
         facts->synced = setup.shows_config && setup.persistence == PERSIST_EVERY_WRITE;
     }
-    for (unsigned i = 0; i < setup.node_count; i++) {
-        if (!is_attached(&nodes[i], node))
-            continue;
-
-        struct redis_node *replica = &facts->replicas[facts->replica_count++];
-        bool asked = surveying && node_answers(&nodes[i], asker);
-
-        describe(replica, &nodes[i], asked);
-        replica->full_syncs = asked ? nodes[i].full_syncs : 0;
-    }
+    for (unsigned i = 0; i < setup.node_count; i++)
+        if (is_attached(&nodes[i], node))
+            describe(&facts->replicas[facts->replica_count++], &nodes[i], false);
     return facts;
 }
 
 const struct redis_facts *node_info(const struct node *node)
 {
     if (infos[node->index] == NULL)
-        infos[node->index] = gather(node, false, 0);
+        infos[node->index] = gather(node, false);
     return infos[node->index];
 }
 
-const struct redis_facts *node_survey(const struct node *node, host asker)
+const struct redis_facts *node_details(const struct node *node)
 {
-    if (surveys[node->index][asker] == NULL || node->max_memory != 0)
-        surveys[node->index][asker] = gather(node, true, asker);
-    return surveys[node->index][asker];
+    if (details[node->index] == NULL || node->max_memory != 0)
+        details[node->index] = gather(node, true);
+    return details[node->index];
 }
 
 void nodes_begin(const struct redis_setup *wanted)
 {
     setup = *wanted;
     named = &nodes[0];
-    last_id = 0;
+    promotions = last_id = 0;
     memset(nodes, 0, sizeof nodes);
     for (unsigned i = 0; i < setup.node_count; i++) {
         struct node *node = &nodes[i];

@@ -1,6 +1,6 @@
 /*
  * A model of Redis processes: asynchronous replication, the ids that INFO shows, what survives a
- * restart, and the authority (Sentinels, a cluster or a host name) that names the primary.
+ * restart, and promotions. authority.h has how daemons learn of those.
  */
 #ifndef SIM_NODES_H
 #define SIM_NODES_H
@@ -67,7 +67,12 @@ struct redis_setup {
 void nodes_begin(const struct redis_setup *setup);
 unsigned node_count(void);
 struct node *node_at(unsigned index);
+const struct redis_setup *nodes_setup(void);
+
+/* The node that was promoted last, whoever has heard of that. */
 struct node *named_primary(void);
+unsigned promotion_count(void);
+true_time last_promotion(void);
 
 static inline host node_host(const struct node *node)
 {
@@ -85,9 +90,9 @@ bool node_is_full(const struct node *node);
 /* What WAIT counts. */
 unsigned node_acks(const struct node *node, uint64_t offset);
 
-/* Both last as long as the run. A survey adds what `asker` can learn from the replicas. */
+/* Both last as long as the run. The details are what only a topology check asks for. */
 const struct redis_facts *node_info(const struct node *node);
-const struct redis_facts *node_survey(const struct node *node, host asker);
+const struct redis_facts *node_details(const struct node *node);
 
 /* Call it after changing the network, or a node's `frozen` or memory. */
 void nodes_changed(void);

@@ -1,45 +1,59 @@
-/* How a daemon's link finds the primary, and confirms that it still is the primary. */
+/* Runs a daemon's real discovery code, and carries its questions over the simulated network. */
 #ifndef SIM_TOPOLOGY_H
 #define SIM_TOPOLOGY_H
 
-#include "nodes.h"
+#include "authority.h"
 
 /* How long a daemon waits for any answer before it gives the connection up. */
 #define ANSWER_TIME (1500 * MILLISECOND)
 
-struct topology_check {
-    bool running;
+/* The primary, then replicas, and Sentinels under both their addresses or URLs or neighbours. */
+#define LINES_MAX (1 + 3 * NODES_MAX)
+
+struct daemon;
+
+/* One of discovery's connections. */
+struct line {
+    bool open;
+    struct probe *probe; /* NULL for the primary's */
+    struct server server;
+    unsigned connections; /* the node's, when it answered */
+
+    unsigned questions; /* zero unless some are outstanding */
     bool answered;
-    true_time due; /* when it asks, and then when the answer is back */
+    struct statement statement;
+    true_time due; /* when the answer is back, or else when to try again */
     true_time expires;
-    const struct redis_facts *facts;
+};
+
+/* What the link for calls must know. */
+struct topology_events {
+    void (*connected)(struct daemon *daemon, struct node *node, unsigned connections);
+    void (*disconnected)(struct daemon *daemon);
 };
 
 struct topology {
-    host asker;
-    struct node *node;    /* NULL while it is not connected */
-    unsigned connections; /* the node's, when this one was made */
-    true_time retry_at;
-    true_time contradicted_at; /* when it hears that another node is the primary */
-    struct topology_check check;
+    struct daemon *daemon;
+    const struct topology_events *events;
+    struct discovery *discovery;
+    bool up;
+    bool checking;
+    bool reported; /* to the store, since the daemon's last pass */
+    struct timer timer;
+    unsigned line_count;
+    struct line lines[LINES_MAX];
 };
 
-void topology_open(struct topology *topology, host asker);
-
-/* One attempt. Returns the node that it is now connected to, or NULL. */
-struct node *topology_connect(struct topology *topology);
-
-/* Also after a failed attempt. It abandons a running check. */
-void topology_disconnect(struct topology *topology);
+void topology_open(struct topology *topology, struct daemon *daemon,
+                   const struct topology_events *events);
+void topology_close(struct topology *topology);
 
 void topology_start_check(struct topology *topology);
 
-/* Returns true, and fills in the report, if the check has just ended. */
-bool topology_advance_check(struct topology *topology, struct topology_report *report);
+/* The connection to the primary has failed. */
+void topology_fail(struct topology *topology, const char *cause);
 
-/* When to connect or to advance the check, and when the connection must end. Either may be FOREVER.
- */
-true_time topology_next_work(const struct topology *topology);
-true_time topology_failure_time(const struct topology *topology);
+/* Call it when the daemon thaws. */
+void topology_nudge(struct topology *topology);
 
 #endif

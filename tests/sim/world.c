@@ -202,6 +202,8 @@ static struct daemon_setup choose_daemons(const struct layout *layout)
         setup.count = one_in(5) ? least : 2 + random_below(DAEMONS_MAX - 1);
     if (!layout->private_redis)
         setup.switchover_time = one_in(4) && !has_job() ? 3 * SECOND : SECOND;
+    if (setup.switchover_time > SECOND && world.drill == NULL && one_in(4))
+        setup.switchover_time += 2 * SECOND; /* for which a host name may be cached */
     setup.local = layout->nodes == 1 && !has_job() && one_in(4);
     setup.drift = world.drill == NULL && one_in(4) ? random_scale(10, 10000) : 0;
     if (world.drill == NULL && one_in(10))
@@ -264,6 +266,8 @@ static void build(void)
     const struct layout *layout = choose_topology();
     struct redis_setup redis = choose_redis(layout);
     struct daemon_setup daemons = choose_daemons(layout);
+    struct authority_setup authority = {layout->private_redis, world.drill != NULL,
+                                        time_max(daemons.switchover_time - 3 * SECOND, 0)};
     duration latency = random_scale(50, world.drill != NULL ? MILLISECOND : 20 * MILLISECOND);
     struct fault_setup faults = {
         .private_redis = layout->private_redis,
@@ -282,6 +286,7 @@ static void build(void)
     network_begin(latency);
     daemons_begin(&daemons);
     nodes_begin(&redis);
+    authority_begin(&authority);
     faults_begin(&faults);
     launch_daemons(faults.varies_max_ttl);
     launch_actors(calm);
