@@ -55,6 +55,7 @@ static enum check_result judge(struct strategy *strategy, struct check *check, m
         return CHECK_PENDING;
     if (is_replaced(cluster))
         return check_conclude(check, CHECK_CONTRADICTED, "the rest of the cluster has replaced it");
+    check->facts.named_nodes = cluster->view.shard_size;
     return CHECK_CONFIRMED;
 }
 

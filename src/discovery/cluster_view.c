@@ -88,6 +88,19 @@ static void add_neighbours(struct cluster_view *view, struct text nodes, const c
     }
 }
 
+static size_t count_replicas(struct text nodes, const char *primary_id)
+{
+    size_t count = 0;
+
+    while (nodes.size > 0) {
+        struct node_line node = take_node(&nodes);
+
+        /* One without an address has been replaced by a new node at the same place. */
+        count += text_equal(node.primary_id, text_of(primary_id)) && !has_flag(&node, "noaddr");
+    }
+    return count;
+}
+
 void cluster_read(struct cluster_view *view, struct text nodes, unsigned slot)
 {
     *view = (struct cluster_view){0};
@@ -98,6 +111,7 @@ void cluster_read(struct cluster_view *view, struct text nodes, unsigned slot)
             (void)text_copy(view->own_id, sizeof view->own_id, node.id);
         read_slots(view, &node, slot);
     }
+    view->shard_size = 1 + count_replicas(nodes, view->own_id);
     add_neighbours(view, nodes, view->own_id, OWN_REPLICAS_MAX);
     add_neighbours(view, nodes, "-", OTHER_PRIMARIES_MAX);
 }

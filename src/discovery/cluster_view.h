@@ -15,7 +15,8 @@ struct slot_owner {
 struct cluster_view {
     char own_id[REDIS_ID_SIZE];
     struct slot_owner owner;
-    bool importing; /* the node is taking the slot over from its owner */
+    bool importing;    /* the node is taking the slot over from its owner */
+    size_t shard_size; /* the node and its replicas, dead or alive */
 
     /* Others that could tell of a failover: the node's replicas first, then other primaries. */
     struct endpoint neighbours[CLUSTER_NEIGHBOURS_MAX];

@@ -47,6 +47,23 @@ static const struct peer *find_rival(const struct url_list *list, const struct r
     return NULL;
 }
 
+/* Each URL stands for a node, unless it is seen to lead to the same process as an earlier one. */
+static size_t count_nodes(const struct url_list *list)
+{
+    struct peer *const *peers = list->peers.items;
+    size_t nodes = 0;
+
+    for (size_t i = 0; i < list->count; i++) {
+        const char *run_id = peers[i]->node.run_id;
+        size_t first = 0;
+
+        while (strcmp(peers[first]->node.run_id, run_id) != 0)
+            first++;
+        nodes += first == i || run_id[0] == '\0';
+    }
+    return nodes;
+}
+
 static enum check_result contradict(struct check *check, const struct peer *rival)
 {
     char address[ADDRESS_TEXT_MAX];
@@ -104,6 +121,7 @@ static enum check_result judge(struct strategy *strategy, struct check *check, m
         return CHECK_PENDING;
     if (rival != NULL)
         return contradict(check, rival);
+    check->facts.named_nodes = count_nodes(list);
     return has_majority || dissenter == NULL ? CHECK_CONFIRMED
                                              : lack_majority(list, check, dissenter);
 }

@@ -94,6 +94,18 @@ START_TEST(two_urls_of_three_serve_and_the_third_does_not)
 }
 END_TEST
 
+START_TEST(three_urls_for_one_redis_wait_for_no_replica)
+{
+    struct test_redis *redis = test_redis_start(NULL);
+    struct picketd *daemon =
+        picketd_start(NULL, formatted("redis: {url: [\"%s\", \"redis://%s\", \"redis://%s\"]}",
+                                      redis->url, proxy_address(proxy_start(redis->port)),
+                                      proxy_address(proxy_start(redis->port))));
+
+    acquire(picketd_connect(daemon), "stock");
+}
+END_TEST
+
 /* Each daemon's proxy is its view of the name. The timing is what a host name gets by default. */
 START_TEST(a_grant_through_a_stale_name_is_outwaited)
 {
@@ -228,7 +240,8 @@ Suite *test_suite(void)
     Suite *suite = SUITE_OF(
         "replicas", swapped_roles_are_unavailable_never_busy_and_then_mended,
         a_list_of_urls_leads_to_the_only_primary, neither_half_of_a_list_of_two_urls_serves_alone,
-        two_urls_of_three_serve_and_the_third_does_not, a_grant_through_a_stale_name_is_outwaited,
+        two_urls_of_three_serve_and_the_third_does_not,
+        three_urls_for_one_redis_wait_for_no_replica, a_grant_through_a_stale_name_is_outwaited,
         a_name_that_moves_to_a_stale_replica_is_followed,
         a_leader_stops_when_its_name_leads_nowhere,
         no_grant_is_reported_or_left_while_a_majority_is_paused,

@@ -111,6 +111,7 @@ START_TEST(a_node_owns_imports_or_lacks_a_slot)
     cluster_read(&view, TEXT(NODES), slots[_i].slot);
     ck_assert_int_eq(cluster_owns(&view), slots[_i].owns);
     ck_assert_int_eq(view.importing, slots[_i].importing);
+    ck_assert_uint_eq(view.shard_size, 2);
     ck_assert_uint_eq(view.neighbour_count, 2);
     ck_assert_str_eq(view.neighbours[0].host, "10.0.0.3");
     ck_assert_str_eq(view.neighbours[1].host, "b.internal");
