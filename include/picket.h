@@ -39,7 +39,7 @@ enum picket_result {
     PICKET_CANCELLED,   /* by picket_cancel() */
     PICKET_UNAVAILABLE, /* no server served in time; a renewal or release may have taken effect */
     PICKET_DENIED,      /* wrong credentials, no permission, or a certificate was refused */
-    PICKET_INVALID,     /* a bad name, option, address or file */
+    PICKET_INVALID,     /* a bad name, option, address or file; servers of different stores */
     PICKET_CONFLICT,    /* disagrees with how the lock is already held */
     PICKET_LIMIT,       /* past one of the server's limits */
     PICKET_SYSTEM,      /* this process is out of memory, threads or file descriptors */
@@ -128,7 +128,8 @@ PICKET_API enum picket_result picket_acquire_sized(struct picket *client, const 
                                                    size_t size, struct picket_lock **lock);
 
 /*
- * Takes a lock, and renews it until it is released. `options` may be NULL. On failure `*lock` is
+ * Takes a lock, and until it is released renews it, and reclaims it if the server has lost its
+ * data. `options` may be NULL. On failure `*lock` is
  * NULL, and a grant that arrives late is released. A thread that already holds the name through
  * this client gets the same lock again, with its first options, and releases it as many times.
  */
@@ -150,8 +151,9 @@ PICKET_API enum picket_result picket_release(struct picket_lock *lock, int64_t t
 PICKET_API void picket_detach(struct picket_lock *lock);
 
 /*
- * Renews now, for `ttl_ms` or else the lease's own TTL. If the lock was lost only to the local
- * deadline and the server has kept it all along, as with `keep_ms`, it is held again.
+ * Renews now, for `ttl_ms` or else the lease's own TTL. In a grace period it reclaims a lock that
+ * is still held, and that goes on after a timeout. If the lock was lost only to the local deadline
+ * and the server has kept it all along, as with `keep_ms`, it is held again.
  */
 PICKET_API enum picket_result picket_renew(struct picket_lock *lock, int64_t ttl_ms,
                                            int64_t timeout_ms);
@@ -171,8 +173,9 @@ PICKET_API int picket_lock_slot(const struct picket_lock *lock); /* -1 unless a 
 PICKET_API picket_time picket_safe_until(const struct picket_lock *lock);
 
 /*
- * NULL while the lock is held. Then the server's "expired", "released", "revoked" or "max_hold";
- * "unknown" if it gave none; "deadline" if picket_safe_until() passed; "forked" in a child process.
+ * NULL while the lock is held. Then the server's "expired", "released", "revoked", "max_hold" or
+ * "displaced"; "unknown" if it gave none; "deadline" if picket_safe_until() passed; "forked" in a
+ * child process.
  */
 PICKET_API const char *picket_loss_reason(const struct picket_lock *lock);
 
@@ -185,7 +188,8 @@ PICKET_API void picket_canceller_free(struct picket_canceller *canceller);
 /* Ends every picket_acquire() that uses `canceller`, now or later. Safe in a signal handler. */
 PICKET_API void picket_cancel(struct picket_canceller *canceller);
 
-/* Leases by name and token, wherever they were acquired. `remaining_ms` may be NULL. */
+/* Leases by name and token, wherever they were acquired. These never reclaim, since they know no
+ * deadline. `remaining_ms` may be NULL. */
 
 PICKET_API enum picket_result picket_renew_token(struct picket *client, const char *name,
                                                  picket_token fence, int64_t ttl_ms,
@@ -221,6 +225,12 @@ PICKET_API enum picket_result picket_top(struct picket *client, const char *curs
 PICKET_API enum picket_result picket_revoke(struct picket *client, const char *name,
                                             picket_token fence, bool now, int64_t timeout_ms,
                                             int64_t *free_in_ms);
+
+/*
+ * Ends the wait of a first start, on the caller's word that the namespace is new. PICKET_CONFLICT
+ * means that the server knows better.
+ */
+PICKET_API enum picket_result picket_init(struct picket *client, int64_t timeout_ms);
 
 /* Ends a grace period, at the risk of granting a lock that somebody still holds. */
 PICKET_API enum picket_result picket_resume(struct picket *client, int64_t timeout_ms);

@@ -38,6 +38,16 @@ void cells_identity(struct grid *grid, const json_t *lease)
     cell_text(grid, lease, "peer");
 }
 
+static bool is_unconfirmed(const json_t *lease)
+{
+    return json_is_true(json_object_get(lease, "unconfirmed"));
+}
+
+void cell_unconfirmed(struct grid *grid, const json_t *lease)
+{
+    grid_add(grid, is_unconfirmed(lease) ? "unconfirmed" : "");
+}
+
 #define NOTE_SEPARATOR ", "
 
 static void note_time(struct buffer *notes, const json_t *lease, const char *key, const char *label)
@@ -55,6 +65,8 @@ void cell_notes(struct grid *grid, const json_t *lease, const char *name)
 
     if (json_is_true(json_object_get(lease, "revoked")))
         buffer_add(&notes, TEXT(NOTE_SEPARATOR "revoked"));
+    if (is_unconfirmed(lease))
+        buffer_add(&notes, TEXT(NOTE_SEPARATOR "unconfirmed"));
     if (strcmp(field_text(lease, "kind"), "shared") == 0)
         buffer_add(&notes, TEXT(NOTE_SEPARATOR "shared"));
     if (json_object_get(lease, "slot") != NULL)

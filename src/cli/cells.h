@@ -19,6 +19,8 @@ void cell_token(struct grid *grid, const json_t *lease);
     }
 void cells_identity(struct grid *grid, const json_t *lease);
 
+void cell_unconfirmed(struct grid *grid, const json_t *lease);
+
 /* Whatever sets a lease apart from a plain one on `name`, such as "shared, revoked". */
 void cell_notes(struct grid *grid, const json_t *lease, const char *name);
 

@@ -6,6 +6,7 @@ const struct command cli_commands[] = {
      "Waits for the lock, runs the command with PICKET_LOCK and PICKET_TOKEN set, and\n"
      "releases when it and its background processes have ended. If the lease cannot be\n"
      "renewed, they get TERM, then KILL, and are dead before anyone else gets the lock.\n"
+     "With --keep they are paused instead, and go on if the lease was kept.\n"
      "Exits with the command's status, 1 if the lock is busy, or 75 if it was lost.\n",
      "  picket run backup -- rsync -a /srv/ vault:/srv/\n"
      "  picket run -w 30 --and account:7 account:9 -- ./transfer 7 9\n"
@@ -52,6 +53,12 @@ const struct command cli_commands[] = {
      "when they release it or their TTL ends.\n",
      "  picket revoke nightly\n"
      "  picket revoke --now --token 1798880000000033 nightly\n"},
+    {"init", COMMAND_INIT, OPERANDS_NONE, cli_init, " setup create bootstrap ",
+     "end the wait of a first start (admin)",
+     "A daemon cannot tell its first start from the loss of all its data, so it waits\n"
+     "for earlier holders. Run this once, by hand or from an install hook, and never\n"
+     "from a start script. Exits with 1 if the daemon knows that it is no first start.\n",
+     "  picket init --server lock-1:7440\n"},
     {"resume", COMMAND_RESUME, OPERANDS_NONE, cli_resume, " ", "end a grace period early (admin)",
      "A grace period waits out leases that Redis may have lost. End it only when you\n"
      "know that none of their holders is still working.\n",

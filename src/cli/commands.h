@@ -33,6 +33,7 @@ int cli_renew(const struct options *options);
 int cli_release(const struct options *options);
 int cli_check(const struct options *options);
 int cli_revoke(const struct options *options);
+int cli_init(const struct options *options);
 int cli_resume(const struct options *options);
 
 int cli_status(const struct options *options);

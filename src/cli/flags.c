@@ -33,7 +33,7 @@ const struct flag cli_flags[] = {
     {"min-hold", 0, COMMAND_RUN, FLAG_DURATION, AT(min_hold_ms), "DURATION",
      .help = "after a success, hold until this long after the grant"},
     {"keep", 0, COMMAND_RUN, FLAG_DURATION, AT(keep_ms), "DURATION",
-     .help = "keep the lock through a pause this long, such as Ctrl-Z"},
+     .help = "pause through an outage or a Ctrl-Z this long"},
     {"command", 'c', COMMAND_RUN, FLAG_TEXT, AT(shell_command), "STRING",
      .help = "run STRING with the shell"},
     {"conflict-exit-code", 'E', REFUSABLE, FLAG_NUMBER, AT(refused_status), "CODE",

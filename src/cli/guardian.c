@@ -109,10 +109,15 @@ static mono_time follow_schedule(struct watch *watch, mono_time now)
         return schedule->kill_at;
     if (watch->frozen != (now >= schedule->freeze_at)) {
         watch->frozen = !watch->frozen;
-        family_signal(&watch->family, watch->frozen ? SIGSTOP : SIGCONT);
+        if (!watch->frozen)
+            family_signal(&watch->family, SIGCONT);
+        tell(watch, NOTICE_FROZEN, watch->frozen);
     }
+    /* Again and again, for a process that was being forked, or that something has continued. */
+    if (watch->frozen)
+        family_signal(&watch->family, SIGSTOP);
     return time_min(time_min(schedule->term_at, schedule->kill_at),
-                    watch->frozen ? FOREVER : schedule->freeze_at);
+                    watch->frozen ? now + STRAGGLER_LOOK : schedule->freeze_at);
 }
 
 static void pass_signal(struct watch *watch, int number)

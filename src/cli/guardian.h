@@ -4,10 +4,13 @@
  *
  *     shell -- wrapper (renews) -- guardian (a group of its own) -- command (a group of its own)
  *
- * With a TTL of 30 s, counted from the last renewal that succeeded:
+ * With a TTL of 60 s, counted from the last renewal that succeeded:
  *
- *     0 s        10 s               22.5 s      29 s     30 s
+ *     0 s        10 s               50 s        59 s     60 s
  *     renewed    renewals fail...   TERM        KILL     the lease can end
+ *
+ * With --keep there is no TERM, and STOP takes the place of KILL. CONT follows if the server
+ * vouches for the lease within the keep time, and otherwise KILL.
  */
 #ifndef CLI_GUARDIAN_H
 #define CLI_GUARDIAN_H
@@ -41,6 +44,7 @@ enum notice_kind {
     NOTICE_STOPPED,   /* ... the signal that stopped it */
     NOTICE_EXITED,    /* ... its wait status; others of its family may live */
     NOTICE_LINGERING, /* and they do */
+    NOTICE_FROZEN,    /* `value` is true when the schedule stops it, false when it goes on */
     NOTICE_ENDING,    /* the schedule has run out */
     NOTICE_DONE,      /* the whole family is dead */
 };

@@ -111,17 +111,30 @@ int cli_revoke(const struct options *options)
     return session_close(options, client, result);
 }
 
-int cli_resume(const struct options *options)
+static int end_grace(const struct options *options,
+                     enum picket_result (*ask)(struct picket *client, int64_t timeout_ms))
 {
-    if (!options->force)
-        usage_error(options, "ending a grace period early can give a lock two holders; if no "
-                             "earlier holder is still working, add --force");
     struct picket *client = session_open(options);
-    enum picket_result result = picket_resume(client, 0);
+    enum picket_result result = ask(client, 0);
 
     if (result == PICKET_OK && options->json)
         print_json(json_object());
     else if (result == PICKET_OK)
         print_line("The server is granting locks.");
-    return session_close(options, client, result);
+    int status = session_close(options, client, result);
+
+    return result == PICKET_CONFLICT ? EXIT_REFUSED : status;
+}
+
+int cli_init(const struct options *options)
+{
+    return end_grace(options, picket_init);
+}
+
+int cli_resume(const struct options *options)
+{
+    if (!options->force)
+        usage_error(options, "ending a grace period early can give a lock two holders; if no "
+                             "earlier holder is still working, add --force");
+    return end_grace(options, picket_resume);
 }

@@ -15,9 +15,9 @@
 #define LIST_START "{\"locks\":["
 
 static const struct column columns[] = {
-    {.title = "NAME"},  {"HOLDERS", .right = true}, {"WAITERS", .right = true},
-    {.title = "OWNER"}, {"HELD", .right = true},    {"TTL", .right = true},
-    {.title = "TOKEN"},
+    {.title = "NAME"},  {"HOLDERS", .right = true},  {"WAITERS", .right = true},
+    {.title = "OWNER"}, {"HELD", .right = true},     {"TTL", .right = true},
+    {.title = "TOKEN"}, {"NOTES", .optional = true},
 };
 
 struct listing {
@@ -40,6 +40,7 @@ static void add_row(struct grid *grid, const json_t *lock)
     cell_ms(grid, holder, "held_ms");
     cell_ms(grid, holder, "ttl_ms");
     cell_token(grid, holder);
+    cell_unconfirmed(grid, holder);
 }
 
 static void print_lock(struct listing *listing, const json_t *lock)
@@ -147,6 +148,8 @@ int cli_list(const struct options *options)
     else if (result == PICKET_OK && listing.printed == 0 && !options->names_only)
         complain("no locks are held%s%s", options->prefix != NULL ? " under " : "",
                  options->prefix != NULL ? options->prefix : "");
+    if (result == PICKET_OK && !options->json && !options->names_only)
+        session_mention_grace(client);
     json_decref(listing.pending);
     grid_free(&listing.grid);
     return session_close(options, client, result);

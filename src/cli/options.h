@@ -31,7 +31,8 @@ enum command_id {
     COMMAND_RESUME = 1 << 9,
     COMMAND_STATS = 1 << 10,
     COMMAND_TOP = 1 << 11,
-    COMMAND_ANY = (1 << 12) - 1,
+    COMMAND_INIT = 1 << 12,
+    COMMAND_ANY = (1 << 13) - 1,
 };
 
 #define WAIT_UNSET (-1)

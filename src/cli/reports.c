@@ -111,7 +111,8 @@ static void print_stat(const char *key, const json_t *value)
 {
     const char *suffix = strrchr(key, '_');
     bool is_time = suffix != NULL && strcmp(suffix, "_ms") == 0;
-    bool is_token = strcmp(key, "epoch") == 0 || strcmp(key, "last_token") == 0;
+    bool is_token =
+        strcmp(key, "epoch") == 0 || strcmp(key, "last_token") == 0 || strcmp(key, "store_id") == 0;
     struct spelling number = (is_time    ? spell_ms
                               : is_token ? spell_digits
                                          : spell_count)(json_integer_value(value));
@@ -128,6 +129,8 @@ static void print_stats(const json_t *stats)
     json_object_foreach ((json_t *)stats, key, value) {
         if (json_is_string(value) || json_is_integer(value))
             print_stat(key, value);
+        else if (json_is_boolean(value))
+            print_line("%-14s %s", key, json_is_true(value) ? "yes" : "no");
     }
 }
 
@@ -147,6 +150,8 @@ static int report(const struct options *options,
         else
             print(object);
         json_decref(object);
+        if (!options->json && options->command->id != COMMAND_HISTORY)
+            session_mention_grace(client);
     }
     return session_close(options, client, result);
 }

@@ -18,6 +18,10 @@
 
 #define REAP_PAUSE_MS 10
 
+/* While the command is paused: how often to ask the server, and how long it has to answer. */
+#define PAUSED_LOOK (100 * MILLISECOND)
+#define PAUSED_TIMEOUT_MS 3000
+
 struct run {
     const struct options *options;
     struct picket_lock *lock;
@@ -27,7 +31,8 @@ struct run {
     duration ttl; /* the most that the lease has been seen to have left */
     mono_time granted_at;
     mono_time looked_at;
-    struct schedule schedule;
+    mono_time act_at; /* when the guardian will stop or end the command, without a renewal */
+    bool beyond_revival;
     bool given_up; /* the wrapper has ordered the end */
     bool ending;   /* the guardian has begun it */
     bool done;
@@ -51,10 +56,19 @@ static duration kill_lead(const struct run *run)
     return time_min(run->ttl / 10, SECOND);
 }
 
-/* The library does not announce renewals, so the wrapper looks four times between two of them. */
+/* The library does not announce renewals, so the wrapper looks twice between two of them. */
 static duration look_interval(const struct run *run)
 {
     return time_max(run->ttl / 12, MILLISECOND);
+}
+
+/* The looks close in on the guardian's time, so that a renewal at the last moment still counts. */
+static mono_time next_look(const struct run *run)
+{
+    duration left = run->act_at - run->looked_at;
+    duration pause = left > 0 ? time_max(left / 2, MILLISECOND) : PAUSED_LOOK;
+
+    return run->given_up ? FOREVER : run->looked_at + time_min(pause, look_interval(run));
 }
 
 static bool server_ended_lease(const struct run *run)
@@ -69,6 +83,21 @@ static bool lease_was(const char *reason, const struct run *run)
     return server_ended_lease(run) && strcmp(picket_loss_reason(run->lock), reason) == 0;
 }
 
+static bool nears_max_hold(const struct run *run)
+{
+    duration max_hold = run->options->max_hold_ms * MILLISECOND;
+
+    return max_hold > 0 && picket_safe_until(run->lock) + kill_lead(run) + max_hold / 1000 >=
+                               run->granted_at + max_hold;
+}
+
+/* Whether the lease may outlive its deadline, so that pausing the command is worth it. */
+static bool may_be_kept(const struct run *run)
+{
+    return run->options->keep_ms > 0 && !run->beyond_revival && !server_ended_lease(run) &&
+           !nears_max_hold(run);
+}
+
 static struct schedule plan(struct run *run, mono_time now)
 {
     mono_time safe_until = picket_safe_until(run->lock);
@@ -77,6 +106,10 @@ static struct schedule plan(struct run *run, mono_time now)
     mono_time term_at = safe_until - term_lead(run);
     mono_time kill_at = safe_until - kill_lead(run);
 
+    if (may_be_kept(run)) {
+        run->act_at = kill_at;
+        return (struct schedule){FOREVER, kill_at, kill_at + run->options->keep_ms * MILLISECOND};
+    }
     if (server_ended_lease(run) || now >= term_at) {
         /* A revoked lock is not granted again until it is released, so there is time to tidy up. */
         if (server_ended_lease(run))
@@ -85,13 +118,18 @@ static struct schedule plan(struct run *run, mono_time now)
         run->given_up = true;
         return (struct schedule){now, FOREVER, kill_at};
     }
-    run->schedule = (struct schedule){term_at, FOREVER, kill_at};
-    if (run->options->keep_ms == 0)
-        return run->schedule;
+    run->act_at = term_at;
+    return (struct schedule){term_at, FOREVER, kill_at};
+}
 
-    /* The guardian gets that far only if this process is paused, and then the server keeps the
-     * lock. */
-    return (struct schedule){FOREVER, kill_at, kill_at + run->options->keep_ms * MILLISECOND};
+/* An OK that was slower than the TTL reads as a loss too, so only a second one is believed. */
+static void ask_whether_kept(struct run *run)
+{
+    enum picket_result result = picket_renew(run->lock, 0, PAUSED_TIMEOUT_MS);
+
+    if (result == PICKET_LOST)
+        result = picket_renew(run->lock, 0, PAUSED_TIMEOUT_MS);
+    run->beyond_revival = result == PICKET_LOST;
 }
 
 static void look_at_lease(struct run *run)
@@ -102,12 +140,12 @@ static void look_at_lease(struct run *run)
     if (run->given_up)
         return;
 
-    /* After a pause the watchdog has had no chance, so ask the server before judging. */
-    if (was_paused && !run->ending && picket_safe_until(run->lock) - now < run->ttl / 2) {
+    /* The watchdog stops at the deadline, and has had no chance during a pause of this process. */
+    if (!run->ending && may_be_kept(run) && !picket_held(run->lock))
+        ask_whether_kept(run);
+    else if (!run->ending && was_paused && picket_safe_until(run->lock) - now < run->ttl / 2)
         picket_renew(run->lock, 0, 0);
-        now = picket_now();
-    }
-    run->looked_at = now;
+    run->looked_at = now = picket_now();
     guardian_order(&run->guardian,
                    &(struct order){.kind = ORDER_SCHEDULE, .schedule = plan(run, now)});
 }
@@ -116,7 +154,7 @@ static void suspend(struct run *run, int number)
 {
     if (number == 0)
         return;
-    duration left = run->schedule.term_at - picket_now();
+    duration left = run->act_at - picket_now();
 
     if (!run->options->quiet && isatty(STDERR_FILENO))
         complain("a stopped job renews nothing: continue it within %s, or it loses %s",
@@ -131,17 +169,28 @@ static void explain_ending(const struct run *run)
     const char *name = run->options->names[0];
     const char *reason = picket_loss_reason(run->lock);
     const char *program = run->options->program[0];
-    duration max_hold = run->options->max_hold_ms * MILLISECOND;
 
     if (lease_was("revoked", run))
         complain("%s was revoked; ending %s", name, program);
     else if (server_ended_lease(run))
         complain("lost %s (%s); ending %s", name, reason, program);
-    else if (max_hold > 0 &&
-             picket_safe_until(run->lock) + kill_lead(run) >= run->granted_at + max_hold)
+    else if (nears_max_hold(run))
         complain("%s is about to reach --max-hold; ending %s", name, program);
     else
         complain("%s was not renewed in time; ending %s", name, program);
+}
+
+static void explain_pause(const struct run *run, bool begins)
+{
+    const struct options *options = run->options;
+
+    if (options->quiet)
+        return;
+    if (begins)
+        complain("%s was not renewed in time; pausing %s for up to %s", options->names[0],
+                 options->program[0], spell_ms(options->keep_ms).text);
+    else
+        complain("%s was kept; continuing %s", options->names[0], options->program[0]);
 }
 
 /* As a subreaper, the wrapper has inherited the command. Nobody holds its deadline now. */
@@ -187,6 +236,9 @@ static void hear_guardian(struct run *run)
             complain("holding %s for the processes that %s left running", run->options->names[0],
                      run->options->program[0]);
         break;
+    case NOTICE_FROZEN:
+        explain_pause(run, notice.value);
+        break;
     case NOTICE_ENDING:
         run->ending = true;
         explain_ending(run);
@@ -219,10 +271,8 @@ static void supervise(struct run *run)
                    });
     close_standard_streams();
     while (!run->done) {
-        mono_time next = time_min(run->looked_at + look_interval(run), run->schedule.term_at);
-
         /* Notices come first: a signal may be about a command whose start is still unread. */
-        if (events_wait(&run->events, run->guardian.channel, run->given_up ? FOREVER : next)) {
+        if (events_wait(&run->events, run->guardian.channel, next_look(run))) {
             hear_guardian(run);
         } else {
             look_at_lease(run);

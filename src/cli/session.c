@@ -39,12 +39,47 @@ static void print_failure_as_json(const struct picket_failure *failure)
     print_json(object);
 }
 
+const char *grace_advice(const struct picket_failure *failure)
+{
+    const char *words = strstr(failure->message, "retry_ms=");
+
+    if (words == NULL)
+        return failure->message;
+    words += strcspn(words, " ");
+    return words + strspn(words, " ");
+}
+
+bool describe_grace(const json_t *stats, char line[GRACE_LINE_SIZE])
+{
+    bool is_first = json_is_true(json_object_get(stats, "first_start"));
+
+    (void)snprintf(line, GRACE_LINE_SIZE, "grace period: nothing is granted for another %s; %s",
+                   spell_ms(field_number(stats, "grace_ms")).text,
+                   is_first ? "if this is a first start, run picket init"
+                            : "holders that have not reclaimed may be missing");
+    return strcmp(field_text(stats, "state"), "grace") == 0;
+}
+
+void session_mention_grace(struct picket *client)
+{
+    char line[GRACE_LINE_SIZE];
+    char *text;
+
+    if (picket_stats(client, 0, &text) != PICKET_OK)
+        return;
+    json_t *stats = session_parse(text);
+
+    (void)fflush(stdout);
+    if (describe_grace(stats, line))
+        complain("%s", line);
+    json_decref(stats);
+}
+
 static void print_trouble(const struct options *options, const struct picket_failure *failure)
 {
     if (strcmp(failure->reason, "grace") == 0) {
-        complain("the server is in a grace period for another %s, because Redis may have lost "
-                 "leases; see picket resume --help",
-                 spell_ms(failure->retry_ms).text);
+        complain("the server is in a grace period for another %s: %s",
+                 spell_ms(failure->retry_ms).text, grace_advice(failure));
         return;
     }
     complain("%s", failure->message);

@@ -6,6 +6,8 @@
 
 #include "cli/options.h"
 
+#define GRACE_LINE_SIZE 160
+
 /* Exits if the server's settings are bad. */
 struct picket *session_open(const struct options *options);
 
@@ -14,6 +16,15 @@ int session_explain(const struct options *options);
 
 /* Explains `result` unless it is PICKET_OK, closes the client, and returns the exit status. */
 int session_close(const struct options *options, struct picket *client, enum picket_result result);
+
+/* The daemon's own words in a refusal for a grace period, which say what to do about it. */
+const char *grace_advice(const struct picket_failure *failure);
+
+/* One line about the grace period that `stats` shows. Returns false if there is none. */
+bool describe_grace(const json_t *stats, char line[GRACE_LINE_SIZE]);
+
+/* Says on standard error if the daemon is in a grace period, where a free lock proves nothing. */
+void session_mention_grace(struct picket *client);
 
 /* Takes a report from the library, and frees its text. Exits if it is not a JSON object. */
 json_t *session_parse(char *report);

@@ -7,6 +7,7 @@
 #include "base/memory.h"
 #include "cli/display.h"
 #include "cli/events.h"
+#include "cli/session.h"
 #include "protocol/names.h"
 
 /* Enough for a standby to take over, or for a new namespace to start. */
@@ -59,8 +60,8 @@ static bool announce_wait(const char *name, const struct picket_failure *failure
     char queue[64] = "";
 
     if (strcmp(failure->reason, "grace") == 0) {
-        complain("waiting for %s: the server grants nothing for another %s (a grace period)", name,
-                 spell_ms(failure->retry_ms).text);
+        complain("waiting for %s: the server is in a grace period for another %s: %s", name,
+                 spell_ms(failure->retry_ms).text, grace_advice(failure));
         return true;
     }
     if (failure->result != PICKET_BUSY)

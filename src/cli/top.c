@@ -106,16 +106,18 @@ static enum picket_result sample(struct view *view)
 static void render_summary(const json_t *frame, struct buffer *out)
 {
     const json_t *stats = json_object_get(frame, "stats");
+    char grace[GRACE_LINE_SIZE];
 
     buffer_add(out, TEXT("picketd "));
     display_add(out, text_of(field_text(stats, "version")));
     buffer_add(out, TEXT(", "));
     display_add(out, text_of(field_text(stats, "state")));
-    buffer_printf(out, ", up %s   leases %s   waiters %s   clients %s\n\n",
+    buffer_printf(out, ", up %s   leases %s   waiters %s   clients %s\n",
                   spell_ms(field_number(stats, "uptime_ms")).text,
                   spell_count(field_number(stats, "leases")).text,
                   spell_count(field_number(stats, "waiters")).text,
                   spell_count(field_number(stats, "clients")).text);
+    buffer_printf(out, "%s\n", describe_grace(stats, grace) ? grace : "");
 }
 
 static void add_rate(struct grid *grid, const json_t *rate)
@@ -174,7 +176,7 @@ static void render_longest(const json_t *holders, size_t rows, struct buffer *ou
 {
     static const struct column columns[] = {
         {"LONGEST HELD", .elastic = true}, {"HELD", .right = true}, {"TTL", .right = true},
-        {"WAITERS", .right = true},        IDENTITY_COLUMNS,
+        {"WAITERS", .right = true},        IDENTITY_COLUMNS,        {"NOTES", .optional = true},
     };
     struct grid grid = GRID_OF(columns);
 
@@ -187,6 +189,7 @@ static void render_longest(const json_t *holders, size_t rows, struct buffer *ou
         cell_ms(&grid, holder, "ttl_ms");
         cell_count(&grid, holder, "waiters");
         cells_identity(&grid, holder);
+        cell_unconfirmed(&grid, holder);
     }
     finish_table(&grid, out, width);
 }

@@ -10,9 +10,6 @@
 #include "os/random.h"
 #include "protocol/names.h"
 
-/* Six random bits each. */
-#define ID_LENGTH 20
-
 #define STALE_GRANTS_MAX 3
 
 /* How long to chase a grant whose TTL the server chose. */
@@ -32,28 +29,26 @@ static bool options_are_valid(const struct picket_acquire_options *options)
             argument_accept("the owner", owner_fault(text_of(options->owner))));
 }
 
-static bool make_id(char id[ID_LENGTH + 1])
+static bool make_id(char id[LOCK_ID_LENGTH + 1])
 {
     static const char alphabet[] =
         "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
 
-    if (!random_fill(id, ID_LENGTH))
+    if (!random_fill(id, LOCK_ID_LENGTH))
         return false;
-    for (size_t i = 0; i < ID_LENGTH; i++)
+    for (size_t i = 0; i < LOCK_ID_LENGTH; i++)
         id[i] = alphabet[(unsigned char)id[i] % (sizeof alphabet - 1)];
-    id[ID_LENGTH] = '\0';
+    id[LOCK_ID_LENGTH] = '\0';
     return true;
 }
 
-static enum picket_result write_request(struct buffer *out, const char *name,
+static enum picket_result write_request(struct buffer *out, struct picket_lock *lock,
                                         const struct picket_acquire_options *options)
 {
-    char id[ID_LENGTH + 1];
-
-    if (!make_id(id))
+    if (!make_id(lock->id))
         return failure_set(PICKET_SYSTEM, "cannot make a random id: %m");
-    request_start(out, "ACQUIRE", name, 0);
-    request_add_text(out, "id", id);
+    request_start(out, "ACQUIRE", hold_name(lock), 0);
+    request_add_text(out, "id", lock->id);
     request_add_ms(out, "ttl", options->ttl_ms);
     request_add_text(out, "owner", options->owner);
     request_add_text(out, "shared", options->shared ? "yes" : NULL);
@@ -158,7 +153,7 @@ enum picket_result picket_acquire_sized(struct picket *client, const char *name,
         return PICKET_INVALID;
     if ((wanted = hold_new(client, name, &options)) == NULL)
         return failure_no_memory();
-    result = write_request(&request, name, &options);
+    result = write_request(&request, wanted, &options);
     if (result == PICKET_OK) {
         int entry = client_enter(client);
 

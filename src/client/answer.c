@@ -23,8 +23,9 @@ static const enum picket_result error_results[ERROR_CODE_COUNT] = {
 
 static const char *find_reason(struct text word)
 {
-    static const char *const reasons[] = {"expired",       "revoked",    REASON_RELEASED,
-                                          REASON_MAX_HOLD, REASON_GRACE, REASON_CANCELLED};
+    static const char *const reasons[] = {"expired",       "revoked",       "displaced",
+                                          REASON_RELEASED, REASON_MAX_HOLD, REASON_GRACE,
+                                          REASON_CANCELLED};
 
     for (size_t i = 0; i < COUNT_OF(reasons); i++)
         if (word_is(word, reasons[i]))
@@ -129,6 +130,26 @@ bool answer_read(struct answer *answer, struct text line)
     else if (!word_is(word, "OK") && !word_is(word, "PONG"))
         return false;
     return read_fields(answer, line);
+}
+
+/* Inside a JSON string the quotes would be escaped, so a match is always a key. */
+struct text report_field(struct text report, const char *key)
+{
+    char label[32];
+    size_t size = (size_t)snprintf(label, sizeof label, "\"%s\":", key);
+    const char *found = report.size > 0 ? memmem(report.data, report.size, label, size) : NULL;
+
+    if (found == NULL)
+        return TEXT("");
+
+    struct text rest = {found + size, report.size - (size_t)(found - report.data) - size};
+
+    if (text_starts_with(rest, TEXT("\""))) {
+        (void)text_cut(&rest, '"');
+        return text_cut(&rest, '"');
+    }
+    rest = text_cut(&rest, ',');
+    return text_cut(&rest, '}');
 }
 
 mono_time answer_safe_until(const struct answer *answer, mono_time sent_at)

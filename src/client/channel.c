@@ -87,6 +87,17 @@ void channel_open(struct channel *channel, const struct address *address, SSL_CT
         break_on_errno(channel, errno);
 }
 
+void channel_open_beside(struct channel *channel, const struct channel *other)
+{
+    size_t reached = (other->first + other->tried - 1) % other->endpoints.count;
+
+    channel->address = other->address;
+    channel->context = other->context;
+    channel->endpoints.each[0] = other->endpoints.each[reached];
+    channel->endpoints.count = 1;
+    try_next_endpoint(channel, 0);
+}
+
 static void finish_resolving(struct channel *channel)
 {
     const char *error = lookup_result(channel->lookup, &channel->endpoints);

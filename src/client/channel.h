@@ -48,6 +48,9 @@ struct channel {
 void channel_open(struct channel *channel, const struct address *address, SSL_CTX *context,
                   size_t turn);
 
+/* Connects to the very endpoint that the open channel `other` has reached. */
+void channel_open_beside(struct channel *channel, const struct channel *other);
+
 /* What to poll for. The descriptor is negative if there is nothing. */
 struct pollfd channel_interest(const struct channel *channel);
 

@@ -6,6 +6,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "client/binding.h"
 #include "client/errand.h"
 #include "client/failure.h"
 #include "client/keeper.h"
@@ -44,6 +45,7 @@ static void init_threads(struct picket *client)
     client->notifier = (struct background_thread){.wake = PTHREAD_COND_INITIALIZER};
     client->notifying = NULL;
     client->notified = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    client->renewal_ended = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     TAILQ_INIT(&client->losses);
 }
 
@@ -76,6 +78,7 @@ static void disinherit(struct picket *client)
     LIST_FOREACH (lock, &client->locks, among_locks) {
         lock->loss = REASON_FORKED;
         lock->awaits_callback = false;
+        binding_drop(client, &lock->binding);
         reentry_remove(lock);
     }
     (void)close(client->doorbell);
@@ -165,7 +168,6 @@ static enum picket_result set_up(struct picket *client, const struct picket_opti
 
     client->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     client->tend_at = FOREVER;
-    exchange_init(exchange);
     init_threads(client);
     if (client->doorbell < 0)
         return failure_set(PICKET_SYSTEM, "cannot create an eventfd: %m");
@@ -176,18 +178,12 @@ static enum picket_result set_up(struct picket *client, const struct picket_opti
     if ((result = set_login(&exchange->login, options)) != PICKET_OK ||
         (result = set_tls(&exchange->tls, options)) != PICKET_OK)
         return result;
-    return enlist(client) ? PICKET_OK : failure_no_memory();
+    return exchange_init(exchange) && enlist(client) ? PICKET_OK : failure_no_memory();
 }
 
 static void destroy(struct picket *client)
 {
-    struct exchange *exchange = &client->exchange;
-
-    if (exchange->login.data != NULL)
-        explicit_bzero(exchange->login.data, exchange->login.capacity);
-    buffer_free(&exchange->login);
-    SSL_CTX_free(exchange->tls);
-    route_free(&exchange->route);
+    exchange_free(&client->exchange);
     if (client->doorbell >= 0)
         (void)close(client->doorbell);
     (void)pthread_mutex_destroy(&client->mutex);

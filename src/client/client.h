@@ -52,6 +52,8 @@ struct picket {
     LIST_HEAD(, picket_lock) locks;
     size_t watch_count;
     void *claims;
+    struct binding *binding; /* the newest; see binding.c */
+    pthread_cond_t renewal_ended;
     LIST_HEAD(, errand) errands;
 
     /* notifier.c */

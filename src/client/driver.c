@@ -52,7 +52,7 @@ bool caller_init(struct caller *caller, struct picket *client, int64_t wait_ms, 
     *caller = (struct caller){
         .call.wait_until = wait > 0 ? now + wait : 0,
         .call.deadline = now + wait + timeout,
-        .call.impatient = wait == 0,
+        .call.in_grace = wait == 0 ? GRACE_RETRY_IF_SHORT : GRACE_RETRY,
         .call.done = take_answer,
         .client = client,
         .started_at = now,
@@ -98,11 +98,11 @@ static void answer_doorbell(struct picket *client)
             (void)pthread_cond_signal(&follower->wake);
 }
 
-static void poll_until(struct pollfd polled[2], mono_time until)
+static void poll_until(struct pollfd *polled, size_t count, mono_time until)
 {
     struct timespec timeout = timespec_of(time_min(until - clock_now(), HOUR));
 
-    while (ppoll(polled, 2, &timeout, NULL) < 0 && errno == EINTR)
+    while (ppoll(polled, count, &timeout, NULL) < 0 && errno == EINTR)
         timeout = timespec_of(0); /* a reply that is there must not pass for silence */
 }
 
@@ -125,22 +125,23 @@ void driver_step(struct picket *client, mono_time until)
     client->poll_until = until = time_min(until, exchange_next_time(exchange));
     client->driven = true;
 
-    bool reads_ahead = may_read_ahead(client, now);
-    struct pollfd polled[] = {channel_interest(&exchange->channel),
-                              {.fd = client->doorbell, .events = POLLIN}};
+    struct pollfd polled[EXCHANGE_POLLED_MAX + 1];
+    size_t count = exchange_interests(exchange, polled);
+    bool reads_ahead = count == 1 && may_read_ahead(client, now);
 
+    polled[count] = (struct pollfd){.fd = client->doorbell, .events = POLLIN};
     (void)pthread_mutex_unlock(&client->mutex);
     if (reads_ahead && channel_read_ahead(&exchange->channel))
         polled[0].revents = POLLIN;
     else
-        poll_until(polled, until);
+        poll_until(polled, count + 1, until);
     (void)pthread_mutex_lock(&client->mutex);
 
     client->driven = false;
     now = clock_now();
-    if (polled[1].revents != 0)
+    if (polled[count].revents != 0)
         answer_doorbell(client);
-    exchange_react(exchange, polled[0].revents, now);
+    exchange_react(exchange, polled, count, now);
     if (exchange->connection != connection)
         keeper_tend_by(client, now); /* `keep` was bound to that connection */
 }

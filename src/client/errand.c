@@ -44,8 +44,10 @@ static struct errand *errand_new(struct picket *client, const char *name, struct
         buffer_free(request);
         return NULL;
     }
-    errand->call =
-        (struct call){.request = buffer_text(request), .deadline = until, .done = take_answer};
+    errand->call = (struct call){.request = buffer_text(request),
+                                 .deadline = until,
+                                 .for_own_lease = true,
+                                 .done = take_answer};
     errand->client = client;
     errand->request = *request;
     memcpy(errand->name, name, size);

@@ -15,6 +15,9 @@
 /* A daemon that is waiting for Redis answers nothing for two seconds, not even PING. */
 #define STALL_MAX (2500 * MILLISECOND)
 
+/* Calls that went aside are sent afresh this often, in case that connection alone has died. */
+#define SIDE_TIME (10 * SECOND)
+
 #define REPLY_SIZE_MAX ((size_t)64 << 20)
 
 /* What should become of the connection, once its replies are read. */
@@ -24,18 +27,33 @@ struct verdict {
     struct address leader;
 };
 
-void exchange_init(struct exchange *exchange)
+bool exchange_init(struct exchange *exchange)
 {
     TAILQ_INIT(&exchange->queued);
     TAILQ_INIT(&exchange->sent);
     exchange->probe_at = FOREVER;
     exchange->give_up_at = FOREVER;
+    return census_init(&exchange->census, &exchange->route, exchange->tls,
+                       buffer_text(&exchange->login));
 }
 
-static uint64_t write_tag(struct exchange *exchange)
+void exchange_free(struct exchange *exchange)
 {
-    struct buffer *output = &exchange->channel.output;
+    census_free(&exchange->census);
+    if (exchange->login.data != NULL)
+        explicit_bzero(exchange->login.data, exchange->login.capacity);
+    buffer_free(&exchange->login);
+    SSL_CTX_free(exchange->tls);
+    route_free(&exchange->route);
+}
 
+static struct buffer *output_for(struct exchange *exchange, const struct call *call)
+{
+    return call->aside ? &exchange->side.requests : &exchange->channel.output;
+}
+
+static uint64_t write_tag(struct exchange *exchange, struct buffer *output)
+{
     buffer_add(output, TEXT("@"));
     buffer_add_number(output, ++exchange->last_tag);
     buffer_add(output, TEXT(" "));
@@ -68,14 +86,34 @@ void exchange_forget(struct exchange *exchange, struct call *call)
     call->state = CALL_IDLE;
 }
 
+static bool goes_aside(const struct exchange *exchange, const struct call *call)
+{
+    return call->may_be_put_off && exchange->delay == DELAY_LIKELY;
+}
+
+static bool is_open_for_calls(const struct exchange *exchange)
+{
+    return exchange->ready && exchange->census.state == CENSUS_IDLE;
+}
+
+static bool is_barred(const struct exchange *exchange, const struct call *call)
+{
+    return exchange->census.has_conflict &&
+           (!call->for_own_lease || census_is_astray(&exchange->census));
+}
+
 static void send_call(struct exchange *exchange, struct call *call, mono_time now)
 {
-    struct buffer *output = &exchange->channel.output;
+    if (call->send_by != 0 && now >= call->send_by)
+        return;
+    call->aside = goes_aside(exchange, call);
+
+    struct buffer *output = output_for(exchange, call);
     mono_time probe_at = now + time_min(PROBE_DELAY, (call->deadline - now) / 4);
 
     if (TAILQ_EMPTY(&exchange->sent) || probe_at < exchange->probe_at)
         exchange->probe_at = probe_at;
-    call->tag = write_tag(exchange);
+    call->tag = write_tag(exchange, output);
     call->sent_at = now;
     buffer_add(output, call->request);
     if (call->wait_until >= FOREVER) {
@@ -91,7 +129,7 @@ static void send_call(struct exchange *exchange, struct call *call, mono_time no
 
 void exchange_submit(struct exchange *exchange, struct call *call, mono_time now)
 {
-    if (exchange->ready)
+    if (is_open_for_calls(exchange) && !goes_aside(exchange, call) && !is_barred(exchange, call))
         send_call(exchange, call, now);
     else
         enter_queued(exchange, call);
@@ -100,10 +138,12 @@ void exchange_submit(struct exchange *exchange, struct call *call, mono_time now
 void exchange_withdraw(struct exchange *exchange, struct call *call)
 {
     if (call->state == CALL_SENT && call->wait_until != 0) {
-        (void)write_tag(exchange);
-        buffer_add(&exchange->channel.output, TEXT("CANCEL "));
-        buffer_add_number(&exchange->channel.output, call->tag);
-        buffer_add(&exchange->channel.output, TEXT("\n"));
+        struct buffer *output = output_for(exchange, call);
+
+        (void)write_tag(exchange, output);
+        buffer_add(output, TEXT("CANCEL "));
+        buffer_add_number(output, call->tag);
+        buffer_add(output, TEXT("\n"));
     }
     exchange_forget(exchange, call);
 }
@@ -119,6 +159,12 @@ void exchange_bequeath(struct exchange *exchange, struct call *call, struct call
         enter_sent(exchange, heir);
     else
         exchange_submit(exchange, heir, now);
+}
+
+void exchange_reconnect(struct exchange *exchange)
+{
+    if (exchange->ready)
+        channel_break(&exchange->channel, "a lock was not reclaimed in time");
 }
 
 /* Leaves the most urgent call time for another server, and grows while every server is silent. */
@@ -148,38 +194,69 @@ static bool wants_probe(const struct exchange *exchange)
 static bool wants_retry(const struct exchange *exchange)
 {
     return !TAILQ_EMPTY(&exchange->queued) &&
-           (exchange->ready || exchange->channel.state == CHANNEL_CLOSED);
+           (is_open_for_calls(exchange) || exchange->channel.state == CHANNEL_CLOSED);
+}
+
+static void send_queued(struct exchange *exchange, mono_time now)
+{
+    for (struct call *call = TAILQ_FIRST(&exchange->queued), *next; call != NULL; call = next) {
+        next = TAILQ_NEXT(call, in_order);
+        if (!is_barred(exchange, call)) {
+            exchange_forget(exchange, call);
+            send_call(exchange, call, now);
+        }
+    }
+}
+
+static void flush_side(struct exchange *exchange, mono_time now)
+{
+    struct side *side = &exchange->side;
+
+    if (side_is_closed(side) && (buffer_size(&side->requests) > 0 || side->requests.failed)) {
+        channel_open_beside(&side->channel, &exchange->channel);
+        exchange->side_ends_at = now + SIDE_TIME;
+    }
+    side_flush(side, buffer_text(&exchange->login));
 }
 
 void exchange_prepare(struct exchange *exchange, mono_time now)
 {
-    struct call *call;
-
     if (wants_retry(exchange) && now >= exchange->retry_at && !exchange->ready) {
         const struct server *server = route_current(&exchange->route);
 
         channel_open(&exchange->channel, &server->address, exchange->tls, server->turn);
         exchange->give_up_at = now + patience(exchange, now);
     }
-    while (exchange->ready && now >= exchange->retry_at &&
-           (call = TAILQ_FIRST(&exchange->queued)) != NULL) {
-        exchange_forget(exchange, call);
-        send_call(exchange, call, now);
-    }
+    if (is_open_for_calls(exchange) && now >= exchange->retry_at)
+        send_queued(exchange, now);
+    flush_side(exchange, now);
     if (wants_probe(exchange) && now >= exchange->probe_at) {
-        (void)write_tag(exchange);
+        (void)write_tag(exchange, &exchange->channel.output);
         buffer_add(&exchange->channel.output, TEXT("PING\n"));
         channel_flush(&exchange->channel);
         exchange->give_up_at = now + patience(exchange, now);
     }
 }
 
+size_t exchange_interests(const struct exchange *exchange,
+                          struct pollfd polled[EXCHANGE_POLLED_MAX])
+{
+    polled[0] = channel_interest(&exchange->channel);
+    if (side_is_closed(&exchange->side) && exchange->census.state == CENSUS_IDLE)
+        return 1;
+    polled[1] = channel_interest(&exchange->side.channel);
+    return 2 + census_interests(&exchange->census, polled + 2);
+}
+
 mono_time exchange_next_time(const struct exchange *exchange)
 {
     mono_time next = wants_probe(exchange) ? exchange->probe_at : exchange->give_up_at;
 
-    if (exchange->channel.state == CHANNEL_BROKEN)
+    if (exchange->channel.state == CHANNEL_BROKEN || exchange->side.channel.state == CHANNEL_BROKEN)
         return 0;
+    if (!side_is_closed(&exchange->side))
+        next = time_min(next, exchange->side_ends_at);
+    next = time_min(next, census_next_time(&exchange->census));
     return wants_retry(exchange) ? time_min(next, exchange->retry_at) : next;
 }
 
@@ -197,6 +274,9 @@ void exchange_explain(struct exchange *exchange, struct answer *answer)
 {
     if (exchange->trouble.result != PICKET_OK)
         *answer = exchange->trouble;
+    else if (exchange->delay == DELAY_LIKELY)
+        describe(exchange, answer, PICKET_UNAVAILABLE,
+                 "a grace period has just begun, and answers about leases are put off");
     else if (exchange->channel.state == CHANNEL_RESOLVING)
         describe(exchange, answer, PICKET_UNAVAILABLE, "the name was not resolved in time");
     else
@@ -228,9 +308,9 @@ static void follow(struct exchange *exchange, const struct answer *answer, struc
 
 static bool gives_up_in_grace(const struct call *call, const struct answer *answer, mono_time now)
 {
-    if (call->wait_until != 0)
-        return now >= call->wait_until;
-    return call->impatient && now + answer->retry_ms * MILLISECOND > call->deadline;
+    if (call->in_grace == GRACE_RETRY)
+        return call->wait_until != 0 && now >= call->wait_until;
+    return call->in_grace == GRACE_FAIL || now + answer->retry_ms * MILLISECOND > call->deadline;
 }
 
 /* The leader cannot serve just now. Outside a grace period, another daemon may be able to. */
@@ -243,6 +323,8 @@ static void postpone(struct exchange *exchange, struct call *call, const struct 
     exchange->explained_at = now;
     exchange->trouble.reason = answer->reason;
     exchange->trouble.retry_ms = answer->retry_ms;
+    if (in_grace && exchange->delay == DELAY_UNKNOWN)
+        exchange->delay = DELAY_LIKELY;
     if (in_grace ? gives_up_in_grace(call, answer, now) : call->once) {
         call->done(call, &exchange->trouble, now);
         return;
@@ -267,9 +349,35 @@ static void settle(struct exchange *exchange, struct call *call, const struct an
         postpone(exchange, call, answer, now);
     } else {
         route_served(&exchange->route);
+        census_served(&exchange->census);
         exchange->trouble.result = PICKET_OK;
         call->done(call, answer, now);
     }
+}
+
+/*
+ * After an outage the daemon may be in grace, and among several it may belong to another store.
+ * STATS tells both. A client's first call to its only daemon is spared the round trip.
+ */
+static void ask_for_stats(struct exchange *exchange)
+{
+    if (exchange->connection == 0 && exchange->route.count == 1) {
+        exchange->ready = true;
+        exchange->give_up_at = FOREVER;
+        return;
+    }
+    exchange->stats_tag = write_tag(exchange, &exchange->channel.output);
+    buffer_add(&exchange->channel.output, TEXT("STATS\n"));
+    channel_flush(&exchange->channel);
+}
+
+/* If STATS was refused, `stats` is empty, and the calls will find out why for themselves. */
+static void take_stats(struct exchange *exchange, struct text stats, mono_time now)
+{
+    exchange->ready = true;
+    if (text_equal(report_field(stats, "state"), TEXT("grace")))
+        exchange->delay = DELAY_LIKELY;
+    census_greeted(&exchange->census, stats, now);
 }
 
 static void take_line(struct exchange *exchange, struct text line, struct verdict *verdict,
@@ -285,11 +393,13 @@ static void take_line(struct exchange *exchange, struct text line, struct verdic
     exchange->heard = true;
     exchange->heard_at = now;
     exchange->route.silences = 0;
-    if (answer.tag != 0 && answer.tag != exchange->login_tag) {
+    if (answer.tag != 0 && answer.tag == exchange->stats_tag) {
+        take_stats(exchange, answer.json, now);
+    } else if (answer.tag != 0 && answer.tag != exchange->login_tag) {
         if ((call = find_call(exchange, answer.tag)) != NULL)
             settle(exchange, call, &answer, verdict, now);
     } else if (answer.result == PICKET_OK) {
-        exchange->ready = true;
+        ask_for_stats(exchange);
     } else {
         verdict->refused = answer.result != PICKET_UNAVAILABLE && answer.result != PICKET_LIMIT;
         exchange->channel.state = CHANNEL_OPEN; /* these words explain any break that follows */
@@ -322,16 +432,71 @@ static void take_input(struct exchange *exchange, struct verdict *verdict, mono_
 }
 
 /* Calls wait for AUTH's reply: behind a failed one, they might be served as anonymous. */
-static void greet(struct exchange *exchange)
+static void greet(struct exchange *exchange, mono_time now)
 {
+    census_connected(&exchange->census, now);
     if (buffer_size(&exchange->login) == 0) {
-        exchange->ready = true;
-        exchange->give_up_at = FOREVER;
+        ask_for_stats(exchange);
         return;
     }
-    exchange->login_tag = write_tag(exchange);
+    exchange->login_tag = write_tag(exchange, &exchange->channel.output);
     buffer_add(&exchange->channel.output, buffer_text(&exchange->login));
     channel_flush(&exchange->channel);
+}
+
+static void queue_again(struct exchange *exchange, struct call *call)
+{
+    exchange_forget(exchange, call);
+    call->in_doubt = true;
+    enter_queued(exchange, call);
+}
+
+static void hear_side(struct exchange *exchange, short events, struct verdict *verdict,
+                      mono_time now)
+{
+    struct side *side = &exchange->side;
+    struct answer answer;
+    struct call *call;
+
+    if (events != 0)
+        channel_progress(&side->channel, events);
+    while (side_read(side, &answer)) {
+        if ((call = find_call(exchange, answer.tag)) == NULL)
+            continue;
+        if (answer.result == PICKET_OK)
+            exchange->delay = DELAY_OVER;
+        settle(exchange, call, &answer, verdict, now);
+    }
+    /* A daemon that takes no second connection is asked on the first. */
+    if (side->channel.state == CHANNEL_BROKEN)
+        exchange->delay = DELAY_OVER;
+    if (exchange->delay != DELAY_OVER && now < exchange->side_ends_at)
+        return;
+    side_close(side);
+    for (struct call *sent = TAILQ_FIRST(&exchange->sent), *next; sent != NULL; sent = next) {
+        next = TAILQ_NEXT(sent, in_order);
+        if (sent->aside)
+            queue_again(exchange, sent);
+    }
+}
+
+/* Calls for held locks are not refused: they wait for a daemon of their own store. */
+static void refuse_barred_calls(struct exchange *exchange, mono_time now)
+{
+    struct answer refusal;
+
+    answer_make(&refusal, PICKET_INVALID, exchange->census.conflict);
+    for (struct call *call = TAILQ_FIRST(&exchange->queued), *next; call != NULL; call = next) {
+        next = TAILQ_NEXT(call, in_order);
+        if (call->for_own_lease)
+            continue;
+        if (census_refresh(&exchange->census, now))
+            return;
+        exchange_forget(exchange, call);
+        call->done(call, &refusal, now);
+    }
+    if (census_is_astray(&exchange->census))
+        channel_break(&exchange->channel, exchange->census.conflict);
 }
 
 static void disconnect(struct exchange *exchange)
@@ -339,16 +504,16 @@ static void disconnect(struct exchange *exchange)
     struct call *call;
 
     channel_close(&exchange->channel);
+    side_close(&exchange->side);
+    census_stop(&exchange->census);
+    exchange->delay = DELAY_UNKNOWN;
     exchange->connection++;
     exchange->ready = false;
     exchange->heard = false;
     exchange->scanned = 0;
     exchange->give_up_at = FOREVER;
-    while ((call = TAILQ_FIRST(&exchange->sent)) != NULL) {
-        exchange_forget(exchange, call);
-        call->in_doubt = true;
-        enter_queued(exchange, call);
-    }
+    while ((call = TAILQ_FIRST(&exchange->sent)) != NULL)
+        queue_again(exchange, call);
 }
 
 void exchange_reset(struct exchange *exchange)
@@ -390,21 +555,28 @@ static void move_on(struct exchange *exchange, const struct verdict *verdict, mo
     fail_calls(exchange, refused && ++route->refusals % route->count == 0, now);
 }
 
-void exchange_react(struct exchange *exchange, short events, mono_time now)
+void exchange_react(struct exchange *exchange, const struct pollfd *polled, size_t count,
+                    mono_time now)
 {
     struct channel *channel = &exchange->channel;
     enum channel_state before = channel->state;
     struct verdict verdict = {0};
 
-    if (events != 0)
-        channel_progress(channel, events);
+    if (polled[0].revents != 0)
+        channel_progress(channel, polled[0].revents);
     if (channel->state != before) {
         exchange->give_up_at = now + patience(exchange, now);
         if (channel->state == CHANNEL_OPEN)
-            greet(exchange);
+            greet(exchange, now);
     }
     if (buffer_size(&channel->input) > exchange->scanned)
         take_input(exchange, &verdict, now);
+    if (count > 1 && !side_is_closed(&exchange->side))
+        hear_side(exchange, polled[1].revents, &verdict, now);
+    if (count > 1)
+        census_react(&exchange->census, polled + 2, count - 2, now);
+    if (exchange->census.has_conflict && is_open_for_calls(exchange))
+        refuse_barred_calls(exchange, now);
     if (now >= exchange->give_up_at && channel->state != CHANNEL_BROKEN) {
         exchange->route.silences++;
         channel_break(channel, channel->state == CHANNEL_RESOLVING

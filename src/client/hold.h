@@ -1,11 +1,22 @@
 /*
  * A lock that the program holds: its deadline, its renewals and the watch for its loss.
+ *
+ * When a daemon in grace says that it cannot vouch for the lease, the next renewal is a RECLAIM. It
+ * is sent only before the deadline, and counts only if its answer comes before the deadline too.
+ * A later one may have rebuilt the lease after somebody else had held the lock, so a lapse with a
+ * RECLAIM in doubt is final: nothing that the server says revives the lock. The connection goes
+ * too, because a daemon in grace takes a RENEW on it for the word of a holder that is still in
+ * time.
+ *
  * Everything but hold_new() and hold_free() needs the client's mutex.
  */
 #ifndef CLIENT_HOLD_H
 #define CLIENT_HOLD_H
 
 #include "client/driver.h"
+
+/* Six random bits each. */
+#define LOCK_ID_LENGTH 20
 
 /* One name of a lock, as reentry.c indexes it. */
 struct name_claim {
@@ -22,7 +33,10 @@ struct picket_lock {
     bool shared;
     uint32_t limit;
     bool has_watchdog;
+    int64_t ttl_ms; /* as granted */
     int64_t keep_ms;
+    const char *owner;
+    char id[LOCK_ID_LENGTH + 1];
     picket_loss_callback *on_loss;
     void *context;
 
@@ -30,12 +44,23 @@ struct picket_lock {
     _Atomic mono_time safe_until;
     const char *_Atomic loss;
 
-    size_t depth; /* acquisitions not yet released */
-    duration ttl; /* as last told */
-    mono_time hold_ends_at;
+    size_t depth;          /* acquisitions not yet released */
+    duration ttl;          /* as last told */
+    mono_time max_hold_at; /* the grant plus `max_hold` */
+    mono_time nears_max_hold_at;
     mono_time renew_at;
+    mono_time retry_at; /* after a renewal that failed */
     mono_time watch_at;
+
     uint64_t kept_by; /* the connection that `keep` is bound to */
+    mono_time kept_until;
+    struct binding *binding;
+
+    bool unconfirmed;      /* the next renewal is a RECLAIM */
+    bool reclaim_in_doubt; /* one was sent, and no OK has come in time since */
+    uint64_t reclaimed_on; /* the connection of the latest that succeeded */
+    uint64_t renewals;     /* how many of either kind have */
+
     struct call renewal;
     struct call watch;
     struct buffer renewal_request;
@@ -67,6 +92,15 @@ void hold_end(struct picket_lock *lock);
 
 /* Takes the answer to a RENEW or CHECK that the program asked for. */
 void hold_confirm(struct picket_lock *lock, const struct caller *caller, bool binds_keep);
+
+/*
+ * After a daemon in grace has refused to confirm the lease: has it reclaimed, and waits for that
+ * without the mutex. Returns true if it was by `until`. If not, the reclaim goes on.
+ */
+bool hold_reclaim(struct picket_lock *lock, mono_time until);
+
+/* True if the lock is lost, and no answer of the server's can change that. */
+bool hold_is_over(const struct picket_lock *lock);
 
 /* When the server has surely ended the lease, if nothing renews it. */
 mono_time hold_gone_by(const struct picket_lock *lock, mono_time now);

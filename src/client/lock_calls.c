@@ -5,32 +5,49 @@
 #include "client/request.h"
 #include "os/clock.h"
 
-static enum picket_result confirm(struct picket_lock *lock, const char *verb, int64_t ttl_ms,
-                                  int64_t keep_ms, int64_t timeout_ms)
+/* Asks about the lease, and has it reclaimed if a daemon in grace cannot vouch for it. */
+static enum picket_result ask(struct picket_lock *lock, struct caller *caller, struct text request,
+                              bool renews)
+{
+    struct call *call = &caller->call;
+    bool is_confirmed;
+    const char *loss;
+
+    if (hold_is_over(lock))
+        return failure_lost(picket_loss_reason(lock));
+    call->may_be_put_off = call->for_own_lease = true;
+    call->in_grace = GRACE_FAIL;
+    driver_call(caller, request);
+    hold_confirm(lock, caller, renews);
+    is_confirmed = caller->answer.result == PICKET_OK;
+    if (caller->answer.reason == REASON_GRACE && picket_held(lock) &&
+        (renews || lock->has_watchdog))
+        is_confirmed = hold_reclaim(lock, call->deadline);
+    loss = picket_loss_reason(lock);
+    if (loss != NULL && (is_confirmed || hold_is_over(lock)))
+        return failure_lost(loss);
+    return is_confirmed ? PICKET_OK : failure_from_answer(&caller->answer);
+}
+
+static enum picket_result confirm(struct picket_lock *lock, bool renews, int64_t ttl_ms,
+                                  int64_t timeout_ms)
 {
     struct picket *client = lock->client;
-    const char *loss = lock->loss;
     struct buffer request = {0};
     enum picket_result result;
     struct caller caller;
 
     if (!argument_duration("ttl_ms", ttl_ms) || !caller_init(&caller, client, 0, timeout_ms))
         return PICKET_INVALID;
-    if (loss != NULL && loss != REASON_DEADLINE)
-        return failure_lost(loss);
-    request_start(&request, verb, hold_name(lock), lock->token);
+    request_start(&request, renews ? "RENEW" : "CHECK", hold_name(lock), lock->token);
     request_add_ms(&request, "ttl", ttl_ms);
-    request_add_ms(&request, "keep", keep_ms);
+    request_add_ms(&request, "keep", renews ? lock->keep_ms : 0);
     if (request.failed) {
         result = failure_no_memory();
     } else {
         int entry = client_enter(client);
 
-        driver_call(&caller, buffer_text(&request));
-        hold_confirm(lock, &caller, keep_ms > 0);
-        result = failure_from_answer(&caller.answer);
-        if (result == PICKET_OK && (loss = picket_loss_reason(lock)) != NULL)
-            result = failure_lost(loss);
+        result = ask(lock, &caller, buffer_text(&request), renews);
         driver_hand_over(client);
         client_leave(client, entry);
     }
@@ -40,12 +57,12 @@ static enum picket_result confirm(struct picket_lock *lock, const char *verb, in
 
 enum picket_result picket_renew(struct picket_lock *lock, int64_t ttl_ms, int64_t timeout_ms)
 {
-    return confirm(lock, "RENEW", ttl_ms, lock->keep_ms, timeout_ms);
+    return confirm(lock, true, ttl_ms, timeout_ms);
 }
 
 enum picket_result picket_check(struct picket_lock *lock, int64_t timeout_ms)
 {
-    return confirm(lock, "CHECK", 0, 0, timeout_ms);
+    return confirm(lock, false, 0, timeout_ms);
 }
 
 /* Returns true if that was the last acquisition, and the lock is now the caller's to free. */
@@ -64,7 +81,7 @@ static enum picket_result judge_release(const struct caller *caller, const char 
     const struct answer *answer = &caller->answer;
     bool may_be_own_doing = answer->reason == REASON_RELEASED || answer->reason == REASON_UNKNOWN;
 
-    if (answer->result == PICKET_OK && (loss == NULL || loss == REASON_DEADLINE))
+    if (answer->result == PICKET_OK && loss == NULL)
         return PICKET_OK;
     /* An earlier copy got through, or else the lease ended after the program had done with it. */
     if (answer->result == PICKET_LOST && loss == NULL && caller->call.in_doubt && may_be_own_doing)
@@ -74,12 +91,35 @@ static enum picket_result judge_release(const struct caller *caller, const char 
     return failure_from_answer(answer);
 }
 
+/*
+ * In a grace period RELEASE answers OK for any token, so only CHECK can tell whether a lease has
+ * outlived its deadline. It gets half of the release's time.
+ */
+static bool outlived_deadline(struct picket_lock *lock, const struct caller *release)
+{
+    struct buffer *request = &lock->watch_request;
+    struct caller check;
+
+    request_start(request, "CHECK", hold_name(lock), lock->token);
+    if (request->failed || !caller_init(&check, lock->client, 0, 0))
+        return false;
+    check.call.deadline = check.contact_by =
+        release->started_at + (release->call.deadline - release->started_at) / 2;
+    check.call.may_be_put_off = check.call.for_own_lease = true;
+    check.call.in_grace = GRACE_FAIL;
+    driver_call(&check, buffer_text(request));
+    return check.answer.result == PICKET_OK;
+}
+
 /* A lost lease is released too: a revoked one blocks the lock until then, and so may a kept one. */
 static enum picket_result send_release(struct picket_lock *lock, struct caller *caller,
                                        const char *loss)
 {
     struct buffer *request = &lock->renewal_request;
 
+    if (loss == REASON_DEADLINE && !hold_is_over(lock) && outlived_deadline(lock, caller))
+        loss = NULL;
+    caller->call.for_own_lease = true;
     request_start(request, "RELEASE", hold_name(lock), lock->token);
     if (request->failed)
         return failure_no_memory();

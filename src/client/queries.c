@@ -77,6 +77,7 @@ enum picket_result picket_renew_token(struct picket *client, const char *name, p
         return PICKET_INVALID;
     request_start(&query.request, "RENEW", name, fence);
     request_add_ms(&query.request, "ttl", ttl_ms);
+    query.caller.call.may_be_put_off = true;
     return finish_with_number(&query, &query.caller.answer.ttl_ms, remaining_ms);
 }
 
@@ -104,6 +105,7 @@ enum picket_result picket_check_token(struct picket *client, const char *name, p
     if (!argument_lease(name, fence) || !start(&query, client, wait_ms, timeout_ms))
         return PICKET_INVALID;
     request_start(&query.request, "CHECK", name, fence);
+    query.caller.call.may_be_put_off = true;
     return finish_with_number(&query, &query.caller.answer.ttl_ms, remaining_ms);
 }
 
@@ -179,12 +181,22 @@ enum picket_result picket_revoke(struct picket *client, const char *name, picket
     return finish_with_number(&query, &query.caller.answer.free_in_ms, free_in_ms);
 }
 
-enum picket_result picket_resume(struct picket *client, int64_t timeout_ms)
+static enum picket_result end_grace(struct picket *client, const char *verb, int64_t timeout_ms)
 {
     struct query query;
 
     if (!start(&query, client, 0, timeout_ms))
         return PICKET_INVALID;
-    request_start(&query.request, "RESUME", NULL, 0);
+    request_start(&query.request, verb, NULL, 0);
     return finish(&query);
+}
+
+enum picket_result picket_resume(struct picket *client, int64_t timeout_ms)
+{
+    return end_grace(client, "RESUME", timeout_ms);
+}
+
+enum picket_result picket_init(struct picket *client, int64_t timeout_ms)
+{
+    return end_grace(client, "INIT", timeout_ms);
 }

@@ -41,6 +41,23 @@ static inline int64_t reported(struct child *child, const char *key)
     return strtoll(strstr(child_output(child), label) + strlen(label), NULL, 10);
 }
 
+struct family {
+    struct child *wrapper;
+    pid_t shell;
+    pid_t grandchild;
+};
+
+static inline struct family meet(struct child *wrapper)
+{
+    return (struct family){wrapper, (pid_t)reported(wrapper, "shell"),
+                           (pid_t)reported(wrapper, "child")};
+}
+
+static inline bool is_stopped(pid_t process)
+{
+    return strstr(read_whole_file(formatted("/proc/%d/stat", process)), ") T ") != NULL;
+}
+
 static inline json_t *parsed(const char *output)
 {
     json_t *value = json_loads(output, 0, NULL);

@@ -3,18 +3,6 @@
 
 #define STUBBORN "trap '' TERM; "
 
-struct family {
-    struct child *wrapper;
-    pid_t shell;
-    pid_t grandchild;
-};
-
-static struct family meet(struct child *wrapper)
-{
-    return (struct family){wrapper, (pid_t)reported(wrapper, "shell"),
-                           (pid_t)reported(wrapper, "child")};
-}
-
 static void assert_dead(struct family family)
 {
     ck_assert(!pid_is_alive(family.shell));
@@ -33,11 +21,6 @@ static pid_t guardian_of(struct child *wrapper)
 
     ck_assert_uint_eq(pid_children(child_pid(wrapper), &guardian, 1), 1);
     return guardian;
-}
-
-static bool is_stopped(pid_t process)
-{
-    return strstr(read_whole_file(formatted("/proc/%d/stat", process)), ") T ") != NULL;
 }
 
 START_TEST(a_command_that_ignores_term_is_dead_before_a_cut_off_lease_ends)

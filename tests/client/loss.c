@@ -65,7 +65,7 @@ START_TEST(checks_and_short_renewals_do_not_put_off_the_watchdog)
     struct picket_lock *lock = take(client, "a", OPTIONS(.ttl_ms = 3000));
     picket_time first = picket_safe_until(lock);
 
-    /* The renewal is due with two seconds left. */
+    /* The renewal is due with 2.5 seconds left. */
     while (picket_safe_until(lock) < first + SECOND / 2) {
         ck_assert_int_lt(picket_now(), first - SECOND / 4);
         assert_ok(_i == 0 ? picket_check(lock, 0) : picket_renew(lock, 1, 0));
@@ -115,7 +115,7 @@ START_TEST(a_short_cut_keeps_the_token)
     struct picket_lock *lock = take(open_at(proxy_address(proxy)), "a", OPTIONS(.ttl_ms = 3000));
     picket_time first_deadline = picket_safe_until(lock);
 
-    fixture_sleep(700 * MILLISECOND); /* so that the cut covers the first renewal */
+    fixture_sleep(200 * MILLISECOND); /* so that the cut covers the first renewal */
     proxy_cut(proxy);
     fixture_sleep(600 * MILLISECOND);
     proxy_heal(proxy);
@@ -125,7 +125,7 @@ START_TEST(a_short_cut_keeps_the_token)
 }
 END_TEST
 
-/* The first renewal is twenty seconds away, so only the watch can tell. */
+/* The first renewal is ten seconds away, so only the watch can tell. */
 START_TEST(a_revocation_is_noticed_at_once)
 {
     struct picketd *daemon = picketd_start(NULL, NULL);
@@ -139,7 +139,7 @@ START_TEST(a_revocation_is_noticed_at_once)
     assert_ok(picket_revoke(open_at(daemon->address), "a", picket_lock_token(lock), false, 0,
                             &free_in_ms));
     ck_assert_int_gt(free_in_ms, 0);
-    AWAIT_WITHIN(15 * SECOND, losses.count == 1);
+    AWAIT_WITHIN(7 * SECOND, losses.count == 1);
     ck_assert_str_eq(picket_loss_reason(lock), "revoked");
     assert_result(picket_renew(lock, 0, 0), PICKET_LOST);
     assert_result(picket_release(lock, 0), PICKET_LOST);

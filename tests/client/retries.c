@@ -145,8 +145,9 @@ START_TEST(a_silent_first_server_is_left_and_avoided)
 
     proxy_black_hole(silent, PROXY_BOTH);
     take(client, "a", OPTIONS(.wait_ms = _i == 0 ? 0 : PICKET_FOREVER));
+    AWAIT(proxy_accepted(silent) == 2); /* the second asked which store it belongs to */
     assert_ok(picket_release(take(client, "b", NULL), 0));
-    ck_assert_uint_eq(proxy_accepted(silent), 1);
+    ck_assert_uint_eq(proxy_accepted(silent), 2);
 }
 END_TEST
 
