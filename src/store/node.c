@@ -169,8 +169,8 @@ void node_learn_head(struct node *node, const struct head *head)
 
 static bool twin_is_alive(struct twin *twin, process_id process, uint64_t progress, mono_time now)
 {
-    if (twin->process != process)
-        *twin = (struct twin){process, progress, now};
+    if (!twin->seen || twin->process != process)
+        *twin = (struct twin){true, process, progress, now};
 
     bool has_advanced = progress > twin->progress;
 

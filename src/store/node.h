@@ -17,6 +17,7 @@
 
 /* Another process that writes under this daemon's identity. */
 struct twin {
+    bool seen;
     process_id process;
     uint64_t progress;
     mono_time first_seen;
