@@ -75,6 +75,7 @@ struct store {
     bool handover_announced;
 
     bool grace_announced;
+    mono_time warn_of_memory_at;
     struct store_status counts;
 };
 
@@ -400,8 +401,11 @@ static void commit_answered(struct store *store, const struct pending_request *c
     if (!reply->applied || !has_enough_acks(store, reply, now) ||
         !pipeline_believes(pipeline, reply->facts, had_gap)) {
         resync(store, now);
-        if (reply->full && !reply->applied)
+        if (reply->full && !reply->applied) {
+            problem_set(&store->problem, now,
+                        "Redis is out of memory: free some, or raise its maxmemory");
             abandon(store, now);
+        }
         return;
     }
     node_learn_position(&store->node, &commit->position);
@@ -427,12 +431,23 @@ static void commit_answered(struct store *store, const struct pending_request *c
         leader_tend(leader, &store->head, now);
 }
 
+/* A Redis at its limit may change its mind with every commit. */
+static void note_memory(struct store *store, bool full, mono_time now)
+{
+    store->leader.pipeline.redis_full = full;
+    if (!full || now < store->warn_of_memory_at)
+        return;
+    store->warn_of_memory_at = now + MINUTE;
+    host_log(&store->host, LEVEL_WARNING,
+             "Redis is out of memory, so no lease is added; free some, or raise its maxmemory");
+}
+
 void store_called(struct store *store, const struct call_reply *reply, mono_time now)
 {
     struct pending_request request = pending_take(&store->pending);
 
     if (request.kind >= PENDING_CLAIM && (reply->applied || reply->full))
-        store->leader.pipeline.redis_full = reply->full;
+        note_memory(store, reply->full, now);
     if (request.kind == PENDING_READ)
         read_answered(store, &request, reply, now);
     else if (request.kind == PENDING_CLAIM)
