@@ -11,3 +11,10 @@ fault-times: $(FAULT_TIMES) $(BUILD)/picketd
 	$(FAULT_TIMES) $(ONLY)
 
 -include $(wildcard $(BUILD)/obj/tests/faults/times/*.d)
+
+# Without CFLAGS: a preloaded library comes before the sanitizers' runtime, so it must not need that.
+$(BUILD)/tests/faults/slow_disk.so: tests/faults/preload/slow_disk.c
+	@mkdir -p $(@D)
+	$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -shared -fPIC -o $@ $<
+
+$(BUILD)/tests/faults/slow_disk: | $(BUILD)/tests/faults/slow_disk.so

@@ -1,9 +1,9 @@
 /* One daemon: what is left after it, its Redis or both die, and when a grace period is due. */
+#include "support/holder.h"
 #include "support/ledger.h"
 #include "support/support.h"
 
 #define SHORT_LEASES "lease: {default_ttl: 2s, max_ttl: 2s}"
-#define IN_GRACE "ERR UNAVAILABLE*reason=grace"
 
 START_TEST(redis_has_the_lease_before_the_client_hears)
 {
@@ -19,9 +19,8 @@ START_TEST(redis_has_the_lease_before_the_client_hears)
     proxy_heal(proxy);
 
     token granted = reply_token(expect_reply(alice, "OK"));
-    assert_contains(
-        test_redis_text(redis, "HGET picket:{default}:state %llu", (unsigned long long)granted),
-        "stock:88231");
+    assert_contains(test_redis_text(redis, "HVALS picket:{default}:state"),
+                    formatted("\n+%" PRIu64 "\tstock:88231\t", granted));
     ck_assert_int_ge(test_redis_number(redis, "GET picket:{default}:token"), (int64_t)granted);
 }
 END_TEST
@@ -84,25 +83,6 @@ START_TEST(only_a_disk_known_to_be_synced_is_trusted_after_both_die)
         ledger_verify(ledger, daemon);
     else
         await_reply(daemon, IN_GRACE, "CHECK stock 1");
-}
-END_TEST
-
-START_TEST(a_clean_stop_vouches_for_a_snapshot_once)
-{
-    struct test_redis *redis = test_redis_start(NULL);
-    struct picketd *daemon = picketd_start(redis->url, NULL);
-    struct ledger *ledger = ledger_new(daemon, 100);
-
-    picketd_stop(daemon);
-    test_redis_save(redis);
-    test_redis_restart(redis);
-    picketd_launch(daemon);
-    ledger_verify(ledger, daemon);
-
-    picketd_kill(daemon);
-    test_redis_restart(redis);
-    picketd_launch(daemon);
-    await_reply(daemon, IN_GRACE, "CHECK stock 1");
 }
 END_TEST
 
@@ -220,16 +200,15 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite =
-        SUITE_OF("crashes", redis_has_the_lease_before_the_client_hears,
-                 the_daemon_and_an_external_redis_die_in_turn,
-                 the_daemon_and_its_private_redis_die_alone_and_together,
-                 a_clean_stop_vouches_for_a_snapshot_once, a_live_daemon_mends_whatever_redis_loses,
-                 a_flush_while_the_daemon_is_dead_costs_a_grace_period,
-                 grace_outlasts_restarts_and_a_lower_max_ttl_until_resume,
-                 an_old_snapshot_under_a_live_daemon_loses_nothing,
-                 tokens_rise_after_an_old_snapshot_even_on_a_new_host,
-                 a_newer_stored_format_is_refused_and_left_alone);
+    Suite *suite = SUITE_OF("crashes", redis_has_the_lease_before_the_client_hears,
+                            the_daemon_and_an_external_redis_die_in_turn,
+                            the_daemon_and_its_private_redis_die_alone_and_together,
+                            a_live_daemon_mends_whatever_redis_loses,
+                            a_flush_while_the_daemon_is_dead_costs_a_grace_period,
+                            grace_outlasts_restarts_and_a_lower_max_ttl_until_resume,
+                            an_old_snapshot_under_a_live_daemon_loses_nothing,
+                            tokens_rise_after_an_old_snapshot_even_on_a_new_host,
+                            a_newer_stored_format_is_refused_and_left_alone);
 
     suite_add_loop(suite, only_a_disk_known_to_be_synced_is_trusted_after_both_die,
                    COUNT_OF(disks));

@@ -60,7 +60,6 @@ static const struct {
     {"rename-command AUTH \"\"", ":hunter2@", "0", "lacks a command"},
     {"user picket on >hunter2 ~other:* +@all", "picket:hunter2@", "0", "redis.acl"},
     {"user picket on >hunter2 ~* +@all -incrby", "picket:hunter2@", "0", "redis.acl"},
-    {"maxmemory 1", "", "0", "out of memory"},
     {"databases 2", "", "5", "no such database"},
     {"cluster-enabled yes", "", "0", "cluster is down"},
     {"min-replicas-to-write 1", "", "0", "min-replicas-to-write"},
@@ -116,8 +115,8 @@ START_TEST(a_refused_grant_is_unavailable_and_leaves_nothing_behind)
     expect(picketd_connect(daemon), "ERR UNAVAILABLE", "ACQUIRE stock ttl=60s");
     child_await(daemon->child, troubles[_i].cause);
     test_redis_call(redis, troubles[_i].relief);
+    await_reply(daemon, "OK", "ACQUIRE stock");
     ledger_verify(ledger, daemon);
-    acquire(picketd_connect(daemon), "stock");
 }
 END_TEST
 

@@ -1,4 +1,5 @@
 /* Several daemons on one Redis: one leads, and another carries on where it stopped. */
+#include "support/lease_kinds.h"
 #include "support/ledger.h"
 #include "support/support.h"
 
@@ -148,66 +149,20 @@ START_TEST(a_frozen_leader_cannot_trust_its_memory_after_a_flush)
 }
 END_TEST
 
-static const struct {
-    const char *name;
-    const char *options;
-} kinds[] = {
-    {"plain", "owner=\"ops team\""},
-    {"report", "shared=yes"},
-    {"report", "shared=yes"},
-    {"pool", "limit=3"},
-    {"pool", "limit=3"},
-    {"from", "and=to and=fee"},
-    {"kept", "keep=1h"},
-    {"bounded", "max_hold=50s"},
-};
-
-static const char *request_of_kind(size_t kind)
-{
-    return formatted("ACQUIRE %s ttl=60s id=request-number-%zu %s", kinds[kind].name, kind,
-                     kinds[kind].options);
-}
-
-/* A repeated id answers with the lease as it is now. */
-static void expect_same_leases(struct picketd *daemon, const char *const *grants)
-{
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        const char *again = await_reply(daemon, "OK", request_of_kind(i));
-
-        ck_assert_uint_eq(reply_token(again), reply_token(grants[i]));
-        ck_assert_int_le(reply_number(again, "ttl_ms"), reply_number(grants[i], "ttl_ms"));
-        ck_assert_pstr_eq(strstr(again, "slot="), strstr(grants[i], "slot="));
-    }
-
-    struct wire *bob = picketd_connect(daemon);
-    expect(bob, "BUSY", "ACQUIRE plain shared=yes");
-    expect(bob, "BUSY", "ACQUIRE report");
-    expect(bob, "BUSY", "ACQUIRE fee");
-    expect(bob, "ERR CONFLICT", "ACQUIRE pool limit=4");
-}
-
 START_TEST(every_kind_of_lock_survives_a_restart_a_repair_and_a_takeover)
 {
-    const char *grants[COUNT_OF(kinds)];
-
     redis = test_redis_start(NULL);
     leader = picketd_start(redis->url, NULL);
 
-    struct wire *alice = picketd_connect(leader);
-    token in_first_slot = acquire(alice, "pool limit=3");
-
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        grants[i] = formatted("%s", expect(alice, "OK", "%s", request_of_kind(i)));
-    expect(alice, "OK", "RELEASE pool %" PRIu64, in_first_slot);
+    struct lease_kinds *leases = lease_kinds_take(leader);
 
     picketd_restart(leader);
-    expect_same_leases(leader, grants);
+    lease_kinds_verify(leases, leader);
     test_redis_call(redis, "FLUSHALL");
-    expect_same_leases(leader, grants);
+    lease_kinds_verify(leases, leader);
     standby = standby_start(redis->url, NULL);
     picketd_kill(leader);
-    expect_same_leases(standby, grants);
-    expect(picketd_connect(standby), "OK*slot=0", "ACQUIRE pool limit=3");
+    lease_kinds_verify(leases, standby);
 }
 END_TEST
 

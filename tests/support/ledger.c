@@ -231,15 +231,21 @@ void ledger_finish_load(struct ledger *ledger, struct picketd *daemon)
     ledger_verify(ledger, daemon);
 }
 
+const char *ask_once(struct picketd *daemon, const char *request)
+{
+    struct wire *wire = picketd_connect(daemon);
+    const char *heard = wire_request(wire, request) ? wire_receive(wire, FIXTURE_PATIENCE) : NULL;
+    const char *reply = formatted("%s", heard != NULL ? heard : "no reply");
+
+    wire_close(wire);
+    return reply;
+}
+
 const char *await_reply(struct picketd *daemon, const char *pattern, const char *request)
 {
     for (mono_time start = fixture_now();;) {
-        struct wire *wire = picketd_connect(daemon);
-        const char *heard =
-            wire_request(wire, request) ? wire_receive(wire, FIXTURE_PATIENCE) : NULL;
-        const char *reply = formatted("%s", heard != NULL ? heard : "no reply");
+        const char *reply = ask_once(daemon, request);
 
-        wire_close(wire);
         if (reply_matches(reply, pattern))
             return reply;
         if (!fixture_keep_waiting(start, FIXTURE_PATIENCE))
@@ -264,7 +270,7 @@ struct picketd *standby_start(const char *redis_url, const char *yaml)
 
 void await_heir(struct picketd *daemon)
 {
-    AWAIT(json_is_true(json_object_get(picketd_stats(daemon), "heir")));
+    AWAIT(picketd_flag(daemon, "heir"));
 }
 
 struct picketd *heir_start(const char *redis_url, const char *yaml)

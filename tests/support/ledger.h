@@ -26,6 +26,9 @@ void ledger_start_load(struct ledger *ledger, struct picketd *first, struct pick
 void ledger_await_progress(struct ledger *ledger);
 void ledger_finish_load(struct ledger *ledger, struct picketd *daemon);
 
+/* Asks on a new connection. The answer is "no reply" if that closes first. */
+const char *ask_once(struct picketd *daemon, const char *request);
+
 /* Asks on new connections until the reply matches, and returns it. */
 const char *await_reply(struct picketd *daemon, const char *pattern, const char *request);
 

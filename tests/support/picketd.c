@@ -302,6 +302,13 @@ int64_t picketd_stat(struct picketd *daemon, const char *key)
     return json_integer_value(value);
 }
 
+bool picketd_flag(struct picketd *daemon, const char *key)
+{
+    const json_t *value = json_object_get(picketd_stats(daemon), key);
+
+    return json_is_true(value);
+}
+
 static bool field_is(const json_t *stats, const char *key, const char *expected)
 {
     const char *value = json_string_value(json_object_get(stats, key));

@@ -93,6 +93,9 @@ json_t *picketd_stats(struct picketd *daemon);
 /* A number in STATS, which must be there. */
 int64_t picketd_stat(struct picketd *daemon, const char *key);
 
+/* Whether STATS has this key, and it is true. */
+bool picketd_flag(struct picketd *daemon, const char *key);
+
 /* Whether "state" or "role" in STATS is `state`, such as "serving", "grace" or "standby". */
 bool picketd_is(struct picketd *daemon, const char *state);
 void picketd_await(struct picketd *daemon, const char *state);

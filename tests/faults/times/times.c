@@ -1,15 +1,18 @@
 /*
  * Measures what each fault costs a client, with 10,000 leases held, and checks that all of them
- * survive. Each run has fresh processes. An argument picks the rows whose text contains it.
+ * survive, or where the fault costs a grace period, that one can be kept. Each run has fresh
+ * processes. An argument picks the rows whose text contains it.
  */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "support/holder.h"
 #include "support/ledger.h"
 #include "support/proxy.h"
 #include "support/replica_set.h"
+#include "support/stored.h"
 #include "support/test_cluster.h"
 
 #define LEASES 10000
@@ -35,11 +38,11 @@ static duration until_served(struct picketd *daemon, mono_time since)
 
 static void start_daemons(const char *leader_url, const char *standby_url, const char *yaml)
 {
-    leader = picketd_start(leader_url, yaml);
-    standby = standby_start(standby_url, yaml);
+    leader = picketd_start_exposed(leader_url, yaml);
+    standby = heir_start(standby_url, yaml);
     ledger = ledger_new(leader, LEASES);
 
-    /* A fault may come anywhere between two heartbeats or surveys. */
+    /* A fault may come anywhere between two heartbeats or topology checks. */
     fixture_sleep(200 * MILLISECOND + fixture_now() % SECOND);
 }
 
@@ -47,6 +50,12 @@ static void on_one_redis(void)
 {
     redis = test_redis_start(NULL);
     start_daemons(redis->url, redis->url, NULL);
+}
+
+static void on_the_private_redis(void)
+{
+    leader = picketd_start_exposed(NULL, NULL);
+    ledger = ledger_new(leader, LEASES);
 }
 
 static void with_leader_behind_proxy(void)
@@ -208,6 +217,64 @@ static duration restore_backup(void)
     return restart_redis();
 }
 
+static duration flush_after_standby_died(void)
+{
+    picketd_kill(standby);
+    AWAIT(stored_heirs(redis) == 0);
+    return flush_redis();
+}
+
+static duration stop_leader_while_redis_is_dead(void)
+{
+    kill_redis();
+    child_signal(leader->child, SIGTERM);
+    child_await(leader->child, "stopping");
+    test_redis_launch(redis);
+    return until_served(standby, fixture_now());
+}
+
+/* A daemon with an empty state directory takes the place of all. Returns when it was started. */
+static mono_time replace_daemons(bool with_data)
+{
+    if (standby != NULL)
+        picketd_kill(standby);
+    picketd_kill_with_redis(leader);
+    if (with_data && redis != NULL)
+        test_redis_restart(redis);
+    leader = picketd_new_exposed(redis != NULL ? redis->url : NULL, NULL);
+
+    mono_time start = fixture_now();
+    picketd_launch(leader);
+    picketd_await(leader, "grace");
+    return start;
+}
+
+static duration until_renewed_by_a_newcomer(void)
+{
+    struct holder holder = holder_take(leader, "stock", "ttl=60s");
+    mono_time start = replace_daemons(false);
+
+    holder_renew(&holder, leader, "OK");
+    return fixture_now() - start;
+}
+
+static duration until_reclaimed(void)
+{
+    struct holder holder = holder_take(leader, "stock", "ttl=60s");
+    mono_time start = replace_daemons(true);
+
+    holder_reclaim(&holder, leader, "OK");
+    return fixture_now() - start;
+}
+
+static duration until_grace_is_announced_to_end(void)
+{
+    mono_time start = replace_daemons(true);
+    duration left = picketd_stat(leader, "grace_ms") * MILLISECOND;
+
+    return fixture_now() - start + left;
+}
+
 /* The old primary still takes writes, so only a grant that reaches the new one counts. */
 static duration until_served_by(struct test_redis *primary)
 {
@@ -300,6 +367,14 @@ static const struct row {
     {"Sentinel, leader and primary killed: service", 1500, under_sentinel, kill_leader_and_primary},
     {"Cluster, primary killed: service", 1500, in_a_cluster, kill_cluster_primary},
     {"Cluster, slot moved: service", 1500, in_a_cluster, move_slot},
+    {"Redis flushed after a standby died: service", 1500, on_one_redis, flush_after_standby_died},
+    {"Redis back after the leader's SIGTERM: service", 1500, on_one_redis,
+     stop_leader_while_redis_is_dead},
+    {"all daemons recreated: RENEW is answered", 5500, on_one_redis, until_renewed_by_a_newcomer},
+    {"everything lost: RECLAIM is answered", 4500, on_one_redis, until_reclaimed},
+    {"everything lost: grace is announced to end", 67500, on_one_redis,
+     until_grace_is_announced_to_end},
+    {"private Redis lost: RECLAIM is answered", 500, on_the_private_redis, until_reclaimed},
 };
 
 /* In a process of its own, whose exit stops the servers. */
@@ -350,7 +425,8 @@ int main(int argc, char **argv)
 
     fixture_supervise();
     printf("Milliseconds, with %d leases and one standby. After a fault of Redis, they count from\n"
-           "the moment that there is a primary which may serve.\n\n%-46s %6s    runs\n",
+           "the moment that there is a primary which may serve; after a loss of all daemons, from\n"
+           "the start of a new one.\n\n%-46s %6s    runs\n",
            LEASES, "fault", "limit");
     for (size_t i = 0; i < COUNT_OF(rows); i++)
         if (argc < 2 || strstr(rows[i].text, argv[1]) != NULL)
