@@ -163,6 +163,21 @@ static void check_ending(struct checker *checker, entry grant)
         report(checker, VIOLATION_LATE_END, "a lease outlived its TTL", grant, NULL);
 }
 
+/* Only a request that was sent after the loss can have moved the deadline a whole TTL past it. */
+static void count_survivors(struct checker *checker, entry grant)
+{
+    for (size_t i = 0; grant->job_ttl != 0 && i < checker->history->total_loss_count; i++) {
+        mono_time loss = checker->history->total_losses[i];
+        bool survived = grant->safe_until > loss + grant->job_ttl;
+
+        if (grant->answered_at < loss && loss < grant->safe_until &&
+            (survived || grant->releasing_at >= grant->safe_until)) {
+            checker->findings.jobs_in_total_losses++;
+            checker->findings.jobs_that_survived += survived;
+        }
+    }
+}
+
 static void check_resource(struct checker *checker, size_t resource)
 {
     size_t value = fenced_value(checker->history, resource);
@@ -202,8 +217,10 @@ struct findings history_check(const struct history *history, FILE *out)
     check_tokens(&checker);
     for (size_t name = 0; name < NAME_COUNT; name++)
         check_name(&checker, name);
-    for (size_t i = 0; i < checker.grant_count; i++)
+    for (size_t i = 0; i < checker.grant_count; i++) {
         check_ending(&checker, checker.grants[i]);
+        count_survivors(&checker, checker.grants[i]);
+    }
     for (size_t resource = 0; resource < RESOURCE_COUNT; resource++)
         check_resource(&checker, resource);
     measure_outages(&checker);

@@ -22,6 +22,8 @@ struct findings {
     size_t violation_count;
     size_t verdicts[VERDICT_ERROR + 1];
     size_t lost_leases;
+    size_t jobs_in_total_losses; /* that held a lock then, and did not let go before the outcome */
+    size_t jobs_that_survived;
     size_t timed_expiries;
     size_t accepted_writes;
     size_t refused_writes;

@@ -183,6 +183,28 @@ START_TEST(the_store_stops_a_late_writer_but_not_a_twin)
 }
 END_TEST
 
+START_TEST(a_job_survives_a_total_loss_only_by_a_later_renewal)
+{
+    start();
+    history->total_losses[history->total_loss_count++] = SECOND;
+
+    struct operation *job = grant(1, 1, 100, 5900);
+
+    job->job_ttl = 5 * SECOND;
+    job->releasing_at = 2 * SECOND;
+    ck_assert_uint_eq(history_check(history, NULL).jobs_in_total_losses, 0);
+    job->releasing_at = 7 * SECOND;
+    ck_assert_uint_eq(history_check(history, NULL).jobs_in_total_losses, 1);
+    ck_assert_uint_eq(history_check(history, NULL).jobs_that_survived, 0);
+    job->safe_until = 8 * SECOND;
+    ck_assert_uint_eq(history_check(history, NULL).jobs_that_survived, 1);
+
+    /* The loss excuses nothing. */
+    grant(1, 2, 3000, 4000);
+    assert_only(VIOLATION_OVERLAP);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF("checker", tokens_must_differ, tokens_must_rise_unless_requests_overlap,
@@ -190,5 +212,6 @@ Suite *test_suite(void)
                     an_unanswered_acquire_excludes_nobody, a_writer_must_outwait_every_reader,
                     each_slot_has_one_holder, a_lease_must_last_to_its_deadline,
                     a_released_lease_must_stay_dead, only_an_outage_excuses_a_late_expiry,
+                    a_job_survives_a_total_loss_only_by_a_later_renewal,
                     the_store_stops_a_late_writer_but_not_a_twin);
 }

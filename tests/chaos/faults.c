@@ -6,6 +6,7 @@
 
 #define DOUBLE_FAULT_PERCENT 20
 #define TRIES_MAX 100
+#define COMPACTION_PATIENCE (6 * SECOND)
 
 enum target {
     THE_LEADER,
@@ -37,9 +38,20 @@ static bool kill_process(struct member *victim)
     return true;
 }
 
+static bool kill_and_erase(struct member *victim)
+{
+    (void)kill_process(victim);
+    if (victim->role == ROLE_DAEMON)
+        (void)MUST_RUN("rm", "--recursive", victim->daemon->state_dir);
+    else /* the snapshot from which a replica was last filled */
+        (void)remove(formatted("%s/dump.rdb", victim->redis->directory));
+    return true;
+}
+
 static bool stop_daemon(struct member *victim)
 {
-    picketd_stop(victim->daemon);
+    /* It would wait for a Redis that nobody heals meanwhile. */
+    picketd_stop_now(victim->daemon);
     victim->unresponsive = true;
     return true;
 }
@@ -134,10 +146,73 @@ static bool kill_and_flush(struct member *victim)
     return true;
 }
 
+static bool is_calm(const struct stage *stage)
+{
+    for (size_t i = 0; i < stage->member_count; i++)
+        if (stage->members[i].fault != NULL && stage->members[i].role != ROLE_CLIENT)
+            return false;
+    return true;
+}
+
+/* Nothing is healed meanwhile, so this waits only while nothing else is wrong. */
+static bool await_compaction(struct member *leader)
+{
+    struct member *primary = is_calm(leader->stage) ? stage_primary(leader->stage) : NULL;
+    mono_time end = fixture_now() + COMPACTION_PATIENCE;
+
+    if (primary == NULL || !picketd_is(leader->daemon, "serving"))
+        return false;
+    for (; fixture_now() < end; fixture_sleep(2 * MILLISECOND))
+        if (stage_is_compacting(primary))
+            return true;
+    return false;
+}
+
+static size_t interrupted_compactions;
+
+static bool freeze_in_compaction(struct member *victim)
+{
+    if (!await_compaction(victim))
+        return false;
+    (void)freeze(victim);
+
+    struct member *primary = stage_primary(victim->stage);
+
+    interrupted_compactions += primary != NULL && stage_is_compacting(primary);
+    return true;
+}
+
+static bool kill_in_compaction(struct member *victim)
+{
+    return freeze_in_compaction(victim) && kill_process(victim);
+}
+
+static bool stop_in_compaction(struct member *victim)
+{
+    return await_compaction(victim) && stop_daemon(victim);
+}
+
 static bool kill_with_primary(struct member *victim);
+static bool kill_with_primary_in_compaction(struct member *victim);
+static bool lose_daemons_and_data(struct member *victim);
+static bool lose_every_host(struct member *victim);
+
+/* Parts of larger faults. */
+static const struct fault erasure = {"erased", ANY_DAEMON, 0, 700, kill_and_erase, member_launch};
 
 static const struct fault faults[] = {
     {"kill the Redis primary", THE_PRIMARY, 3, 5000, kill_process, member_launch},
+    {"lose all daemons, their state and the data", THE_LEADER, 2, 700, lose_daemons_and_data,
+     member_launch},
+    {"lose all daemons and Redis nodes, with their disks", THE_LEADER, 1, 700, lose_every_host,
+     member_launch},
+    {"recreate the leader without its state", THE_LEADER, 2, 2000, kill_and_erase, member_launch},
+    {"recreate a daemon without its state", ANY_DAEMON, 1, 2000, kill_and_erase, member_launch},
+    {"kill the leader in a compaction", THE_LEADER, 3, 3000, kill_in_compaction, member_launch},
+    {"freeze the leader in a compaction", THE_LEADER, 3, 3000, freeze_in_compaction, thaw},
+    {"stop the leader in a compaction", THE_LEADER, 1, 2000, stop_in_compaction, member_launch},
+    {"kill the leader and the primary in a compaction", THE_LEADER, 2, 4000,
+     kill_with_primary_in_compaction, member_launch},
     {"kill the leader and the primary", THE_LEADER, 2, 5000, kill_with_primary, member_launch},
     {"kill the leader and flush Redis", THE_LEADER, 1, 1000, kill_and_flush, member_launch},
     {"kill the leader", THE_LEADER, 3, 3000, kill_process, member_launch},
@@ -193,6 +268,52 @@ static bool kill_with_primary(struct member *victim)
     return strike(stage_primary(victim->stage), &faults[0]) && kill_process(victim);
 }
 
+static bool kill_with_primary_in_compaction(struct member *victim)
+{
+    if (!kill_in_compaction(victim))
+        return false;
+    (void)strike(stage_primary(victim->stage), &faults[0]);
+    return true;
+}
+
+static void erase_all(struct member *victim, enum role role)
+{
+    struct stage *stage = victim->stage;
+
+    for (size_t i = 0; i < stage->member_count; i++)
+        if (stage->members[i].role == role && &stage->members[i] != victim)
+            (void)strike(&stage->members[i], &erasure);
+}
+
+static void erase_daemons(struct member *leader)
+{
+    struct history *history = leader->stage->history;
+
+    erase_all(leader, ROLE_DAEMON);
+    (void)kill_and_erase(leader);
+    history->total_losses[history->total_loss_count++] = picket_now();
+}
+
+static bool lose_daemons_and_data(struct member *victim)
+{
+    struct member *primary = is_calm(victim->stage) ? stage_primary(victim->stage) : NULL;
+
+    if (primary == NULL)
+        return false;
+    erase_daemons(victim);
+    (void)flush(primary);
+    return true;
+}
+
+static bool lose_every_host(struct member *victim)
+{
+    if (!is_calm(victim->stage))
+        return false;
+    erase_daemons(victim);
+    erase_all(victim, ROLE_NODE);
+    return true;
+}
+
 static struct member *choose_victim(struct stage *stage, enum target target)
 {
     static const enum role roles[] = {[ANY_DAEMON] = ROLE_DAEMON,
@@ -223,18 +344,29 @@ static size_t choose_fault(struct stage *stage)
     return chosen;
 }
 
+static bool try_fault(struct stage *stage, size_t index)
+{
+    bool struck = strike(choose_victim(stage, faults[index].target), &faults[index]);
+
+    counts[index] += struck;
+    return struck;
+}
+
+void faults_lose_everything(struct stage *stage)
+{
+    size_t index = 0;
+
+    while (faults[index].inflict != lose_daemons_and_data)
+        index++;
+    AWAIT(try_fault(stage, index));
+}
+
 void faults_inflict(struct stage *stage)
 {
     int wanted = roll(stage->dice, 0, 100) < DOUBLE_FAULT_PERCENT ? 2 : 1;
 
-    for (int tries = 0; wanted > 0 && tries < TRIES_MAX; tries++) {
-        size_t index = choose_fault(stage);
-
-        if (strike(choose_victim(stage, faults[index].target), &faults[index])) {
-            counts[index]++;
-            wanted--;
-        }
-    }
+    for (int tries = 0; wanted > 0 && tries < TRIES_MAX; tries++)
+        wanted -= try_fault(stage, choose_fault(stage));
     stage_sync_access(stage);
 }
 
@@ -264,4 +396,5 @@ void faults_print_counts(FILE *out)
     for (size_t i = 0; i < COUNT_OF(faults); i++)
         if (counts[i] > 0)
             (void)fprintf(out, "  %4zu  %s\n", counts[i], faults[i].name);
+    (void)fprintf(out, "compactions that a leader left unfinished: %zu\n", interrupted_compactions);
 }

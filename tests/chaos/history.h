@@ -10,8 +10,9 @@
 
 #include "base/types.h"
 
-/* Names that clients fight over, as bits. The last is a semaphore. */
-#define NAME_COUNT 6
+/* Names that clients fight over, as bits. Two are for long jobs, and the last is a semaphore. */
+#define NAME_COUNT 8
+#define FIRST_JOB_NAME (NAME_COUNT - 3)
 #define SEMAPHORE_NAME (NAME_COUNT - 1)
 #define SLOT_COUNT 2
 
@@ -34,6 +35,7 @@ struct operation {
     unsigned names; /* zero for a name that nobody else uses */
     bool shared;
     duration fixed_ttl; /* if nothing renews or keeps it */
+    duration job_ttl;   /* if it is a long job's */
     mono_time asked_at;
 
     mono_time answered_at;
@@ -53,7 +55,14 @@ struct operation {
     _Atomic unsigned writes_refused;
 };
 
+/* More than a day's run can have. */
+#define TOTAL_LOSSES_MAX 65536
+
 struct history {
+    /* When every daemon, every state directory and Redis's data were gone together. */
+    mono_time total_losses[TOTAL_LOSSES_MAX];
+    size_t total_loss_count;
+
     size_t capacity;
     atomic_size_t count;
     _Atomic uint64_t store[RESOURCE_COUNT];

@@ -8,15 +8,20 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "ballast.h"
 #include "checker.h"
 #include "faults.h"
 #include "worker.h"
 
 #define TICK (50 * MILLISECOND)
+#define IMPATIENT_PERCENT 30
 #define SECONDS_MAX 86400
 
 /* Time for a failover that needs a second vote, and then for a grace period. */
 #define RECOVERY_SECONDS 90
+
+/* A few jobs may all be unlucky, or the machine slow. This many cannot all have been. */
+#define JOBS_TO_EXPECT_A_SURVIVOR 10
 
 static struct stage stage;
 
@@ -37,22 +42,6 @@ static void expect_no_crash(void)
                          child_wait(member_child(member)));
 }
 
-static void make_trouble(duration length)
-{
-    mono_time end = fixture_now() + length;
-    mono_time next_fault = fixture_now() + SECOND;
-
-    for (mono_time now; (now = fixture_now()) < end; fixture_sleep(TICK)) {
-        expect_no_crash();
-        faults_heal(&stage, now);
-        if (now >= next_fault) {
-            faults_inflict(&stage);
-            next_fault = now + roll(stage.dice, 3000, 5000) * MILLISECOND;
-        }
-    }
-    faults_heal(&stage, FOREVER);
-}
-
 /* Whether each client has been granted one of the operations from number `first` on. */
 static bool all_are_served(const struct history *history, size_t first)
 {
@@ -62,6 +51,36 @@ static bool all_are_served(const struct history *history, size_t first)
         if (history->operations[i].verdict == VERDICT_GRANTED)
             served |= 1U << history->operations[i].client;
     return served == (1U << CLIENT_COUNT) - 1;
+}
+
+/*
+ * Most faults wait until clients have been served for a moment, or else one grace period would run
+ * into the next and little would be tested. The others fall into the recovery from the last.
+ */
+static void make_trouble(duration length)
+{
+    mono_time end = fixture_now() + length;
+    mono_time next_fault = FOREVER;
+    size_t first;
+
+    /* So that even the shortest run has one. The jobs need a moment to get their locks. */
+    fixture_sleep(SECOND);
+    faults_lose_everything(&stage);
+    first = stage.history->count;
+    for (mono_time now; (now = fixture_now()) < end; fixture_sleep(TICK)) {
+        expect_no_crash();
+        faults_heal(&stage, now);
+        if (next_fault == FOREVER && all_are_served(stage.history, first))
+            next_fault = now + roll(stage.dice, 1000, 3000) * MILLISECOND;
+        if (now < next_fault)
+            continue;
+        faults_inflict(&stage);
+        first = stage.history->count;
+        next_fault = roll(stage.dice, 0, 100) < IMPATIENT_PERCENT
+                         ? fixture_now() + roll(stage.dice, 500, 4000) * MILLISECOND
+                         : FOREVER;
+    }
+    faults_heal(&stage, FOREVER);
 }
 
 static bool await_service(const struct history *history)
@@ -104,7 +123,8 @@ static void kill_clients(void)
     }
 }
 
-static void print_findings(const struct history *history, const struct findings *findings)
+static void print_findings(const struct history *history, const struct findings *findings,
+                           struct ballast_totals ballast)
 {
     faults_print_counts(stdout);
     (void)printf("operations: %zu (%zu granted, %zu busy, %zu unknown)\n", (size_t)history->count,
@@ -112,12 +132,15 @@ static void print_findings(const struct history *history, const struct findings 
                  findings->verdicts[VERDICT_UNKNOWN]);
     (void)printf("leases: %zu lost after their deadline, %zu abandoned and timed\n",
                  findings->lost_leases, findings->timed_expiries);
+    (void)printf("total losses: %zu, which %zu of %zu jobs survived\n", history->total_loss_count,
+                 findings->jobs_that_survived, findings->jobs_in_total_losses);
+    (void)printf("ballast: %zu granted\n", ballast.grants);
     (void)printf("store: %zu writes accepted, %zu late ones refused\n", findings->accepted_writes,
                  findings->refused_writes);
     (void)printf("outages: %.1f s in all, the longest %.1f s\n",
                  (double)findings->total_outage / SECOND,
                  (double)findings->longest_outage / SECOND);
-    (void)printf("violations: %zu\n", findings->violation_count);
+    (void)printf("violations: %zu\n", findings->violation_count + ballast.violations);
 }
 
 static bool run(bool on_cluster, uint64_t seconds)
@@ -125,10 +148,13 @@ static bool run(bool on_cluster, uint64_t seconds)
     size_t capacity = (seconds + UINT64_C(2) * RECOVERY_SECONDS) * CLIENT_COUNT * WORKER_RATE_MAX;
     struct history *history = history_map(stage.history_path = scratch_path("history"), capacity);
     struct findings findings;
+    struct ballast_totals ballast;
     mono_time calm_at;
     bool recovered;
 
+    stage.history = history;
     stage_start(&stage, on_cluster);
+    ballast_start(&stage);
     if (!await_service(history))
         fixture_fail("the clients were never served");
     make_trouble((duration)seconds * SECOND);
@@ -139,14 +165,17 @@ static bool run(bool on_cluster, uint64_t seconds)
                  (double)(fixture_now() - calm_at) / SECOND);
     expect_no_crash();
     kill_clients();
+    ballast = ballast_stop();
     if (recovered && !(recovered = names_become_free()))
         (void)printf("A NAME STAYS TAKEN: %s\n", picket_last_failure()->message);
     expect_no_crash();
 
     show_logs(NULL);
     findings = history_check(history, stdout);
-    print_findings(history, &findings);
-    return recovered && findings.violation_count == 0;
+    print_findings(history, &findings, ballast);
+    return recovered && findings.violation_count + ballast.violations == 0 &&
+           (findings.jobs_that_survived > 0 ||
+            findings.jobs_in_total_losses < JOBS_TO_EXPECT_A_SURVIVOR);
 }
 
 int main(int argc, char **argv)

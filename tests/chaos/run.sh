@@ -5,7 +5,7 @@
 set -u
 
 build=${BUILD:-build}
-seconds=${1:-20}
+seconds=${1:-30}
 seed=${2:-1}
 topologies=("${@:3}")
 ((${#topologies[@]} > 0)) || topologies=(sentinel cluster)

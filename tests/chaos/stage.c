@@ -2,10 +2,11 @@
 
 #include <stdlib.h>
 
+#include "support/stored.h"
 #include "worker.h"
 
-#define DAEMON_COUNT 3
 #define REPLICA_COUNT 2
+#define COMPACTION_ENTRY_SIZE 64000
 
 /*
  * Daemons find Redis's real addresses, so no proxy can stand between them. Instead each has a user
@@ -65,12 +66,13 @@ static void start_daemon(struct member *member)
     struct stage *stage = member->stage;
     const char *address;
 
-    member->daemon = picketd_new(NULL, NULL);
+    member->daemon = picketd_new_exposed(NULL, NULL);
     member->front = proxy_start(member->daemon->port);
     address = proxy_address(member->front);
     stage->servers = stage->servers != NULL ? formatted("%s,%s", stage->servers, address) : address;
     picketd_configure(member->daemon,
-                      formatted("%s  username: %s\n  password_file: %s\nadvertise: %s\n"
+                      formatted("%s  username: %s\n  password_file: %s\n  switchover_time: 1s\n"
+                                "advertise: %s\n"
                                 "lease: {default_ttl: 1s, max_ttl: %dms}\n",
                                 redis_section(member), member->name,
                                 scratch_file(member->name, "secret"), address, MAX_TTL_MS));
@@ -82,7 +84,11 @@ void stage_start(struct stage *stage, bool on_cluster)
     start_redis(stage, on_cluster);
     for (size_t i = 0; i < DAEMON_COUNT; i++)
         start_daemon(add_member(stage, ROLE_DAEMON, i));
-    AWAIT(stage_leader(stage) != NULL);
+
+    struct member *leader = NULL;
+
+    AWAIT((leader = stage_leader(stage)) != NULL);
+    picketd_init(leader->daemon);
     for (size_t i = 0; i < CLIENT_COUNT; i++)
         member_launch(add_member(stage, ROLE_CLIENT, i));
 }
@@ -123,6 +129,19 @@ struct member *stage_primary(struct stage *stage)
         if (stage->members[i].redis == primary)
             return &stage->members[i];
     return NULL;
+}
+
+/* Only a compaction writes an entry this large: the ballast's batches are half of it. */
+bool stage_is_compacting(struct member *primary)
+{
+    const redisReply *reply = test_redis_try(primary->redis, "HGET " STATE_KEY " position");
+    const char *next = reply != NULL && reply->str != NULL ? strstr(reply->str, "\tnext=") : NULL;
+
+    if (next == NULL)
+        return false;
+    reply = test_redis_try(primary->redis, "HSTRLEN " STATE_KEY " log:%lld",
+                           strtoll(next + strlen("\tnext="), NULL, 10) - 1);
+    return reply != NULL && reply->integer >= COMPACTION_ENTRY_SIZE;
 }
 
 static void set_access(struct test_redis *node, const char *user, bool shut_out)

@@ -2,12 +2,14 @@
 #ifndef CHAOS_STAGE_H
 #define CHAOS_STAGE_H
 
+#include "history.h"
 #include "support/picketd.h"
 #include "support/proxy.h"
 #include "support/replica_set.h"
 #include "support/test_cluster.h"
 
 #define MEMBERS_MAX 16
+#define DAEMON_COUNT 3
 #define SENTINEL_COUNT 3
 #define CLIENT_COUNT 3
 
@@ -46,6 +48,7 @@ struct stage {
     struct member members[MEMBERS_MAX];
     size_t member_count;
     const char *servers;
+    struct history *history;
     const char *history_path;
     unsigned short dice[3];
 };
@@ -56,6 +59,9 @@ void stage_start(struct stage *stage, bool on_cluster);
 /* These return NULL if no responsive member is known to have the part. */
 struct member *stage_leader(struct stage *stage);
 struct member *stage_primary(struct stage *stage);
+
+/* Whether the latest entry of the log is one of a compaction's, and not its last. */
+bool stage_is_compacting(struct member *primary);
 
 /* Makes each responsive node's access list agree with `shut_out`. */
 void stage_sync_access(struct stage *stage);

@@ -7,10 +7,12 @@
 #include "support/fixture.h"
 
 #define TIMEOUT_MS 2500
+#define SHORT_TTL_MS 3000
 #define NAME_SIZE 32
 #define GLANCE_INTERVAL (50 * MILLISECOND)
 
-const char *const contended_names[NAME_COUNT] = {"n0", "n1", "n2", "n3", "n4", "pool"};
+const char *const contended_names[NAME_COUNT] = {"n0", "n1",   "n2",   "n3",
+                                                 "n4", "job0", "job1", "pool"};
 
 /* One of the threads that share the process's connection. */
 struct worker {
@@ -134,7 +136,7 @@ static void increment(struct worker *worker, struct operation *operation, struct
 static struct picket_acquire_options choose_timing(struct worker *worker)
 {
     return (struct picket_acquire_options){
-        .ttl_ms = roll(worker->dice, 500, MAX_TTL_MS + 1),
+        .ttl_ms = roll(worker->dice, 500, SHORT_TTL_MS + 1),
         .wait_ms = chance(worker, 20) ? 0 : roll(worker->dice, 100, 3000),
         .keep_ms = chance(worker, 15) ? 1500 : 0,
         .max_hold_ms = chance(worker, 10) ? roll(worker->dice, 500, 3000) : 0,
@@ -147,8 +149,8 @@ static void contend(struct worker *worker)
 {
     struct operation *operation = history_add(worker->history);
     struct picket_acquire_options options = choose_timing(worker);
-    int64_t first = roll(worker->dice, 0, NAME_COUNT);
-    int64_t second = roll(worker->dice, 0, SEMAPHORE_NAME);
+    int64_t first = chance(worker, 17) ? SEMAPHORE_NAME : roll(worker->dice, 0, FIRST_JOB_NAME);
+    int64_t second = roll(worker->dice, 0, FIRST_JOB_NAME);
     struct picket_lock *lock;
 
     operation->names = 1U << first;
@@ -164,6 +166,25 @@ static void contend(struct worker *worker)
         return;
     increment(worker, operation, lock,
               roll(worker->dice, 0, chance(worker, 4) ? 3000 : 60) * MILLISECOND);
+    release(operation, lock);
+}
+
+/* A long job that ends when its lock is lost, while other clients wait for the same name. */
+static void run_job(struct worker *worker)
+{
+    struct operation *operation = history_add(worker->history);
+    int64_t name = roll(worker->dice, FIRST_JOB_NAME, SEMAPHORE_NAME);
+    struct picket_lock *lock;
+
+    operation->names = 1U << name;
+    operation->job_ttl = MAX_TTL_MS * MILLISECOND;
+    lock = take(worker, operation, contended_names[name],
+                (struct picket_acquire_options){.ttl_ms = MAX_TTL_MS, .wait_ms = 1000});
+    if (lock == NULL)
+        return;
+    for (mono_time end = picket_now() + roll(worker->dice, 10, 40) * SECOND;
+         picket_held(lock) && picket_now() < end;)
+        hold(operation, lock, GLANCE_INTERVAL);
     release(operation, lock);
 }
 
@@ -239,7 +260,8 @@ static _Noreturn void *work_forever(void *argument)
 void worker_run(struct history *history, const char *servers, int number, uint32_t seed)
 {
     static struct worker workers[] = {
-        {.work = pulse}, {.work = abandon}, {.work = contend}, {.work = contend}, {.work = contend},
+        {.work = pulse},   {.work = abandon}, {.work = run_job},
+        {.work = contend}, {.work = contend}, {.work = contend},
     };
     const struct picket_options options = {.servers = servers, .timeout_ms = TIMEOUT_MS};
     struct picket *client;

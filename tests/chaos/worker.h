@@ -7,7 +7,7 @@
 #include "history.h"
 
 /* Short, so that grace periods are. */
-#define MAX_TTL_MS 3000
+#define MAX_TTL_MS 5000
 
 /* No worker starts operations faster than this, a second. */
 #define WORKER_RATE_MAX 100
