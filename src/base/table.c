@@ -1,11 +1,15 @@
 #include "base/table.h"
 
+#include <assert.h>
 #include <sodium/crypto_shorthash.h>
 #include <stdlib.h>
 
 #include "base/memory.h"
 
 #define LEAST_BUCKETS 64
+
+#define ADDRESS_BITS 48
+#define ADDRESS_MASK ((UINT64_C(1) << ADDRESS_BITS) - 1)
 
 _Static_assert(sizeof(struct hash_key) == crypto_shorthash_KEYBYTES, "the key fits SipHash");
 
@@ -22,7 +26,7 @@ uint32_t hash_text(const struct hash_key *key, struct text text)
 void table_init(struct table *table)
 {
     *table = (struct table){.round = LEAST_BUCKETS};
-    table->buckets = must_allocate(sizeof(struct table_entry *) * 2 * LEAST_BUCKETS);
+    table->buckets = must_allocate(sizeof(table_link) * 2 * LEAST_BUCKETS);
 }
 
 void table_free(struct table *table)
@@ -36,20 +40,42 @@ static uint32_t mask_for(const struct table *table, uint32_t hash)
     return (hash & (table->round - 1)) < table->split ? 2 * table->round - 1 : table->round - 1;
 }
 
-static struct table_entry **bucket_for(const struct table *table, uint32_t hash)
+static table_link *bucket_for(const struct table *table, uint32_t hash)
 {
     return &table->buckets[hash & mask_for(table, hash)];
 }
 
-static void place_chain(struct table *table, struct table_entry *chain)
+static struct table_entry *entry_at(table_link link)
 {
-    while (chain != NULL) {
-        struct table_entry *entry = chain;
-        struct table_entry **bucket = bucket_for(table, entry->hash);
+    return (struct table_entry *)(uintptr_t)(link & ADDRESS_MASK); /* NOLINT(*-int-to-ptr) */
+}
+
+/* Two of sixteen, chosen by the high bits, since the low ones choose the bucket. */
+static table_link filter_bits(uint32_t hash)
+{
+    return (UINT64_C(1) << (hash >> 28) | UINT64_C(1) << (hash >> 24 & 15)) << ADDRESS_BITS;
+}
+
+static table_link link_to(const struct table_entry *entry)
+{
+    return (uintptr_t)entry | (entry->next & ~ADDRESS_MASK) | filter_bits(entry->hash);
+}
+
+static void place(struct table *table, struct table_entry *entry)
+{
+    table_link *bucket = bucket_for(table, entry->hash);
+
+    entry->next = *bucket;
+    *bucket = link_to(entry);
+}
+
+static void place_chain(struct table *table, table_link chain)
+{
+    while (chain != 0) {
+        struct table_entry *entry = entry_at(chain);
 
         chain = entry->next;
-        entry->next = *bucket;
-        *bucket = entry;
+        place(table, entry);
     }
 }
 
@@ -57,15 +83,15 @@ static void start_round(struct table *table, uint32_t round, uint32_t split)
 {
     table->round = round;
     table->split = split;
-    table->buckets = must_resize(table->buckets, 2 * (size_t)round, sizeof(struct table_entry *));
+    table->buckets = must_resize(table->buckets, 2 * (size_t)round, sizeof(table_link));
 }
 
 static void split_bucket(struct table *table)
 {
-    struct table_entry *chain = table->buckets[table->split];
+    table_link chain = table->buckets[table->split];
 
-    table->buckets[table->split] = NULL;
-    table->buckets[table->round + table->split] = NULL;
+    table->buckets[table->split] = 0;
+    table->buckets[table->round + table->split] = 0;
     if (++table->split == table->round)
         start_round(table, 2 * table->round, 0);
     place_chain(table, chain);
@@ -81,8 +107,9 @@ static void merge_bucket(struct table *table)
 
 void table_add(struct table *table, struct table_entry *entry, uint32_t hash)
 {
-    *entry = (struct table_entry){.hash = hash};
-    place_chain(table, entry);
+    assert((uintptr_t)entry <= ADDRESS_MASK);
+    entry->hash = hash;
+    place(table, entry);
     if (++table->count > table->round + table->split)
         split_bucket(table);
 }
@@ -96,16 +123,14 @@ static bool is_sparse(const struct table *table)
 
 void table_remove(struct table *table, struct table_entry *entry)
 {
-    struct table_entry **bucket = bucket_for(table, entry->hash);
+    table_link *bucket = bucket_for(table, entry->hash);
+    table_link chain = *bucket;
 
-    if (*bucket == entry) {
-        *bucket = entry->next;
-    } else {
-        struct table_entry *previous = *bucket;
-
-        while (previous->next != entry)
-            previous = previous->next;
-        previous->next = entry->next;
+    /* Those before it are placed again, so that their filters forget it. */
+    *bucket = entry->next;
+    for (struct table_entry *before; (before = entry_at(chain)) != entry;) {
+        chain = before->next;
+        place(table, before);
     }
     table->count--;
     while (is_sparse(table))
@@ -115,11 +140,14 @@ void table_remove(struct table *table, struct table_entry *entry)
 struct table_entry *table_find(const struct table *table, uint32_t hash,
                                const struct table_entry *previous)
 {
-    struct table_entry *entry = previous != NULL ? previous->next : *bucket_for(table, hash);
+    table_link link = previous != NULL ? previous->next : *bucket_for(table, hash);
+    table_link bits = filter_bits(hash);
 
-    while (entry != NULL && entry->hash != hash)
-        entry = entry->next;
-    return entry;
+    for (; (link & bits) == bits; link = entry_at(link)->next) {
+        if (entry_at(link)->hash == hash)
+            return entry_at(link);
+    }
+    return NULL;
 }
 
 static uint32_t reverse_bits(uint32_t bits)
@@ -136,7 +164,8 @@ table_cursor table_scan(const struct table *table, table_cursor cursor,
 {
     uint32_t hash = reverse_bits(cursor);
 
-    for (struct table_entry *entry = *bucket_for(table, hash); entry != NULL; entry = entry->next) {
+    for (struct table_entry *entry = entry_at(*bucket_for(table, hash)); entry != NULL;
+         entry = entry_at(entry->next)) {
         if (reverse_bits(entry->hash) >= cursor)
             visit(context, entry);
     }

@@ -1,15 +1,21 @@
 /*
  * A hash table of entries embedded in their owners. It uses linear hashing: each addition or
  * removal splits or merges a bucket or two, so no operation ever rehashes the whole table.
+ *
+ * In a large table nearly every entry that a search touches misses the processor's cache. So each
+ * link also says which hashes may follow it, and a search for a new name seldom touches any.
  */
 #ifndef BASE_TABLE_H
 #define BASE_TABLE_H
 
 #include "base/text.h"
 
+/* An entry's address in the low 48 bits, and above them a Bloom filter of the chain from there. */
+typedef uint64_t table_link;
+
 /* Packed, so that an owner can use the four bytes after it. */
 struct __attribute__((packed, aligned(4))) table_entry {
-    struct table_entry *next;
+    table_link next;
     uint32_t hash;
 };
 
@@ -19,7 +25,7 @@ struct hash_key {
 };
 
 struct table {
-    struct table_entry **buckets;
+    table_link *buckets;
     uint32_t
         round; /* a power of two: how many buckets there were when this round of splits began */
     uint32_t split; /* buckets below this are split already */
