@@ -115,8 +115,8 @@ START_TEST(a_refused_grant_is_unavailable_and_leaves_nothing_behind)
     expect(picketd_connect(daemon), "ERR UNAVAILABLE", "ACQUIRE stock ttl=60s");
     child_await(daemon->child, troubles[_i].cause);
     test_redis_call(redis, troubles[_i].relief);
-    await_reply(daemon, "OK", "ACQUIRE stock");
     ledger_verify(ledger, daemon);
+    acquire(picketd_connect(daemon), "stock");
 }
 END_TEST
 

@@ -71,7 +71,7 @@ static const char *next_reply(struct ledger *ledger, const char *pattern, size_t
     const char *reply = ledger->wire != NULL ? wire_receive(ledger->wire, FIXTURE_PATIENCE) : NULL;
 
     if (reply == NULL || reply_matches(reply, "ERR UNAVAILABLE") ||
-        reply_matches(reply, "ERR NOTLEADER")) {
+        reply_matches(reply, "ERR NOTLEADER") || reply_matches(reply, "ERR LIMIT*memory")) {
         hang_up(ledger);
         return NULL;
     }

@@ -1,6 +1,7 @@
 /*
  * A client that remembers every answer, so that a test can ask after a fault whether all still
- * hold. It retries what is UNAVAILABLE, and fails on any token that is not above the last.
+ * hold. It retries what is UNAVAILABLE or short of memory, and fails on any token that is not above
+ * the last.
  */
 #ifndef SUPPORT_LEDGER_H
 #define SUPPORT_LEDGER_H
