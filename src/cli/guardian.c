@@ -25,6 +25,7 @@ struct watch {
     struct family family;
     struct schedule schedule;
     bool command_exited;
+    bool was_sent_term; /* the command alone, so the rest of its family is owed one */
     bool frozen;
     bool ending;
 };
@@ -82,6 +83,12 @@ static _Noreturn void start_command(const struct watch *watch, const struct orde
     become_command(watch->options, order->grant);
 }
 
+static void disarm_tripwire(const int tripwire[2])
+{
+    for (int end = 0; end < 2; end++)
+        fcntl(tripwire[end], F_SETFL, 0);
+}
+
 static void begin_ending(struct watch *watch)
 {
     if (!watch->ending)
@@ -120,16 +127,24 @@ static mono_time follow_schedule(struct watch *watch, mono_time now)
                     watch->frozen ? now + STRAGGLER_LOOK : schedule->freeze_at);
 }
 
+/* Its helpers would die of the first three. TERM it may pass on itself, and a second means haste.
+ */
+static bool is_for_command_alone(int number)
+{
+    return number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || number == SIGTERM;
+}
+
 static void pass_signal(struct watch *watch, int number)
 {
     if (number == SIGCONT && watch->frozen)
         return;
     if (watch->command_exited)
         family_signal(&watch->family, number);
-    else if (number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM)
-        kill(watch->family.group, number); /* private to one program; its helpers would die */
+    else if (is_for_command_alone(number))
+        kill(watch->family.group, number);
     else
         kill(-watch->family.group, number);
+    watch->was_sent_term |= number == SIGTERM && !watch->command_exited;
 }
 
 static void wrapper_is_gone(struct watch *watch)
@@ -186,6 +201,12 @@ static bool reap(struct watch *watch)
         return true;
     if (child < 0 || !family_is_alive(&watch->family))
         return false;
+    if (!had_exited && watch->was_sent_term)
+        family_signal(&watch->family, SIGTERM);
+    if (watch->options->command_only && !watch->ending && !watch->frozen) {
+        disarm_tripwire(watch->link.tripwire);
+        return false;
+    }
     if (!had_exited)
         tell(watch, NOTICE_LINGERING, 0);
     return true;

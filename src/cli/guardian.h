@@ -46,7 +46,7 @@ enum notice_kind {
     NOTICE_LINGERING, /* and they do */
     NOTICE_FROZEN,    /* `value` is true when the schedule stops it, false when it goes on */
     NOTICE_ENDING,    /* the schedule has run out */
-    NOTICE_DONE,      /* the whole family is dead */
+    NOTICE_DONE,      /* the whole family is dead, or with --close is let go */
 };
 
 struct notice {

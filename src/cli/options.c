@@ -4,12 +4,16 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #include "cli/flags.h"
 #include "cli/help.h"
 #include "protocol/names.h"
 
 #define OPERANDS_MAX 2
+
+/* It has no flag, since anybody can read a command line. */
+#define SECRET_VARIABLE "PICKET_SECRET"
 
 /* getopt_long() returns a flag's letter, or else this plus its place in the table. */
 #define FIRST_LONG_CODE 256
@@ -134,8 +138,44 @@ static char **take_arguments(struct parser *parser, int argc, char **argv)
     return argv + optind;
 }
 
+/* A nested run could not read a pipe or a descriptor again, so it gets the secret itself. */
+static void read_passing_secret(struct picket_options *server)
+{
+    static char secret[8192]; /* more than the library accepts */
+    struct stat status;
+    FILE *file;
+
+    if (stat(server->secret_file, &status) != 0 || S_ISDIR(status.st_mode) ||
+        (S_ISREG(status.st_mode) && strcmp(server->secret_file, "/dev/stdin") != 0) ||
+        (file = fopen(server->secret_file, "re")) == NULL)
+        return;
+    size_t size = fread(secret, 1, sizeof secret - 1, file);
+
+    (void)fclose(file);
+    size -= size > 0 && secret[size - 1] == '\n';
+    size -= size > 0 && secret[size - 1] == '\r';
+    secret[strlen(secret) < size ? 0 : size] = '\0'; /* one with a NUL is refused as empty */
+    server->secret = secret;
+    server->secret_file = NULL;
+}
+
+static void take_secret(struct options *options, bool has_file_flag)
+{
+    const char *secret = getenv(SECRET_VARIABLE);
+
+    if (secret != NULL && secret[0] != '\0' && !has_file_flag) {
+        if (options->server.secret_file != NULL)
+            usage_error(options, "set only one of " SECRET_VARIABLE " and PICKET_SECRET_FILE");
+        options->server.secret = secret;
+    }
+    if (options->server.secret_file != NULL)
+        read_passing_secret(&options->server);
+}
+
 static void take_environment(const struct parser *parser)
 {
+    bool has_file_flag = parser->options->server.secret_file != NULL;
+
     for (size_t i = 0; cli_flags[i].name != NULL; i++) {
         const struct flag *flag = &cli_flags[i];
         const char *value = flag->variable != NULL ? getenv(flag->variable) : NULL;
@@ -143,6 +183,7 @@ static void take_environment(const struct parser *parser)
         if (value != NULL && value[0] != '\0' && !parser->seen[i])
             flag_store(flag, flag->variable, value, parser->options);
     }
+    take_secret(parser->options, has_file_flag);
 }
 
 static void take_operands(const struct parser *parser)
@@ -251,6 +292,9 @@ static void export_flag(const struct flag *flag, const void *field)
 
 void options_export(const struct options *options)
 {
+    if (options->server.secret != NULL)
+        setenv(SECRET_VARIABLE, options->server.secret, 1);
+    unsetenv(options->server.secret != NULL ? "PICKET_SECRET_FILE" : SECRET_VARIABLE);
     for (const struct flag *flag = cli_flags; flag->name != NULL; flag++) {
         if (flag->variable != NULL)
             export_flag(flag, (const char *)options + flag->offset);

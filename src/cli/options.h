@@ -62,6 +62,8 @@ struct options {
     const char *shell_command;
     bool shared;
     bool no_wait;
+    bool command_only;
+    bool verbose;
     bool quiet;
     bool json;
     bool names_only;

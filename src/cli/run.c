@@ -1,6 +1,9 @@
 /* The wrapper: it holds the lock, and tells the guardian how long the command may live. */
 #include <errno.h>
+#include <inttypes.h>
 #include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,8 +25,13 @@
 #define PAUSED_LOOK (100 * MILLISECOND)
 #define PAUSED_TIMEOUT_MS 3000
 
+/* The same, while a command tidies up after a revocation. */
+#define REVOKED_LOOK (100 * MILLISECOND)
+#define REVOKED_TIMEOUT_MS 500
+
 struct run {
     const struct options *options;
+    struct picket *client;
     struct picket_lock *lock;
     struct guardian guardian;
     struct job job;
@@ -34,6 +42,7 @@ struct run {
     mono_time act_at; /* when the guardian will stop or end the command, without a renewal */
     bool beyond_revival;
     bool given_up; /* the wrapper has ordered the end */
+    bool tidying;  /* ... but allows time, since a revoked lease still blocks the lock */
     bool ending;   /* the guardian has begun it */
     bool done;
 };
@@ -68,6 +77,8 @@ static mono_time next_look(const struct run *run)
     duration left = run->act_at - run->looked_at;
     duration pause = left > 0 ? time_max(left / 2, MILLISECOND) : PAUSED_LOOK;
 
+    if (run->tidying)
+        return run->looked_at + REVOKED_LOOK;
     return run->given_up ? FOREVER : run->looked_at + time_min(pause, look_interval(run));
 }
 
@@ -116,6 +127,7 @@ static struct schedule plan(struct run *run, mono_time now)
             kill_at = time_min(
                 kill_at, lease_was("revoked", run) ? now + term_lead(run) - kill_lead(run) : now);
         run->given_up = true;
+        run->tidying = lease_was("revoked", run);
         return (struct schedule){now, FOREVER, kill_at};
     }
     run->act_at = term_at;
@@ -132,11 +144,33 @@ static void ask_whether_kept(struct run *run)
     run->beyond_revival = result == PICKET_LOST;
 }
 
+/* `revoke --now` frees the lock, at once or later, and then the lease shows in its history. */
+static void look_at_revoked_lease(struct run *run)
+{
+    char field[48];
+    char *history;
+
+    if (picket_now() < run->looked_at + REVOKED_LOOK)
+        return;
+    (void)snprintf(field, sizeof field, "\"token\":%" PRIu64 ",", picket_lock_token(run->lock));
+    if (picket_history(run->client, run->options->names[0], REVOKED_TIMEOUT_MS, &history) ==
+            PICKET_OK &&
+        strstr(history, field) != NULL) {
+        run->tidying = false;
+        guardian_order(&run->guardian,
+                       &(struct order){.kind = ORDER_SCHEDULE, .schedule = {0, FOREVER, 0}});
+    }
+    free(history);
+    run->looked_at = picket_now();
+}
+
 static void look_at_lease(struct run *run)
 {
     mono_time now = picket_now();
     bool was_paused = now - run->looked_at > 2 * look_interval(run);
 
+    if (run->tidying)
+        look_at_revoked_lease(run);
     if (run->given_up)
         return;
 
@@ -148,6 +182,8 @@ static void look_at_lease(struct run *run)
     run->looked_at = now = picket_now();
     guardian_order(&run->guardian,
                    &(struct order){.kind = ORDER_SCHEDULE, .schedule = plan(run, now)});
+    if (run->tidying)
+        run->looked_at = 0; /* so that the first look comes at once */
 }
 
 static void suspend(struct run *run, int number)
@@ -337,6 +373,7 @@ static int run_under_lock(struct run *run, struct picket *client)
 
     if (result != PICKET_OK)
         return session_close(options, client, result);
+    run->client = client;
     run->granted_at = picket_now();
     mono_time hold_end = run->granted_at + options->min_hold_ms * MILLISECOND;
 

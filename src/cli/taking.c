@@ -54,9 +54,25 @@ static const char *default_owner(const struct options *options, char label[OWNER
     return owner_fault(text_of(label)) == NULL ? label : NULL;
 }
 
-/* Returns false if the failure is not one that waiting could cure. */
-static bool announce_wait(const char *name, const struct picket_failure *failure)
+/* A daemon that cannot serve still answers STATS, on a connection where nothing else is waiting. */
+static bool announce_outage(const struct options *options)
 {
+    struct picket *client = session_open(options);
+    char *stats;
+    bool is_there = picket_stats(client, SERVER_TIMEOUT_MIN_MS, &stats) == PICKET_OK;
+
+    if (is_there)
+        complain("waiting for %s: %s", options->names[0], picket_last_failure()->message);
+    free(stats);
+    picket_close(client);
+    return is_there;
+}
+
+/* Returns false if the failure is not one that waiting could cure. */
+static bool announce_wait(const struct options *options)
+{
+    const char *name = options->names[0];
+    const struct picket_failure *failure = picket_last_failure();
     char queue[64] = "";
 
     if (strcmp(failure->reason, "grace") == 0) {
@@ -64,6 +80,8 @@ static bool announce_wait(const char *name, const struct picket_failure *failure
                  spell_ms(failure->retry_ms).text, grace_advice(failure));
         return true;
     }
+    if (failure->result == PICKET_UNAVAILABLE)
+        return announce_outage(options);
     if (failure->result != PICKET_BUSY)
         return false;
     if (failure->waiters > 0)
@@ -84,7 +102,7 @@ static enum picket_result acquire_aloud(const struct options *options, struct pi
         mono_time start = picket_now();
         enum picket_result result = picket_acquire(client, options->names[0], request, lock);
 
-        if (result == PICKET_OK || !announce_wait(options->names[0], picket_last_failure()))
+        if (result == PICKET_OK || !announce_wait(options))
             return result;
         if (wait_ms != PICKET_FOREVER)
             wait_ms = time_max(wait_ms - (picket_now() - start) / MILLISECOND, 1);
@@ -125,6 +143,8 @@ enum picket_result take_lock(const struct options *options, struct picket *clien
         .context = taking->context,
     };
 
+    mono_time start = picket_now();
+
     set_handlers(cancel_wait);
     enum picket_result result = acquire_aloud(options, client, &request, lock);
 
@@ -136,5 +156,8 @@ enum picket_result take_lock(const struct options *options, struct picket *clien
         suffer_signal(caught);
         exit(128 + caught); /* a container's first process is immune */
     }
+    if (result == PICKET_OK && options->verbose)
+        complain("getting %s took %s", options->names[0],
+                 spell_ms((picket_now() - start) / MILLISECOND).text);
     return result;
 }

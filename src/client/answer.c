@@ -145,8 +145,11 @@ struct text report_field(struct text report, const char *key)
     struct text rest = {found + size, report.size - (size_t)(found - report.data) - size};
 
     if (text_starts_with(rest, TEXT("\""))) {
-        (void)text_cut(&rest, '"');
-        return text_cut(&rest, '"');
+        size_t end = 1;
+
+        while (end < rest.size && rest.data[end] != '"')
+            end += rest.data[end] == '\\' ? 2 : 1;
+        return end < rest.size ? (struct text){rest.data + 1, end - 1} : TEXT("");
     }
     rest = text_cut(&rest, ',');
     return text_cut(&rest, '}');

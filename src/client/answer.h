@@ -36,7 +36,7 @@ bool answer_read(struct answer *answer, struct text line);
 /* Makes up the answer to a call that no server has settled. */
 void answer_make(struct answer *answer, enum picket_result result, const char *message);
 
-/* The value of `key` in a report without nested objects, less its quotes; or else empty. */
+/* The value of `key` in a report without nested objects, unquoted but still escaped; or empty. */
 struct text report_field(struct text report, const char *key);
 
 /* Until when an OK about a lease can be counted on, if its request was sent at `sent_at`. */

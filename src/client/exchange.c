@@ -374,7 +374,16 @@ static void ask_for_stats(struct exchange *exchange)
 /* If STATS was refused, `stats` is empty, and the calls will find out why for themselves. */
 static void take_stats(struct exchange *exchange, struct text stats, mono_time now)
 {
+    struct text problem = report_field(stats, "problem");
+    char cause[MESSAGE_SIZE];
+
     exchange->ready = true;
+    /* Calls would be told the same, but only after a wait that the client may not sit out. */
+    if (problem.size > 0) {
+        (void)snprintf(cause, sizeof cause, "%.*s", TEXT_ARGS(problem));
+        describe(exchange, &exchange->trouble, PICKET_UNAVAILABLE, cause);
+        exchange->explained_at = now;
+    }
     if (text_equal(report_field(stats, "state"), TEXT("grace")))
         exchange->delay = DELAY_LIKELY;
     census_greeted(&exchange->census, stats, now);

@@ -20,6 +20,7 @@ static inline void use_server(const char *address)
     setenv("PICKET_SERVER", address, 1);
     setenv("SHELL", "/bin/sh", 1);
     unsetenv("PICKET_USER");
+    unsetenv("PICKET_SECRET");
     unsetenv("PICKET_SECRET_FILE");
     unsetenv("PICKET_CA_FILE");
 }

@@ -117,6 +117,26 @@ START_TEST(a_paused_job_whose_lease_was_not_kept_never_runs_again)
 }
 END_TEST
 
+START_TEST(a_redis_that_is_down_is_named_and_waited_for)
+{
+    struct test_redis *redis = test_redis_start(TEST_REDIS_DURABLE);
+    struct picketd *daemon = picketd_start(redis->url, NULL);
+
+    use_server(_i == 0 ? daemon->address
+                       : formatted("%s,127.0.0.1:%d", daemon->address, free_port()));
+    test_redis_kill(redis);
+    picketd_await(daemon, "waiting");
+    struct child *on_terminal =
+        CHILD_START("script", "-qec", "picket run --server-timeout 2500ms k echo ran", "/dev/null");
+
+    assert_outcome(PICKET("status", "--server-timeout", "2500ms", "k"), 69, redis->address);
+    child_await(on_terminal, "waiting for k: ");
+    test_redis_launch(redis);
+    ck_assert_int_eq(child_wait(on_terminal), 0);
+    assert_contains(child_output(on_terminal), "ran");
+}
+END_TEST
+
 START_TEST(a_first_start_is_explained_and_init_ends_it)
 {
     struct picketd *daemon = picketd_new_exposed(NULL, NULL);
@@ -205,5 +225,6 @@ Suite *test_suite(void)
 
     suite_add_loop(suite, a_job_survives_a_total_loss_and_nobody_else_runs, 2);
     suite_add_loop(suite, keep_pauses_a_job_through_a_failover_that_outlasts_its_ttl, 2);
+    suite_add_loop(suite, a_redis_that_is_down_is_named_and_waited_for, 2);
     return suite;
 }

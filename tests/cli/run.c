@@ -6,6 +6,8 @@ static const struct {
     int status;
 } endings[] = {
     {"picket run k -- true", 0},
+    {"picket run -s -e --nonblocking k -c 'picket run k true'", 0},
+    {"picket run --verbose k true 2>&1 | grep 'getting k took'", 0},
     {"picket run k sh -c 'exit 7'", 7},
     {"picket run k -c 'kill -TERM $$'", 143},
     {"picket run k -c 'kill -INT $$'", 130},
@@ -182,17 +184,59 @@ START_TEST(a_daemon_that_the_command_starts_is_left_alone)
 }
 END_TEST
 
+START_TEST(close_releases_when_the_command_itself_ends)
+{
+    struct wire *wire = picketd_connect(serve(NULL));
+    struct child *run =
+        PICKET_START("run", "-o", "k", "-c", "sleep 600 & echo \"child=$! \"; exit 3");
+
+    ck_assert_int_eq(child_wait(run), 3);
+    acquire(wire, "k");
+    ck_assert(pid_is_alive((pid_t)reported(run, "child")));
+}
+END_TEST
+
+static const struct {
+    const char *command;
+    int status;
+} logins[] = {
+    {"PICKET_SECRET=opensesame0123456 picket run a picket run b true", 0},
+    {"PICKET_SECRET=wrong picket run a true", 77},
+    {"PICKET_SECRET=wrong picket run --secret-file $0 a picket run b true", 0},
+    {"PICKET_SECRET=wrong PICKET_SECRET_FILE=$0 picket run a true", 64},
+    {"picket run --secret-file <(cat $0) a picket run b true", 0},
+    {"cat $0 | PICKET_SECRET_FILE=/dev/stdin picket run a picket run b true", 0},
+    {"picket run --secret-file $0 a printenv PICKET_SECRET", 1},
+};
+
+START_TEST(a_nested_run_signs_in_as_its_parent_did)
+{
+    const char *secret = scratch_file("shop.secret", "opensesame0123456\n");
+    struct picketd *daemon =
+        picketd_new(NULL, formatted("users: [{name: shop, secret_file: %s}]", secret));
+
+    daemon->user = "shop";
+    daemon->secret = "opensesame0123456";
+    picketd_restart(daemon);
+    use_server(daemon->address);
+    setenv("PICKET_USER", "shop", 1);
+    for (size_t i = 0; i < COUNT_OF(logins); i++)
+        assert_outcome(RUN("bash", "-c", logins[i].command, secret), logins[i].status, "");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-    Suite *suite =
-        SUITE_OF("run", the_status_is_the_commands_and_the_lock_is_released,
-                 the_command_gets_its_input_its_arguments_and_the_grant,
-                 the_command_inherits_no_descriptor_and_no_blocked_signal, forty_runs_count_exactly,
-                 a_busy_lock_gives_the_statuses_of_flock, readers_semaphores_and_several_names,
-                 a_nested_run_reenters, a_nested_run_never_waits_for_its_own_parent,
-                 an_environment_that_outlived_its_run_grants_nothing,
-                 min_hold_keeps_the_lock_after_a_success_only,
-                 a_daemon_that_the_command_starts_is_left_alone);
+    Suite *suite = SUITE_OF(
+        "run", the_status_is_the_commands_and_the_lock_is_released,
+        the_command_gets_its_input_its_arguments_and_the_grant,
+        the_command_inherits_no_descriptor_and_no_blocked_signal, forty_runs_count_exactly,
+        a_busy_lock_gives_the_statuses_of_flock, readers_semaphores_and_several_names,
+        close_releases_when_the_command_itself_ends, a_nested_run_signs_in_as_its_parent_did,
+        a_nested_run_reenters, a_nested_run_never_waits_for_its_own_parent,
+        an_environment_that_outlived_its_run_grants_nothing,
+        min_hold_keeps_the_lock_after_a_success_only,
+        a_daemon_that_the_command_starts_is_left_alone);
 
     suite_add_loop(suite, the_lock_outlasts_a_straggler, COUNT_OF(stragglers));
     return suite;

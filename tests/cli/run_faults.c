@@ -103,6 +103,40 @@ START_TEST(signals_are_forwarded_and_the_lock_outlasts_the_clean_up)
 }
 END_TEST
 
+START_TEST(term_goes_to_the_command_and_then_to_what_it_leaves)
+{
+    serve(NULL);
+    struct family family = meet(PICKET_START(
+        "run", "k", "-c", "trap 'echo told' TERM; trap 'exit 5' USR1; " FAMILY "; wait"));
+
+    child_signal(family.wrapper, SIGTERM);
+    child_await(family.wrapper, "told");
+    fixture_sleep(100 * MILLISECOND);
+    ck_assert(pid_is_alive(family.grandchild));
+    child_signal(family.wrapper, SIGUSR1);
+    ck_assert_int_eq(child_wait(family.wrapper), 5);
+    assert_dead(family);
+}
+END_TEST
+
+/* After a plain revocation it would have nine seconds. */
+START_TEST(a_command_is_killed_as_soon_as_its_revoked_lock_is_freed)
+{
+    struct wire *wire = picketd_connect(serve(NULL));
+    struct family family = meet(PICKET_START("run", "--ttl", "60s", "k", "-c", STUBBORN FAMILY));
+
+    if (_i == 1) {
+        expect(wire, "OK", "REVOKE k");
+        child_await(family.wrapper, "k was revoked");
+        expect(wire, "BUSY", "ACQUIRE k wait=300ms");
+        ck_assert(pid_is_alive(family.shell));
+    }
+    expect(wire, "OK", "REVOKE k now=yes");
+    AWAIT_WITHIN(4 * SECOND, !pid_is_alive(family.shell) && !pid_is_alive(family.grandchild));
+    ck_assert_int_eq(child_wait(family.wrapper), 75);
+}
+END_TEST
+
 START_TEST(a_signal_ends_the_wait_and_leaves_the_queue)
 {
     struct wire *wire = picketd_connect(serve(NULL));
@@ -213,6 +247,7 @@ Suite *test_suite(void)
     Suite *suite = SUITE_OF(
         "run_faults", term_comes_first_and_the_lock_is_released_afterwards,
         max_hold_ends_the_command_in_time, signals_are_forwarded_and_the_lock_outlasts_the_clean_up,
+        term_goes_to_the_command_and_then_to_what_it_leaves,
         a_signal_ends_the_wait_and_leaves_the_queue, a_run_survives_kill_and_restart_of_the_daemon);
 
     suite_add_loop(suite, a_command_that_ignores_term_is_dead_before_a_cut_off_lease_ends, 2);
@@ -222,5 +257,6 @@ Suite *test_suite(void)
                    2 * (COUNT_OF(hiding_places) - 1));
     suite_add_loop(suite, keep_freezes_the_command_until_the_server_vouches_for_the_lease, 2);
     suite_add_loop(suite, a_stopped_wrapper_does_not_let_the_command_outlive_the_lease, 2);
+    suite_add_loop(suite, a_command_is_killed_as_soon_as_its_revoked_lock_is_freed, 2);
     return suite;
 }
