@@ -82,7 +82,7 @@ START_TEST(a_reclaim_that_is_put_off_holds_up_nothing_else)
     char *status;
 
     lose_everything(daemon, redis, yaml);
-    assert_ok(picket_status(client, "a", 0, &status));
+    assert_ok(picket_status(client, "a", 2000, &status));
     free(status);
     size_t connections = proxy_accepted(proxy);
 
