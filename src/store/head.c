@@ -28,6 +28,8 @@ bool head_read(struct head *head, const struct store_head *texts, mono_time aske
         return false;
     head->has_moved =
         head->known && !text_equal(texts->position, buffer_text(&head->position_text));
+    if (head->has_moved && texts->position.size > 0)
+        head->moved_after = head->asked_at;
     if (head->has_moved || !head->known)
         head->unchanged_since = now;
     head->known = true;

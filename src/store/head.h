@@ -21,6 +21,7 @@ struct head {
     struct buffer roster_text;
 
     mono_time asked_at;        /* when the last read was sent */
+    mono_time moved_after;     /* a commit is known to have come after this; else zero */
     mono_time unchanged_since; /* when a reply first showed this position */
 };
 

@@ -300,7 +300,10 @@ static void consider_leading(struct store *store, const struct redis_facts *read
                                 .clock = store_clock(store, now),
                                 .has_memory = leader_has_memory(&store->leader, now),
                                 .leading = store->leading,
-                                .saw_a_leader = store->follower.saw_a_leader};
+                                .saw_a_leader = store->follower.saw_a_leader,
+                                .commit_is_recent =
+                                    store->head.moved_after != 0 &&
+                                    now - store->head.moved_after < store->options.max_ttl};
 
     switch (candidate_consider(&store->candidate, evidence, read, is_stopping(store), now)) {
     case CANDIDACY_NONE:

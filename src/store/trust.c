@@ -49,6 +49,14 @@ const char *trust_redis(const struct evidence *evidence)
     /* A private Redis that another daemon wrote is a copy, and the original may have gone on. */
     if (evidence->options->private_redis && !is_named(evidence))
         return NULL;
+
+    /*
+     * Where nothing counts Redis's nodes, a daemon that has lost the record knows of no majority.
+     * Once its grace period is over, it may serve on the old primary alone.
+     */
+    if (evidence->facts->named_nodes == 0 && !evidence->commit_is_recent &&
+        continuity_is_possible(&head->record, evidence->facts))
+        return NULL;
     return prove_nothing_lost(&head->record, evidence->facts);
 }
 

@@ -36,6 +36,7 @@ struct evidence {
     bool leading;    /* nobody is known to have taken over from it */
     bool saw_a_leader;        /* it has seen another process commit */
     bool waived;              /* an operator has just ended its grace period */
+    bool commit_is_recent;    /* it has seen one within max_ttl */
     duration wished;          /* for how long it has wished to lead */
     duration shorthanded_ago; /* since Redis last lacked the replicas for a commit */
 };
