@@ -37,6 +37,12 @@ typedef uint32_t table_cursor;
 
 uint32_t hash_text(const struct hash_key *key, struct text text);
 
+/* For numbers that no client can choose at will. */
+static inline uint32_t hash_number(uint64_t number)
+{
+    return (uint32_t)(number * UINT64_C(0x9e3779b97f4a7c15) >> 32);
+}
+
 void table_init(struct table *table);
 void table_free(struct table *table);
 void table_add(struct table *table, struct table_entry *entry, uint32_t hash);

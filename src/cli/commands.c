@@ -61,7 +61,7 @@ const struct command cli_commands[] = {
      "  picket init --server lock-1:7440\n"},
     {"resume", COMMAND_RESUME, OPERANDS_NONE, cli_resume, " ", "end a grace period early (admin)",
      "A grace period waits out leases that Redis may have lost. End it only when you\n"
-     "know that none of their holders is still working.\n",
+     "know that none of their holders, and no earlier leader, is still running.\n",
      "  picket resume --force\n"},
     {.name = NULL},
 };

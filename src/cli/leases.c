@@ -135,6 +135,6 @@ int cli_resume(const struct options *options)
 {
     if (!options->force)
         usage_error(options, "ending a grace period early can give a lock two holders; if no "
-                             "earlier holder is still working, add --force");
+                             "earlier holder or leader is still running, add --force");
     return end_grace(options, picket_resume);
 }

@@ -148,6 +148,7 @@ void end_lease(struct locks *locks, struct lease *lease, enum lease_end reason, 
 {
     struct lease_ending ending = {lease->token, lease_name(lease, 0), reason, now};
 
+    revocations_note(&locks->revocations, &ending);
     changes_note_end(&locks->changes, lease, &ending, lease->end.at <= now);
     locks->events.ended(locks->events.context, lease, reason, now);
     settle_watches(locks, lease, reason, now);
@@ -156,7 +157,10 @@ void end_lease(struct locks *locks, struct lease *lease, enum lease_end reason, 
 
 static lease_time blocked_until(const struct locks *locks, const struct lease *lease)
 {
-    return locks->blocked_from != 0 ? locks->blocked_from + lease_ttl(lease) : 0;
+    if (locks->blocked_from == 0)
+        return 0;
+    return locks->blocked_from +
+           time_max(lease_ttl(lease), lease->ttl_unchosen ? locks->longest_ttl : 0);
 }
 
 enum lease_standing locks_standing(const struct locks *locks, const struct lease *lease,

@@ -5,6 +5,7 @@
 #include "base/heap.h"
 #include "locks/changes.h"
 #include "locks/locks.h"
+#include "locks/revocations.h"
 
 /* One name of one lease: a link in that lock's ring of holders, or in its queue. */
 struct claim {
@@ -73,6 +74,7 @@ struct lease {
     uint8_t owner_size;
     bool revoked : 1;
     bool reclaimed : 1;
+    bool ttl_unchosen : 1;
     bool changed : 1;
     bool doubted : 1;      /* unconfirmed, whatever the time */
     struct claim claims[]; /* then the owner */
@@ -90,12 +92,14 @@ struct locks {
     TAILQ_HEAD(, wait) ready;
     struct changes changes;
     struct keeper orphans; /* leases that were kept by an earlier leader's connections */
+    struct revocations revocations;
     size_t text_size;
 
     /* recovery.h explains these. */
     bool paused;
     lease_time horizon;
     lease_time blocked_from;
+    duration longest_ttl;
     lease_time doubted_before;
 };
 

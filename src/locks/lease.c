@@ -66,6 +66,7 @@ struct lease *lease_new(const struct lock_request *request)
     lease->origin = request->origin;
     lease->origin->references++;
     lease->ttl_ms = (uint32_t)((request->ttl + MILLISECOND - 1) / MILLISECOND);
+    lease->ttl_unchosen = request->ttl_unchosen;
     lease->kind = (uint8_t)request->kind;
     lease->name_count = (uint8_t)count;
     lease->owner_size = (uint8_t)copy_to((char *)&lease->claims[count], request->owner).size;
@@ -130,6 +131,7 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
     view->slot = lease->slot;
     view->revoked = lease->revoked;
     view->reclaimed = lease->reclaimed;
+    view->ttl_unchosen = lease->ttl_unchosen;
     view->ttl = lease_ttl(lease);
     view->waited = lease->waited_ms * MILLISECOND;
     view->since = lease->since;

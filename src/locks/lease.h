@@ -51,6 +51,7 @@ struct lease_view {
     unsigned slot;
     bool revoked;
     bool reclaimed; /* in a grace period, while it was unconfirmed */
+    bool ttl_unchosen;
     duration ttl;
     duration waited;
     lease_time since;      /* the grant; for a waiter, its arrival */

@@ -35,6 +35,7 @@ struct lock_request {
     enum lock_kind kind;
     unsigned limit; /* zero unless a semaphore */
     duration ttl;
+    bool ttl_unchosen; /* it is the daemon's default, and another's could be longer */
     duration wait;     /* zero, a time, or FOREVER */
     duration keep;     /* zero for none */
     duration max_hold; /* zero for none */
@@ -124,6 +125,7 @@ struct outcome locks_reclaim(struct locks *locks, const struct lock_request *req
 
 /* The same mark for one that it has. `origin` becomes the lease's, if it is of the same user. */
 void locks_mark_reclaimed(struct locks *locks, struct lease *lease, struct origin *origin);
+void locks_unmark_reclaimed(struct lease *lease);
 
 /* Records the end of a lease that the table does not have, and fires `recalled`. */
 void locks_end_unknown(struct locks *locks, const struct lease_ending *ending);

@@ -44,6 +44,8 @@ struct outcome locks_reclaim(struct locks *locks, const struct lock_request *req
     for (size_t i = 0; i < request->name_count; i++) {
         const struct lock *lock = lock_named(locks, names[i]);
 
+        if (revocations_have(&locks->revocations, names[i], claimed))
+            return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_REVOKED};
         if (find_holder(locks, lock, claimed) != NULL ||
             find_rival(lock, request, slot, claimed) != NULL)
             return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_DISPLACED};
@@ -84,8 +86,14 @@ void locks_mark_reclaimed(struct locks *locks, struct lease *lease, struct origi
     locks->text_size += lease_text_size(lease);
 }
 
+void locks_unmark_reclaimed(struct lease *lease)
+{
+    lease->reclaimed = false;
+}
+
 void locks_end_unknown(struct locks *locks, const struct lease_ending *ending)
 {
+    revocations_note(&locks->revocations, ending);
     changes_note_end(&locks->changes, NULL, ending, false);
     locks->events.recalled(locks->events.context, NULL, ending);
 }

@@ -12,6 +12,11 @@ struct changes *locks_changes(struct locks *locks)
     return &locks->changes;
 }
 
+struct revocations *locks_revocations(struct locks *locks)
+{
+    return &locks->revocations;
+}
+
 size_t locks_text_size(const struct locks *locks)
 {
     return locks->text_size;
@@ -27,9 +32,10 @@ void locks_set_horizon(struct locks *locks, lease_time horizon)
     locks->horizon = horizon;
 }
 
-void locks_block_from(struct locks *locks, lease_time start)
+void locks_block_from(struct locks *locks, lease_time start, duration longest_ttl)
 {
     locks->blocked_from = start;
+    locks->longest_ttl = longest_ttl;
 }
 
 void locks_doubt_before(struct locks *locks, lease_time time)
@@ -117,6 +123,7 @@ bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct
     struct lease *lease = lease_new(&(struct lock_request){.name_count = name_count,
                                                            .kind = view->kind,
                                                            .ttl = view->ttl,
+                                                           .ttl_unchosen = view->ttl_unchosen,
                                                            .owner = view->owner,
                                                            .id = view->id,
                                                            .origin = origin,
@@ -137,6 +144,7 @@ void locks_replay_end(struct locks *locks, const struct lease_ending *ending)
     const struct lock *lock = lock_lookup(locks, ending->name, lock_hash(locks, ending->name));
     struct lease *lease = find_holder(locks, lock, ending->token);
 
+    revocations_note(&locks->revocations, ending);
     locks->events.recalled(locks->events.context, lease, ending);
     if (lease != NULL)
         stop_holding(locks, lease);

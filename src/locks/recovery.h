@@ -7,6 +7,7 @@
 
 #include "locks/changes.h"
 #include "locks/locks.h"
+#include "locks/revocations.h"
 
 struct stored_lease {
     struct lease_view view;
@@ -16,6 +17,7 @@ struct stored_lease {
 };
 
 struct changes *locks_changes(struct locks *locks);
+struct revocations *locks_revocations(struct locks *locks);
 
 /* The bytes of names and labels in all leases. */
 size_t locks_text_size(const struct locks *locks);
@@ -26,8 +28,11 @@ void locks_set_paused(struct locks *locks, bool paused);
 /* No lease whose end is after `horizon` expires, however late it gets. */
 void locks_set_horizon(struct locks *locks, lease_time horizon);
 
-/* No lease, present or future, expires before its TTL has run from `start`. Zero lifts that. */
-void locks_block_from(struct locks *locks, lease_time start);
+/*
+ * No lease, present or future, expires before its TTL has run from `start`. Zero lifts that. One
+ * whose holder chose no TTL can be reclaimed with another daemon's default: `longest_ttl` at most.
+ */
+void locks_block_from(struct locks *locks, lease_time start, duration longest_ttl);
 
 /* Every lease that was last renewed before `time` is unconfirmed. Zero takes that back. */
 void locks_doubt_before(struct locks *locks, lease_time time);

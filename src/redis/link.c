@@ -174,8 +174,16 @@ static void report_down(void *context, const char *why)
 static void report_check(void *context, const struct topology_report *report)
 {
     struct redis_link *link = context;
+    struct topology_report placed = *report;
+    struct redis_facts facts;
 
-    store_topology_checked(link->reporter.store, report, reporter_begin(&link->reporter));
+    /* A Sentinel or a cluster on this host can name a primary on another. */
+    if (report->facts != NULL) {
+        facts = *report->facts;
+        facts.remote = !address_is_loopback(&link->calls.channel.connection.stream.peer);
+        placed.facts = &facts;
+    }
+    store_topology_checked(link->reporter.store, &placed, reporter_begin(&link->reporter));
 }
 
 static void report_warning(void *context, const char *message)

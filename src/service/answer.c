@@ -134,12 +134,13 @@ void answer_unavailable(struct reply *reply)
     if (service->stopping)
         answer_error(reply, ERROR_UNAVAILABLE, "this daemon is stopping; reconnect and try again");
     else if (status.state == STORE_GRACE)
-        answer_grace(reply, status.grace_left,
-                     status.first_start
-                         ? "this is a first start, unless everything was lost, so nothing is "
-                           "granted yet; if the namespace is new, run `picket init`"
-                         : "earlier leases may still be held, so nothing is granted until they "
-                           "must have ended; an admin who knows better can RESUME");
+        answer_grace(
+            reply, status.grace_left,
+            status.first_start
+                ? "this is a first start, unless everything was lost, so nothing is "
+                  "granted yet; if the namespace is new, run `picket init`"
+                : "earlier leases may still be held, so nothing is granted until they "
+                  "must have ended; an admin who knows better can run `picket resume --force`");
     else if (status.state == STORE_STANDBY)
         answer_error(reply, ERROR_UNAVAILABLE, "another daemon took over; reconnect and try again");
     else

@@ -61,6 +61,8 @@ static void extend(const struct request *request, struct lease *lease, bool with
     struct service *service = request->service;
     duration ttl = request->ttl > 0 ? request->ttl : lease_ttl(lease);
 
+    if (!request->in_grace)
+        locks_unmark_reclaimed(lease);
     if (within_own_ttl)
         ttl = time_min(ttl, lease_ttl(lease));
     locks_renew(service->locks, lease, time_min(ttl, service->max_ttl), request->now);

@@ -28,6 +28,8 @@ struct lock_request lock_request_of(const struct request *request)
                                  .kind = kind_of(request),
                                  .limit = request->limit,
                                  .ttl = request->ttl > 0 ? request->ttl : service->default_ttl,
+                                 .ttl_unchosen =
+                                     request->ttl == 0 && service->default_ttl < service->max_ttl,
                                  .keep = request->keep,
                                  .max_hold = request->max_hold,
                                  .owner = request->owner,

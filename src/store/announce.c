@@ -35,7 +35,8 @@ void announce_grace(const struct store_host *host, const struct leader *leader, 
     else
         host_log(host, LEVEL_WARNING,
                  "grace period: %s. No lock is granted for %.1f s, and holders can keep theirs "
-                 "meanwhile. Wait; or, if you are sure that no other holder is still running, run "
+                 "meanwhile. Wait; or, if you are sure that no other holder and no earlier leader "
+                 "is still running, run "
                  "`picket resume --force`",
                  cause_of_grace(leader), seconds);
 }

@@ -116,6 +116,7 @@ void follower_replay(struct follower *follower, const struct head *head, uint64_
         log_reader_stop(reader);
         return;
     }
+    revocations_want(locks_revocations(reader->locks), head->record.grace.on);
     log_reader_follow(reader, &head->position, from, reply);
     report_damage(follower, damaged);
     if (reader->state == READER_REPLAYING)
@@ -154,7 +155,9 @@ static struct member own_row(const struct follower *follower, bool leaving)
                            .term = node->state.term,
                            .last_token = node->state.last_token,
                            .answers = node->durable.seen.epoch,
-                           .limits = node->failing ? (struct time_limits){0} : node->durable.limits,
+                           .limits = node->state.limits,
+                           .unsaved = node->failing ||
+                                      !limits_cover(node->durable.limits, node->state.limits),
                            .owes = node->state.owes,
                            .damaged = follower->reader.damaged,
                            .leaving = leaving};
@@ -165,8 +168,8 @@ static bool has_news(const struct member *own, const struct member *row, const s
     return row == NULL || row->process != own->process || row->seen.epoch != own->seen.epoch ||
            row->term != own->term || row->answers != own->answers ||
            row->limits.max_ttl != own->limits.max_ttl ||
-           row->limits.switchover != own->limits.switchover || row->owes != own->owes ||
-           row->damaged != own->damaged || row->leaving != own->leaving ||
+           row->limits.switchover != own->limits.switchover || row->unsaved != own->unsaved ||
+           row->owes != own->owes || row->damaged != own->damaged || row->leaving != own->leaving ||
            (version_before(head->position.version, own->seen) &&
             version_before(row->seen, own->seen));
 }

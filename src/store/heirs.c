@@ -14,7 +14,7 @@ static void add(struct heir_list *list, daemon_id daemon)
 /* If Redis is lost too, an heir must know from its own disk how long to wait. */
 static bool is_fit(const struct member *member, const struct leader_record *record)
 {
-    return member->daemon != record->daemon && !member->leaving &&
+    return member->daemon != record->daemon && !member->leaving && !member->unsaved &&
            limits_cover(member->limits, record->limits);
 }
 

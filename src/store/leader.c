@@ -49,6 +49,7 @@ bool leader_owns_log(const struct leader *leader, const struct head *head)
 void leader_give_up_table(struct leader *leader)
 {
     leader->memory.valid = false;
+    leader->repair_unstored = false;
     leader->log_id = 0;
     locks_set_horizon(leader->locks, -FOREVER);
 }
@@ -188,6 +189,7 @@ void leader_claim(struct leader *leader, enum plan plan, const struct evidence *
         .log = plan_keeps_log(plan) ? head->position.log : log_extent_new(epoch),
     };
 
+    position.log.incomplete |= leader->repair_unstored && plan_keeps_log(plan);
     leader->memory.valid = leader_goes_on_from_memory(leader, plan);
     leader->plan = plan;
     pipeline_claim(&leader->pipeline, head, &position, &record, counter,
@@ -231,6 +233,7 @@ void leader_begin_epoch(struct leader *leader, duration confirmed_for, lease_tim
     leader->sweeping = leader->plan == PLAN_END_GRACE || leader->plan == PLAN_FIRST_START;
     leader->sweep = 0;
     heirs_restart(&leader->heirs, now);
+    leader->repair_unstored = false;
     if (!plan_keeps_log(leader->plan))
         locks_doubt_before(leader->locks, clock + 1);
     if (record->grace.on) {
@@ -282,14 +285,16 @@ bool leader_prove_memory(struct leader *leader, const struct roster *roster, lea
     record->blocked_from = memory->blocked_from;
     locks_doubt_before(leader->locks, 0);
     log_writer_rewrite(&leader->pipeline.writer, true);
+    leader->repair_unstored = true;
     return true;
 }
 
 void leader_begin_grace(struct leader *leader)
 {
     locks_set_horizon(leader->locks, -FOREVER);
+    revocations_want(locks_revocations(leader->locks), true);
 
-    /* Only so that the standbys can show the last known holders too. */
+    /* So that the standbys can show the last known holders too. */
     if (!plan_keeps_log(leader->plan))
         log_writer_rewrite(&leader->pipeline.writer, false);
 }
@@ -303,6 +308,7 @@ static void move_horizon(struct leader *leader, mono_time sent_at, duration cloc
 
 void leader_served(struct leader *leader, mono_time sent_at, duration clock_offset)
 {
+    leader->repair_unstored = false;
     leader->memory.served_at = sent_at;
     memcpy(leader->memory.run_id, leader_record(leader)->history.run_id, REDIS_ID_SIZE);
     move_horizon(leader, sent_at, clock_offset);
@@ -323,7 +329,8 @@ void leader_begin_serving(struct leader *leader, duration clock_offset, mono_tim
     leader->memory.valid = true;
     leader->memory.blocked_from = record->blocked_from;
     leader->memory.grace_epoch = record->grace_epoch;
-    locks_block_from(leader->locks, record->blocked_from);
+    locks_block_from(leader->locks, record->blocked_from, record->limits.max_ttl);
+    revocations_want(locks_revocations(leader->locks), false);
 }
 
 bool leader_is_outdated(const struct leader *leader, const struct head *head,
@@ -332,7 +339,7 @@ bool leader_is_outdated(const struct leader *leader, const struct head *head,
     const struct leader_record *record = leader_record(leader);
     const struct node *node = leader->node;
 
-    return version_before(version, node->state.seen) ||
+    return !head->intact || version_before(version, node->state.seen) ||
            (!record->grace.on && node->state.term > leader->term) ||
            trust_debt(node, &head->roster) > record->grace_epoch;
 }

@@ -41,6 +41,7 @@ struct leader {
     token term;
     token log_id; /* of the log that the table is the source of; zero while the table is a copy */
     mono_time serving_since;
+    bool repair_unstored; /* no commit that marks the log as incomplete has been confirmed */
 
     bool sweeping; /* for the leases that nobody reclaimed */
     lease_cursor sweep;

@@ -24,6 +24,7 @@ static const struct field record_fields[] = {
     FIELD("limit", AS_SMALL, struct record, view.limit),
     FIELD("slot", AS_SMALL, struct record, view.slot),
     FIELD("revoked", AS_FLAG, struct record, view.revoked),
+    FIELD("default_ttl", AS_FLAG, struct record, view.ttl_unchosen),
     FIELD("reclaimed", AS_FLAG, struct record, view.reclaimed),
     FIELD("unconfirmed", AS_FLAG, struct record, unconfirmed),
 };

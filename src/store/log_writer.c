@@ -79,7 +79,8 @@ void log_writer_replace(struct log_writer *writer, uint64_t damaged_entry)
 static uint64_t live_bytes(const struct log_writer *writer)
 {
     return locks_text_size(writer->locks) +
-           locks_lease_count(writer->locks) * writer->lease_overhead;
+           locks_lease_count(writer->locks) * writer->lease_overhead +
+           locks_revocations(writer->locks)->count * MOST_LEASE_OVERHEAD;
 }
 
 uint64_t log_writer_bytes(const struct log_writer *writer)
@@ -152,6 +153,17 @@ static void rewrite_lease(void *context, struct lease *lease)
         return;
     add_lease(writer, lease);
     writer->compaction.lease_count++;
+}
+
+/* Returns whether they are all written. */
+static bool rewrite_revocations(struct log_writer *writer)
+{
+    const struct revocations *revocations = locks_revocations(writer->locks);
+    size_t *done = &writer->compaction.revocations;
+
+    while (*done < revocations->count && log_entry_size(&writer->entry) < 2 * SHARE_BYTES)
+        log_entry_add_ending(&writer->entry, revocations_at(revocations, (*done)++));
+    return *done >= revocations->count;
 }
 
 static void walk_on(struct log_writer *writer)
@@ -248,7 +260,7 @@ struct log_append log_writer_append(struct log_writer *writer, bool has_follower
         log_writer_rewrite(writer, false);
     log_entry_begin(&writer->entry);
     append.grants = add_changes(writer);
-    if (compaction->running)
+    if (compaction->running && rewrite_revocations(writer))
         walk_on(writer);
     if (log_entry_size(&writer->entry) > 0) {
         append.field = name_field(writer->entry_name, TEXT(FIELD_ENTRY), log->next);

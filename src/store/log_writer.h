@@ -23,6 +23,7 @@
 struct compaction {
     bool running;
     bool walked;
+    size_t revocations; /* how many of them it has written again */
     lease_cursor cursor;
     uint64_t start;        /* its first entry */
     uint64_t bytes_before; /* of the log before that */

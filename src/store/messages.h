@@ -48,8 +48,9 @@ struct redis_facts {
     bool clustered;
 
     /* Only a topology check fills in the rest. */
+    bool remote;          /* the daemon reaches it beyond loopback */
     bool synced;          /* known to sync every write before its reply */
-    size_t named_nodes;   /* the primary and replicas that the Sentinels last knew of, else zero */
+    size_t named_nodes;   /* the primary and replicas, by the Sentinels, list or cluster; or zero */
     uint64_t used_memory; /* in bytes, without what Redis does not count against its limit */
     uint64_t max_memory;  /* zero for no limit */
     bool evicts;          /* at that limit it drops keys, rather than refuse writes */

@@ -139,10 +139,11 @@ static void learn_record(struct node *node, const struct head *head)
 
     /* Lower limits, a smaller majority or a paid debt are believed only of a leader that serves. */
     if (is_latest && head->has_moved && !record->grace.on && !head->position.log.incomplete) {
-        state->limits = own_limits(node);
         state->majority_acks = 0;
-        if (state->owes <= record->grace_epoch)
+        if (state->owes <= record->grace_epoch) {
             state->owes = 0;
+            state->limits = own_limits(node);
+        }
     }
     if (is_latest && record->store_id != 0)
         state->store_id = record->store_id;
@@ -163,7 +164,7 @@ void node_learn_head(struct node *node, const struct head *head)
         node_learn_position(node, &head->position);
         learn_record(node, head);
     } else if (!head_is_blank(head)) {
-        node_note_trace(node);
+        raise_to(&node->state.term, SOME_TERM);
     }
 }
 
@@ -198,8 +199,9 @@ bool node_shun_twin(struct node *node, const struct head *head, token own_epoch,
     return true;
 }
 
-void node_note_trace(struct node *node)
+void node_note_holder(struct node *node)
 {
+    raise_to(&node->state.led, SOME_TERM);
     raise_to(&node->state.term, SOME_TERM);
 }
 

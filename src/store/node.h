@@ -57,8 +57,8 @@ void node_learn_position(struct node *node, const struct position *position);
 /* For a daemon that does not lead. Returns true if it has taken a new identity. */
 bool node_shun_twin(struct node *node, const struct head *head, token own_epoch, mono_time now);
 
-/* A request with a token has shown that the namespace has been in use. */
-void node_note_trace(struct node *node);
+/* A holder has come in grace: the namespace has been in use, and this daemon may extend leases. */
+void node_note_holder(struct node *node);
 void node_set_out_to_serve(struct node *node, token term);
 void node_set_majority(struct node *node, unsigned acks);
 

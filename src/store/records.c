@@ -59,6 +59,7 @@ static const struct field member_fields[] = {
     FIELD("answers", AS_TOKEN, struct member, answers),
     FIELD("max_ttl", AS_DEADLINE, struct member, limits.max_ttl),
     FIELD("switchover", AS_DEADLINE, struct member, limits.switchover),
+    FIELD("unsaved", AS_FLAG, struct member, unsaved),
     FIELD("owes", AS_TOKEN, struct member, owes),
     FIELD("damaged", AS_TOKEN, struct member, damaged),
     FIELD("leaving", AS_FLAG, struct member, leaving),

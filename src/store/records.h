@@ -131,7 +131,8 @@ struct member {
     token term;          /* the latest that it knows of, its own included */
     token last_token;
     token answers;             /* it will never again trust a state from before this epoch */
-    struct time_limits limits; /* as they are on its disk; zero while that fails */
+    struct time_limits limits; /* the largest that it knows of */
+    bool unsaved;              /* its disk does not have those, or fails */
     token owes;                /* it needs a grace period that began in this epoch or later */
     uint64_t damaged;          /* an entry of the log that it could not read */
     bool leaving;

@@ -209,6 +209,7 @@ static bool learn_head(struct store *store, const struct pending_request *reques
                        const struct call_reply *reply, mono_time now)
 {
     struct head *head = &store->head;
+    mono_time last_read = head->asked_at;
 
     if (!head_read(head, &reply->head, request->sent_at, now)) {
         problem_set(&store->problem, now,
@@ -219,6 +220,8 @@ static bool learn_head(struct store *store, const struct pending_request *reques
         close_down(store, now);
         return false;
     }
+    if (head->intact && head->has_moved && now - last_read < TAKEOVER_TIME)
+        tokens_learn_fresh(&store->tokens, head->position.last_token, now);
     tokens_learn(&store->tokens, head->position.last_token, head->unchanged_since);
     node_meet_redis(&store->node, reply->facts,
                     tokens_floor(&store->tokens, wall_clock(store), now) + 1);
@@ -394,6 +397,12 @@ static void claim_answered(struct store *store, const struct pending_request *cl
         begin_grace(store, now);
 }
 
+/* An heir that it listed before its disk knows of its term could serve without anybody knowing. */
+static bool may_tend(const struct store *store)
+{
+    return store->phase != PHASE_PREPARING && store->phase != PHASE_RESIGNING;
+}
+
 static void commit_answered(struct store *store, const struct pending_request *commit,
                             const struct call_reply *reply, mono_time now)
 {
@@ -412,7 +421,7 @@ static void commit_answered(struct store *store, const struct pending_request *c
         return;
     }
     node_learn_position(&store->node, &commit->position);
-    tokens_learn(&store->tokens, commit->position.last_token, now);
+    tokens_learn_fresh(&store->tokens, commit->position.last_token, commit->sent_at);
     if (commit->inspects && !learn_head(store, commit, reply, now))
         return;
     if (commit->inspects && leader_is_outdated(leader, &store->head, commit->position.version)) {
@@ -430,7 +439,7 @@ static void commit_answered(struct store *store, const struct pending_request *c
     }
     if (store->phase == PHASE_RESIGNING && pipeline_record_is_settled(pipeline))
         close_down(store, now);
-    else if (commit->inspects && store->phase != PHASE_RESIGNING)
+    else if (commit->inspects && may_tend(store))
         leader_tend(leader, &store->head, now);
 }
 
@@ -767,7 +776,7 @@ duration store_longest_ttl(const struct store *store)
 
 void store_note_trace(struct store *store)
 {
-    node_note_trace(&store->node);
+    node_note_holder(&store->node);
 }
 
 bool store_accept_token(struct store *store, token claimed, mono_time now)
@@ -790,7 +799,7 @@ bool store_resume(struct store *store, mono_time now)
         return false;
     host_log(&store->host, LEVEL_WARNING, "an operator sent RESUME, vouching that %s",
              is_shorthanded ? "the absent Redis nodes are gone for good"
-                            : "no earlier lock holder is still running");
+                            : "no earlier lock holder or leader is still running");
     waive(store, is_shorthanded ? WAIVES_REPLICAS : WAIVES_GRACE, now);
     return true;
 }

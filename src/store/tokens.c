@@ -12,6 +12,15 @@ void tokens_learn(struct tokens *tokens, token known, mono_time now)
 {
     if (known != 0)
         tokens->lead = time_max(tokens->lead, (int64_t)known - now);
+    if (tokens->newest < known)
+        tokens->newest = known;
+}
+
+void tokens_learn_fresh(struct tokens *tokens, token known, mono_time now)
+{
+    if (tokens->newest < known)
+        tokens->lead = -FOREVER;
+    tokens_learn(tokens, known, now);
 }
 
 token tokens_floor(const struct tokens *tokens, wall_time wall, mono_time now)
@@ -37,7 +46,15 @@ token tokens_begin_epoch(struct tokens *tokens, token counter, wall_time wall, m
 
 token tokens_next(struct tokens *tokens, wall_time wall, mono_time now)
 {
-    return jump(tokens, (token)time_max(wall, 0), now) ? tokens->last : ++tokens->last;
+    if (jump(tokens, (token)time_max(wall, 0), now))
+        return tokens->last;
+
+    /* Idle time buys no burst, since others count from the last token that they saw. */
+    if (tokens_paced_until(tokens) < now) {
+        tokens->anchor = tokens->last;
+        tokens->anchored_at = now - 1;
+    }
+    return ++tokens->last;
 }
 
 bool tokens_accept(struct tokens *tokens, token claimed, wall_time wall, mono_time now)

@@ -12,6 +12,7 @@
 
 struct tokens {
     token last;            /* the highest that this daemon has used */
+    token newest;          /* the highest that it knows of */
     int64_t lead;          /* the most that a known token was ahead of the monotonic clock */
     token anchor;          /* the last one that came from a clock */
     mono_time anchored_at; /* and when */
@@ -19,6 +20,9 @@ struct tokens {
 
 void tokens_init(struct tokens *tokens);
 void tokens_learn(struct tokens *tokens, token known, mono_time now);
+
+/* If it is news, it was issued just now. So a clock that was once ahead is forgotten again. */
+void tokens_learn_fresh(struct tokens *tokens, token known, mono_time now);
 
 /* No token that is known, or can have been granted since by a clock like this one, is higher. */
 token tokens_floor(const struct tokens *tokens, wall_time wall, mono_time now);

@@ -72,6 +72,8 @@ static bool is_entitled(const struct evidence *evidence)
 static bool is_local_first_start(const struct evidence *evidence)
 {
     return evidence->options->local && evidence->node->state.term == 0 &&
+           (!evidence->head->intact || is_named(evidence)) &&
+           (evidence->facts == NULL || !evidence->facts->remote) &&
            trust_debt(evidence->node, &evidence->head->roster) == 0;
 }
 

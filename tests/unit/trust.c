@@ -115,6 +115,15 @@ START_TEST(no_trace_counts_as_new_only_on_one_host)
     expect_plan(PLAN_GRACE);
     options.local = true;
     expect_plan(PLAN_FIRST_START);
+    facts.remote = true;
+    expect_plan(PLAN_GRACE);
+    facts.remote = false;
+
+    /* Another daemon, which may have clients on other hosts, has begun to wait. */
+    head.intact = true;
+    head.record.grace.on = true;
+    expect_plan(PLAN_INHERIT_GRACE);
+    head.intact = false;
     node.state.term = SOME_TERM;
     expect_plan(PLAN_GRACE);
 }
@@ -190,7 +199,11 @@ START_TEST(tokens_follow_the_wall_clock_forwards_only_and_never_outrun_time)
     ck_assert(!tokens_accept(&tokens, 5103, 20, 112));
     ck_assert(tokens_accept(&tokens, 5102, 20, 112));
     ck_assert_uint_eq(tokens_next(&tokens, 20, 112), 5103);
-    ck_assert_uint_eq(tokens_begin_epoch(&tokens, 0, (wall_time)TOKEN_LIMIT - 5, 200), 0);
+
+    /* Once the wall clock has caught up, an old lead no longer pushes epochs ahead of it. */
+    tokens_learn_fresh(&tokens, tokens_next(&tokens, 6000, 9000), 9000);
+    ck_assert_uint_eq(tokens_begin_epoch(&tokens, 0, 6100, 9100), 6101);
+    ck_assert_uint_eq(tokens_begin_epoch(&tokens, 0, (wall_time)TOKEN_LIMIT - 5, 9200), 0);
 }
 END_TEST
 
