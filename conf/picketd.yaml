@@ -14,6 +14,11 @@ listen: 127.0.0.1:7440
 # host's name for a wildcard. Set it if clients come through NAT, or check another name with TLS.
 #advertise: lock-1.internal:7440
 
+# [reload] Load balancers that say whose connection they pass on, as addresses or ranges. These must
+# start each connection with a PROXY header, version 1 or 2, and nobody else may. They can claim any
+# client's address, so keep the ranges narrow. picketd(8) has an example for HAProxy.
+#trusted_proxies: [10.0.0.0/24, "fd00::7"]
+
 # Serves /metrics, /healthz, /readyz and /leader, with no TLS or password. No lock name is shown.
 #http: 127.0.0.1:7441
 

@@ -8,6 +8,7 @@
 #include "daemon/flags.h"
 #include "os/address.h"
 #include "os/log.h"
+#include "os/network.h"
 #include "os/tls.h"
 #include "redis/link.h"
 #include "service/service.h"
@@ -37,6 +38,7 @@ struct redis_section {
 struct config {
     struct address_list listen;      /* at least one; port 0 means any free port */
     const struct address *advertise; /* if NULL, derive it from the listeners once they are bound */
+    struct network_list trusted_proxies;
     const struct address *http;
     const char *state_dir;
 
@@ -79,8 +81,8 @@ const char *config_refuse_listener(const struct config *config, const struct add
 
 /*
  * Whether `next` changes settings that only a restart applies; if so it appends their names, with
- * commas between them. The others are: policy, max_connections, tls, redis.secrets, log_level,
- * log_format and audit_file.
+ * commas between them. The others are: policy, max_connections, tls, trusted_proxies,
+ * redis.secrets, log_level, log_format and audit_file.
  */
 bool config_needs_restart(const struct config *running, const struct config *next,
                           struct buffer *names);

@@ -61,6 +61,7 @@ static bool needs_restart(const struct setting *setting, const struct config *ru
         return !same_urls(running, next);
     case KIND_YES_NO:
         return *(const bool *)a != *(const bool *)b;
+    case KIND_NETWORKS:
     case KIND_USERS:
         break;
     }

@@ -204,6 +204,24 @@ static bool convert_addresses(const struct conversion *job)
     return true;
 }
 
+static bool convert_networks(const struct conversion *job)
+{
+    struct network *items = loader_allocate(job->loader, job->count, sizeof *items);
+
+    *(struct network_list *)job->value = (struct network_list){items, job->count};
+    for (size_t i = 0; i < job->count; i++) {
+        const struct entry *entry = &job->entries[i];
+        const char *error = network_parse(&items[i], text_of(entry->text));
+
+        if (error != NULL && strchr(entry->text, ',') != NULL)
+            error = "for several, write a list in brackets";
+        if (error != NULL)
+            return loader_fail(job->loader, entry->source, "%s: \"%.80s\": %s", job->setting->name,
+                               shown_safely(entry->text), error);
+    }
+    return true;
+}
+
 static bool read_user(struct loader *loader, const struct entry *entry, struct user *user)
 {
     struct user_section section = {0};
@@ -250,6 +268,7 @@ static bool (*const converters[])(const struct conversion *) = {
     [KIND_CHOICE] = convert_choice,
     [KIND_DURATION] = convert_duration,
     [KIND_IDENTIFIER] = convert_identifier,
+    [KIND_NETWORKS] = convert_networks,
     [KIND_NUMBER] = convert_number,
     [KIND_PATH] = convert_path,
     [KIND_REPLICA_ACKS] = convert_replica_acks,

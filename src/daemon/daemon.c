@@ -171,6 +171,8 @@ static bool is_local(const struct daemon *daemon)
     const struct redis_options *redis = &daemon->config->redis;
     const struct socket_set *clients = &daemon->listeners.clients;
 
+    if (daemon->config->trusted_proxies.count > 0)
+        return false;
     for (size_t i = 0; i < clients->count; i++) {
         if (!address_is_loopback(&clients->items[i].address))
             return false;
@@ -238,6 +240,7 @@ static bool open_servers(struct daemon *daemon)
     daemon->server = server_new(daemon->base, daemon->service, &daemon->listeners.clients);
     daemon->http = http_new(daemon->base, daemon->service, &daemon->listeners.http, &host);
     server_set_tls(daemon->server, daemon->config->tls);
+    server_set_proxies(daemon->server, daemon->config->trusted_proxies);
     return server_set_limit(daemon->server, daemon->config->max_connections);
 }
 

@@ -13,6 +13,7 @@ static void apply(struct daemon *daemon, const struct config *next)
     service_set_policy(daemon->service, &next->policy, clock_now());
     (void)server_set_limit(daemon->server, next->max_connections);
     server_set_tls(daemon->server, next->tls);
+    server_set_proxies(daemon->server, next->trusted_proxies);
     if (config_same_redis(daemon->config, next))
         redis_link_set_secrets(daemon->link, &next->redis.secrets);
     audit_move(daemon->audit, next->audit_file);

@@ -13,6 +13,8 @@ static const struct setting daemon_table[] = {
     {"listen", IN_CONFIG(listen), KIND_ADDRESSES, .fallback = "127.0.0.1:7440", .list_max = 16,
      .flag = "--listen", .never_empty = true},
     {"advertise", IN_CONFIG(advertise), KIND_ADDRESS, .flag = "--advertise"},
+    {"trusted_proxies", IN_CONFIG(trusted_proxies), KIND_NETWORKS, .list_max = 256,
+     .reloads = true},
     {"http", IN_CONFIG(http), KIND_ADDRESS, .flag = "--http"},
     {"state_dir", IN_CONFIG(state_dir), KIND_PATH, .flag = "--state-dir"},
 

@@ -13,6 +13,7 @@ enum setting_kind {
     KIND_CHOICE,       /* an enum: the index in `choices` */
     KIND_DURATION,     /* duration */
     KIND_IDENTIFIER,   /* const char *, of [A-Za-z0-9._-] */
+    KIND_NETWORKS,     /* struct network_list */
     KIND_NUMBER,       /* size_t */
     KIND_PATH,         /* const char * */
     KIND_REPLICA_ACKS, /* int */

@@ -1,8 +1,8 @@
 #include "server/connection.h"
 
+#include <assert.h>
 #include <event2/event_struct.h>
 #include <linux/sockios.h>
-#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -10,7 +10,9 @@
 #include "base/memory.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "server/opening.h"
 
+/* For a PROXY header and a TLS handshake together. */
 #define HANDSHAKE_TIME (5 * SECOND)
 
 /* How long a finished client has to take its last replies and close. */
@@ -25,7 +27,20 @@
 /* Nor a crowd of departures: ending a TCP connection costs several times what a reply does. */
 #define ENDINGS_PER_PASS 128
 
+/*
+ * How a socket is watched while input is left in it. EV_READ is needed too: libevent reports a
+ * reset only as EV_READ or EV_WRITE, and would spin on a socket that is watched for EV_CLOSED
+ * alone.
+ */
+#define ON_EDGE (EV_READ | EV_CLOSED | EV_ET)
+
 enum phase {
+    /*
+     * Its first bytes are awaited. If it needs neither a header nor TLS it is a client meanwhile,
+     * so that the service counts it, times it out and ends it, even if it never speaks.
+     */
+    PHASE_OPENING,
+
     PHASE_HANDSHAKE,
     PHASE_SERVING,
 
@@ -38,20 +53,22 @@ enum phase {
 
 struct connection {
     struct connections *pool;
-    struct client *client; /* only while serving */
+    struct client *client; /* while serving, and perhaps while opening */
     struct transport transport;
-    enum phase phase;
+    enum phase phase : 8;
+    enum group group : 8;
     short watched;
-    bool refused;
+    bool owes_header;
+    bool undecided; /* the bytes that were peeked at are too few */
     bool woken;
     bool paused;         /* input came that the client had no room for */
     bool blocked;        /* the socket took less than was offered */
     bool read_blocked;   /* TLS must write before it can read on */
     bool input_buffered; /* inside TLS */
     bool input_ended;
-    char *peer; /* only during the handshake */
+    char *peer; /* only until it is served */
     struct deadline deadline;
-    LIST_ENTRY(connection) in_all;
+    TAILQ_ENTRY(connection) in_group;
     TAILQ_ENTRY(connection) in_woken;
     struct event event;
 };
@@ -85,20 +102,51 @@ static void free_client(struct connection *connection, mono_time now)
     unwake(connection);
 }
 
+static struct connection *oldest(const struct connections *pool, enum group group)
+{
+    return TAILQ_FIRST(&pool->groups[group].members);
+}
+
+static void join_group(struct connection *connection, enum group group)
+{
+    connection->group = group;
+    connection->pool->groups[group].count++;
+    TAILQ_INSERT_TAIL(&connection->pool->groups[group].members, connection, in_group);
+}
+
+static void leave_group(struct connection *connection)
+{
+    struct connection_group *group = &connection->pool->groups[connection->group];
+
+    group->count--;
+    TAILQ_REMOVE(&group->members, connection, in_group);
+}
+
+static void enter_phase(struct connection *connection, enum phase phase, mono_time now)
+{
+    struct connections *pool = connection->pool;
+
+    if (connection->phase == PHASE_OPENING && connection->group == GROUP_EXCESS) {
+        pool->refused++;
+        if (complaint_is_due(&pool->limit_complaint, now))
+            log_warning("refused %s: all %zu connections are in use (limits.connections)",
+                        connection->peer, pool->limit);
+    }
+    connection->phase = phase;
+    connection->undecided = false;
+}
+
 static void destroy(struct connection *connection, mono_time now)
 {
     struct connections *pool = connection->pool;
 
+    enter_phase(connection, PHASE_LINGERING, now);
     free_client(connection, now);
     if (connection->watched != 0)
         (void)event_del(&connection->event);
     transport_close(&connection->transport);
     heap_remove(&pool->deadlines, &connection->deadline);
-    LIST_REMOVE(connection, in_all);
-    if (connection->refused)
-        pool->refused--;
-    else
-        pool->admitted--;
+    leave_group(connection);
     free(connection->peer);
     free(connection);
 }
@@ -134,7 +182,7 @@ static void linger(struct connection *connection, mono_time now)
         destroy(connection, now);
         return;
     }
-    connection->phase = PHASE_LINGERING;
+    enter_phase(connection, PHASE_LINGERING, now);
     close_by(connection, now + FAREWELL_TIME);
     watch(connection, EV_READ, now);
 }
@@ -158,20 +206,25 @@ static void send_refusal(const struct connections *pool, struct transport *trans
     send_line(transport, line);
 }
 
-static void begin(struct connection *connection, const char *peer, mono_time now)
+/* Nothing is left between the connection and its requests. Returns false if it is refused. */
+static bool begin(struct connection *connection, mono_time now)
 {
     struct connections *pool = connection->pool;
 
-    if (connection->refused) {
+    heap_remove(&pool->deadlines, &connection->deadline);
+    if (connection->group == GROUP_EXCESS) {
         send_refusal(pool, &connection->transport);
         linger(connection, now);
-        return;
+        return false;
     }
-    heap_remove(&pool->deadlines, &connection->deadline);
-    connection->phase = PHASE_SERVING;
-    connection->client = client_new(pool->service, connection, peer, now);
+    enter_phase(connection, PHASE_SERVING, now);
+    if (connection->client == NULL)
+        connection->client = client_new(pool->service, connection, connection->peer, now);
+    free(connection->peer);
+    connection->peer = NULL;
     connection->input_buffered = transport_has_buffered_input(&connection->transport);
     connection_wake(connection);
+    return true;
 }
 
 static void note_failed_handshake(struct connection *connection, const char *why, mono_time now)
@@ -199,15 +252,11 @@ static void fail_handshake(struct connection *connection, mono_time now)
 
 static void shake_hands(struct connection *connection, mono_time now)
 {
-    char *peer = connection->peer;
-
     if (connection->pool->handshake_steps++ >= HANDSHAKE_STEPS_PER_PASS)
         return;
     switch (transport_handshake(&connection->transport)) {
     case TRANSPORT_DONE:
-        connection->peer = NULL;
-        begin(connection, peer, now);
-        free(peer);
+        begin(connection, now);
         break;
     case TRANSPORT_WANTS_READ:
         watch(connection, EV_READ, now);
@@ -222,6 +271,96 @@ static void shake_hands(struct connection *connection, mono_time now)
         fail_handshake(connection, now);
         break;
     }
+}
+
+/* For a new connection, and again after its PROXY header. */
+static void await_opening(struct connection *connection, mono_time now)
+{
+    struct connections *pool = connection->pool;
+
+    connection->undecided = false;
+    if (connection->owes_header || connection->transport.tls != NULL) {
+        close_by(connection, now + HANDSHAKE_TIME);
+    } else if (connection->group == GROUP_EXCESS) {
+        begin(connection, now);
+        return;
+    } else {
+        heap_remove(&pool->deadlines, &connection->deadline);
+        connection->client = client_new(pool->service, connection, connection->peer, now);
+        connection_wake(connection);
+    }
+    watch(connection, EV_READ, now);
+}
+
+static void note_bad_opening(struct connection *connection, const char *why, const char *detail,
+                             mono_time now)
+{
+    log_write(
+        complaint_is_due(&connection->pool->header_complaint, now) ? LEVEL_WARNING : LEVEL_DEBUG,
+        "closed the connection from %s: %s%s", connection->peer, why, detail != NULL ? detail : "");
+}
+
+static void take_header(struct connection *connection, const struct proxy_header *header,
+                        mono_time now)
+{
+    if (!transport_skip(&connection->transport, connection->pool->input, header->size)) {
+        destroy(connection, now);
+        return;
+    }
+    if (header->client[0] != '\0') {
+        free(connection->peer);
+        connection->peer = must_copy(header->client);
+    }
+    connection->owes_header = false;
+    await_opening(connection, now);
+}
+
+/* Returns true if the connection is still there and has left its opening, with input to be read. */
+static bool follow_opening(struct connection *connection, const struct opening *opening,
+                           mono_time now)
+{
+    switch (opening->kind) {
+    case OPENING_UNDECIDED:
+        connection->undecided = true;
+        watch(connection, ON_EDGE, now);
+        break;
+    case OPENING_HEADER:
+        take_header(connection, &opening->header, now);
+        break;
+    case OPENING_CLIENT:
+        if (connection->transport.tls == NULL)
+            return begin(connection, now);
+        enter_phase(connection, PHASE_HANDSHAKE, now);
+        return watch(connection, EV_READ, now);
+    case OPENING_FORBIDDEN:
+        /* An error line would be taken for the reply to the first request. */
+        note_bad_opening(connection, opening->why, opening->header.fault, now);
+        transport_drop_tls(&connection->transport);
+        linger(connection, now);
+        break;
+    }
+    return false;
+}
+
+/* Returns as follow_opening() does. */
+static bool examine(struct connection *connection, mono_time now)
+{
+    struct transport *transport = &connection->transport;
+    struct text input = {connection->pool->input, 0};
+    struct opening opening;
+
+    /* Asked first, so that whatever the peer sent before it left is seen. */
+    bool ended = connection->undecided && transport_check_peer(transport) != TRANSPORT_DONE;
+    enum transport_result result =
+        transport_peek(transport, connection->pool->input, OPENING_MAX, &input.size);
+
+    if (result == TRANSPORT_DONE) {
+        opening_read(&opening, input, connection->owes_header, ended);
+        return follow_opening(connection, &opening, now);
+    }
+    if (result != TRANSPORT_WANTS_READ)
+        destroy(connection, now);
+    return false;
 }
 
 static mono_time read_clock(struct connections *pool)
@@ -259,13 +398,11 @@ static void receive(struct connection *connection)
 /* A client that is not being read must still leave the queues when its peer goes. */
 static void check_peer(struct connection *connection)
 {
-    struct pollfd peer = {.fd = connection->transport.fd, .events = POLLRDHUP};
+    enum transport_result peer = transport_check_peer(&connection->transport);
 
-    if (poll(&peer, 1, 0) <= 0)
-        return;
-    if ((peer.revents & POLLERR) != 0)
+    if (peer == TRANSPORT_BROKEN)
         destroy(connection, read_clock(connection->pool));
-    else
+    else if (peer == TRANSPORT_ENDED)
         client_hang_up(connection->client, read_clock(connection->pool));
 }
 
@@ -304,7 +441,11 @@ static void on_event(evutil_socket_t fd, short what, void *context)
     struct connection *connection = context;
 
     (void)fd;
+    if (connection->phase == PHASE_OPENING && !examine(connection, read_clock(connection->pool)))
+        return;
     switch (connection->phase) {
+    case PHASE_OPENING:
+        break;
     case PHASE_HANDSHAKE:
         shake_hands(connection, read_clock(connection->pool));
         break;
@@ -333,13 +474,9 @@ static bool send_output(struct connection *connection, mono_time now)
     return result != TRANSPORT_BROKEN;
 }
 
-/*
- * A paused connection is watched on the edge, and for input too: libevent reports a reset only as
- * EV_READ or EV_WRITE, and would spin on a socket that is watched for EV_CLOSED alone.
- */
 static short events_wanted(const struct connection *connection)
 {
-    int reading = connection->paused ? EV_READ | EV_CLOSED | EV_ET : EV_READ;
+    int reading = connection->paused || connection->undecided ? ON_EDGE : EV_READ;
     bool writing = connection->blocked || (connection->read_blocked && !connection->paused);
 
     if (connection->read_blocked && !connection->paused)
@@ -367,6 +504,11 @@ static void flush(struct connection *connection, mono_time now)
         event_active(&connection->event, EV_READ, 0);
 }
 
+static bool is_unserved(const struct connection *connection)
+{
+    return connection->client == NULL && connection->phase != PHASE_LINGERING;
+}
+
 /* Once the peer's kernel has every reply, a reset does no more harm than the exit that follows. */
 static bool is_delivered(const struct connection *connection)
 {
@@ -376,17 +518,24 @@ static bool is_delivered(const struct connection *connection)
            (ioctl(connection->transport.fd, SIOCOUTQ, &unacknowledged) != 0 || unacknowledged <= 1);
 }
 
+static void time_out(struct connection *connection, mono_time now)
+{
+    if (is_unserved(connection) && connection->owes_header)
+        note_bad_opening(connection,
+                         "it is in trusted_proxies, but sent no whole PROXY header in time", NULL,
+                         now);
+    else if (is_unserved(connection))
+        note_failed_handshake(connection, "it took too long", now);
+    destroy(connection, now);
+}
+
 static bool close_overdue(struct connections *pool, mono_time now)
 {
     struct deadline *due;
     bool any = false;
 
     while (pool->endings < ENDINGS_PER_PASS && (due = heap_due(&pool->deadlines, now)) != NULL) {
-        struct connection *connection = CONTAINER_OF(due, struct connection, deadline);
-
-        if (connection->phase == PHASE_HANDSHAKE)
-            note_failed_handshake(connection, "it took too long", now);
-        destroy(connection, now);
+        time_out(CONTAINER_OF(due, struct connection, deadline), now);
         any = true;
     }
     return any;
@@ -404,6 +553,7 @@ bool connections_flush(struct connections *pool, mono_time now)
         if (connection == NULL)
             break;
         unwake(connection);
+        assert(TAILQ_FIRST(&pool->woken) != connection);
         flush(connection, now);
     }
     pool->handshake_steps = 0;
@@ -418,12 +568,14 @@ mono_time connections_next_deadline(const struct connections *pool)
 
 mono_time connections_hurry(struct connections *pool, mono_time now)
 {
-    struct connection *next;
+    for (size_t i = 0; i < GROUP_COUNT; i++) {
+        struct connection *next;
 
-    for (struct connection *each = LIST_FIRST(&pool->all); each != NULL; each = next) {
-        next = LIST_NEXT(each, in_all);
-        if (each->phase == PHASE_HANDSHAKE || is_delivered(each))
-            destroy(each, now);
+        for (struct connection *each = oldest(pool, i); each != NULL; each = next) {
+            next = TAILQ_NEXT(each, in_group);
+            if (is_unserved(each) || is_delivered(each))
+                destroy(each, now);
+        }
     }
     return now + DELIVERY_CHECK_INTERVAL;
 }
@@ -440,55 +592,62 @@ static bool start_tls(struct connection *connection, SSL_CTX *context)
     return true;
 }
 
-bool connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
-                     mono_time now)
+static struct connection *new_connection(struct connections *pool, int fd, enum group group)
 {
-    struct transport transport = {.fd = fd};
-    bool admitted = pool->admitted < pool->limit;
-
-    if (!admitted && pool->refused >= REFUSED_MAX) {
-        if (tls == NULL)
-            send_refusal(pool, &transport);
-        transport_close(&transport);
-        return false;
-    }
-
     struct connection *connection = must_allocate(sizeof *connection);
-    connection->pool = pool;
-    connection->transport = transport;
-    connection->refused = !admitted;
-    if (admitted)
-        pool->admitted++;
-    else
-        pool->refused++;
-    LIST_INSERT_HEAD(&pool->all, connection, in_all);
 
-    if (tls == NULL) {
-        begin(connection, peer, now);
-    } else if (start_tls(connection, tls)) {
-        connection->peer = must_copy(peer);
-        close_by(connection, now + HANDSHAKE_TIME);
-        watch(connection, EV_READ, now);
-    } else {
+    connection->pool = pool;
+    connection->transport.fd = fd;
+    join_group(connection, group);
+    return connection;
+}
+
+static void make_room_for_excess(struct connections *pool, mono_time now)
+{
+    if (pool->groups[GROUP_EXCESS].count >= EXCESS_MAX)
+        destroy(oldest(pool, GROUP_EXCESS), now);
+}
+
+void connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
+                     bool from_proxy, mono_time now)
+{
+    bool admitted = pool->groups[GROUP_CLIENTS].count < pool->limit;
+
+    if (admitted)
+        pool->accepted++;
+    else
+        make_room_for_excess(pool, now);
+
+    struct connection *connection =
+        new_connection(pool, fd, admitted ? GROUP_CLIENTS : GROUP_EXCESS);
+
+    connection->peer = must_copy(peer);
+    connection->owes_header = from_proxy;
+    if (tls == NULL || start_tls(connection, tls))
+        await_opening(connection, now);
+    else
         destroy(connection, now);
-    }
-    return admitted;
 }
 
 void connections_init(struct connections *pool, struct event_base *base, struct service *service)
 {
     *pool = (struct connections){.base = base, .service = service, .busy_since = FOREVER};
     TAILQ_INIT(&pool->woken);
+    for (size_t i = 0; i < GROUP_COUNT; i++)
+        TAILQ_INIT(&pool->groups[i].members);
 }
 
 void connections_close(struct connections *pool)
 {
     mono_time now = clock_now();
-    struct connection *next;
 
-    for (struct connection *each = LIST_FIRST(&pool->all); each != NULL; each = next) {
-        next = LIST_NEXT(each, in_all);
-        destroy(each, now);
+    for (size_t i = 0; i < GROUP_COUNT; i++) {
+        struct connection *next;
+
+        for (struct connection *each = oldest(pool, i); each != NULL; each = next) {
+            next = TAILQ_NEXT(each, in_group);
+            destroy(each, now);
+        }
     }
     heap_free(&pool->deadlines);
 }

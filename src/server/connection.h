@@ -4,6 +4,9 @@
  * A pass of the loop reads once from each connection that has input, so a flood slows only itself.
  * Nothing is written then. After the service's tick, connections_flush() writes directly to each
  * connection that the service woke. A connection's event changes only when it meets a limit.
+ *
+ * A new connection is first examined: server/opening.h says what its first bytes make of it. They
+ * are only peeked at, so that TLS or the service can still read them, and no buffer is needed.
  */
 #ifndef SERVER_CONNECTION_H
 #define SERVER_CONNECTION_H
@@ -18,36 +21,50 @@
 
 TAILQ_HEAD(connection_queue, connection);
 
+/* Each has a limit of its own. */
+enum group {
+    GROUP_CLIENTS,
+    GROUP_EXCESS, /* over the clients' limit, and open only to be told so */
+    GROUP_COUNT,
+};
+
+struct connection_group {
+    struct connection_queue members; /* the oldest first */
+    size_t count;
+};
+
 /* What all connections share. */
 struct connections {
     struct event_base *base;
     struct service *service;
-    LIST_HEAD(, connection) all;
+    struct connection_group groups[GROUP_COUNT];
     struct connection_queue woken;
     size_t woken_count;
     struct heap deadlines;
-    size_t admitted; /* open, and within the limit */
-    size_t refused;  /* open only to be told of the limit */
-    size_t limit;
+    size_t limit;             /* of GROUP_CLIENTS */
     unsigned handshake_steps; /* in this pass */
     unsigned endings;         /* steps toward closing, in this flush */
     mono_time busy_since;     /* the first event of this pass, or FOREVER */
+    uint64_t accepted;
+    uint64_t refused;
     uint64_t failed_handshakes;
+    struct complaint limit_complaint;
+    struct complaint header_complaint;
     struct complaint handshake_complaint;
     char input[CLIENT_READ_MAX];
 };
 
-/* No more than this many refused connections are open at once. */
-#define REFUSED_MAX 32
+/* One more closes the oldest. */
+#define EXCESS_MAX 32
 
 void connections_init(struct connections *pool, struct event_base *base, struct service *service);
 
 /* Closes them all, whatever they are owed. */
 void connections_close(struct connections *pool);
 
-/* Takes over `fd`. `tls` is NULL for a plain one. Returns false if it is over the limit. */
-bool connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
-                     mono_time now);
+/* Takes over `fd`. `tls` is NULL for a plain one. If `from_proxy`, it owes a PROXY header. */
+void connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
+                     bool from_proxy, mono_time now);
 
 /* Has the next connections_flush() look at it. It is the handle that the service knows. */
 void connection_wake(struct connection *connection);

@@ -12,7 +12,7 @@
 
 /* For Redis, Sentinels, DNS, listeners and files: clients must never starve the daemon of these. */
 #define OWN_DESCRIPTORS 96
-#define RESERVED_DESCRIPTORS (OWN_DESCRIPTORS + REFUSED_MAX + HTTP_CONNECTIONS_MAX)
+#define RESERVED_DESCRIPTORS (OWN_DESCRIPTORS + EXCESS_MAX + HTTP_CONNECTIONS_MAX)
 
 #define ACCEPTS_PER_PASS 64
 #define ACCEPT_PAUSE (100 * MILLISECOND)
@@ -21,11 +21,10 @@ struct server {
     struct event **listeners;
     size_t listener_count;
     SSL_CTX *tls;
+    struct network *proxies;
+    size_t proxy_count;
     mono_time accept_again; /* FOREVER unless accepting is paused */
     mono_time hurry_again;  /* FOREVER unless stopping */
-    uint64_t accepted;
-    uint64_t refused;
-    struct complaint limit_complaint;
     struct complaint accept_complaint;
     struct connections pool;
 };
@@ -52,19 +51,14 @@ static void welcome(struct server *server, int fd, const struct sockaddr_storage
                     socklen_t size, mono_time now)
 {
     bool is_tcp = peer->ss_family != AF_UNIX;
+    struct network_list proxies = {server->proxies, server->proxy_count};
     char name[ADDRESS_TEXT_MAX];
 
     if (is_tcp)
         socket_tune_tcp(fd);
     socket_name_peer(fd, peer, size, name);
-    if (connections_add(&server->pool, fd, name, is_tcp ? server->tls : NULL, now)) {
-        server->accepted++;
-        return;
-    }
-    server->refused++;
-    if (complaint_is_due(&server->limit_complaint, now))
-        log_warning("refused %s: all %zu connections are in use (limits.connections)", name,
-                    server->pool.limit);
+    connections_add(&server->pool, fd, name, is_tcp ? server->tls : NULL,
+                    networks_contain(proxies, peer), now);
 }
 
 static void on_connection(evutil_socket_t listener, short what, void *context)
@@ -121,6 +115,7 @@ void server_free(struct server *server)
     server_stop(server);
     connections_close(&server->pool);
     SSL_CTX_free(server->tls);
+    free(server->proxies);
     free(server->listeners);
     free(server);
 }
@@ -169,6 +164,16 @@ void server_set_tls(struct server *server, SSL_CTX *context)
     server->tls = context;
 }
 
+void server_set_proxies(struct server *server, struct network_list proxies)
+{
+    free(server->proxies);
+    server->proxies =
+        proxies.count > 0 ? must_resize(NULL, proxies.count, sizeof *proxies.items) : NULL;
+    server->proxy_count = proxies.count;
+    for (size_t i = 0; i < proxies.count; i++)
+        server->proxies[i] = proxies.items[i];
+}
+
 bool server_flush(struct server *server, mono_time now)
 {
     bool stirred = connections_flush(&server->pool, now);
@@ -189,10 +194,10 @@ mono_time server_next_deadline(const struct server *server)
 struct server_status server_status(const struct server *server)
 {
     return (struct server_status){
-        .connections = server->pool.admitted,
+        .connections = server->pool.groups[GROUP_CLIENTS].count,
         .connection_limit = server->pool.limit,
-        .accepted = server->accepted,
-        .refused = server->refused,
+        .accepted = server->pool.accepted,
+        .refused = server->pool.refused,
         .failed_handshakes = server->pool.failed_handshakes,
         .busy_since = server->pool.busy_since,
     };

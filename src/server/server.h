@@ -5,6 +5,7 @@
 #include <event2/event.h>
 #include <openssl/ssl.h>
 
+#include "os/network.h"
 #include "server/sockets.h"
 #include "service/service.h"
 
@@ -39,6 +40,9 @@ bool server_set_limit(struct server *server, size_t connections);
 
 /* For TCP connections from now on; NULL for none. It takes a reference. */
 void server_set_tls(struct server *server, SSL_CTX *context);
+
+/* New connections from these, and no others, must start with a PROXY header. It takes a copy. */
+void server_set_proxies(struct server *server, struct network_list proxies);
 
 /* Writes to clients, after service_tick(). Returns true if the service needs another tick. */
 bool server_flush(struct server *server, mono_time now);

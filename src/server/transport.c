@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <openssl/err.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -17,6 +18,36 @@ static enum transport_result tls_failure(const struct transport *transport, int 
     default:
         return TRANSPORT_BROKEN;
     }
+}
+
+static enum transport_result receive(int fd, char *space, size_t capacity, int flags, size_t *size)
+{
+    ssize_t received = recv(fd, space, capacity, flags);
+
+    if (received < 0)
+        return errno == EAGAIN || errno == EINTR ? TRANSPORT_WANTS_READ : TRANSPORT_BROKEN;
+    *size = (size_t)received;
+    return received > 0 ? TRANSPORT_DONE : TRANSPORT_ENDED;
+}
+
+enum transport_result transport_peek(struct transport *transport, char *space, size_t capacity,
+                                     size_t *size)
+{
+    return receive(transport->fd, space, capacity, MSG_PEEK, size);
+}
+
+bool transport_skip(struct transport *transport, char *space, size_t size)
+{
+    return recv(transport->fd, space, size, 0) == (ssize_t)size;
+}
+
+enum transport_result transport_check_peer(const struct transport *transport)
+{
+    struct pollfd peer = {.fd = transport->fd, .events = POLLRDHUP};
+
+    if (poll(&peer, 1, 0) <= 0)
+        return TRANSPORT_DONE;
+    return (peer.revents & POLLERR) != 0 ? TRANSPORT_BROKEN : TRANSPORT_ENDED;
 }
 
 enum transport_result transport_handshake(struct transport *transport)
@@ -42,12 +73,7 @@ enum transport_result transport_read(struct transport *transport, char *space, s
         return SSL_read_ex(transport->tls, space, capacity, size) == 1 ? TRANSPORT_DONE
                                                                        : tls_failure(transport, 0);
     }
-
-    ssize_t received = recv(transport->fd, space, capacity, 0);
-    if (received < 0)
-        return errno == EAGAIN || errno == EINTR ? TRANSPORT_WANTS_READ : TRANSPORT_BROKEN;
-    *size = (size_t)received;
-    return received > 0 ? TRANSPORT_DONE : TRANSPORT_ENDED;
+    return receive(transport->fd, space, capacity, 0, size);
 }
 
 bool transport_has_buffered_input(const struct transport *transport)

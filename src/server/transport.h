@@ -18,6 +18,16 @@ enum transport_result {
     TRANSPORT_BROKEN,
 };
 
+/* Shows the socket's first bytes, beneath any TLS, and leaves them there. */
+enum transport_result transport_peek(struct transport *transport, char *space, size_t capacity,
+                                     size_t *size);
+
+/* Drops bytes that transport_peek() has shown. Returns false if the connection is broken. */
+bool transport_skip(struct transport *transport, char *space, size_t size);
+
+/* ENDED or BROKEN if the peer has left, even with input unread; otherwise DONE. */
+enum transport_result transport_check_peer(const struct transport *transport);
+
 /* Takes the server's side of a handshake one step on. If BROKEN, tls_explain() says why. */
 enum transport_result transport_handshake(struct transport *transport);
 

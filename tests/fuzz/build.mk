@@ -4,14 +4,15 @@
 # that fails in $(BUILD)/fuzz. To replay that: $(BUILD)/fuzz/fuzz-TARGET FILE.
 
 FUZZ_SECONDS ?= 5
-FUZZ_TARGETS := requests records recovery config discovery
+FUZZ_TARGETS := requests records recovery config discovery opening
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link $(SANITIZERS)
 FUZZ_SEEDS_config := conf
 FUZZ_LINK_config := -Wl,--wrap=secret_read,--wrap=tls_server_context,--wrap=tls_client_context
 
 $(BUILD)/fuzz-parts.a: $(call objects,tests/fuzz/rig.c tests/sim/dataset.c tests/sim/run.c \
 		$(patsubst %,src/%/*.c,base protocol locks store service os discovery) \
-		src/redis/questions.c src/daemon/config*.c src/daemon/settings.c)
+		src/redis/questions.c src/daemon/config*.c src/daemon/settings.c \
+		src/server/opening.c src/server/proxy_header.c)
 	@rm -f $@
 	$(AR) qcs $@ $^
 

@@ -196,6 +196,12 @@ static const struct {
     {"listen: redis://:hunter2@a", 1, "not a URL"},
     {"http: 127.0.0.1:7440", 1, "an address of its own"},
     {"advertise: 0.0.0.0:1", 1, "wildcard"},
+    {"trusted_proxies:\n- 10.0.0.1\n- lb.internal", 3, "no host name"},
+    {"trusted_proxies: 10.0.0.1:80", 1, "port"},
+    {"trusted_proxies: 10.0.0.0/33", 1, "from 0 to 32"},
+    {"trusted_proxies: fd00::/", 1, "from 0 to 128"},
+    {"trusted_proxies: 10.0.0.7/24", 1, "its first address"},
+    {"trusted_proxies: 10.0.0.1, 10.0.0.2", 1, "a list in brackets"},
     {"listen: 0.0.0.0:1", 1, "two choices"},
     {"listen:\n- 127.0.0.1:1\n- a:1\nallow_anonymous: true", 3, "private: true"},
     {"listen: '[::]:1'\nredis: {private: true}\nusers: []", 1, "allow_anonymous"},
@@ -424,7 +430,7 @@ START_TEST(changes_that_need_a_restart_are_named)
         bool same_redis;
     } cases[] = {
         {"redis.url: redis://u:new@a:6379/0\nlease.max_ttl: 1m\nlog.level: debug\n"
-         "limits.leases: 5\nusers: [" USER "}]",
+         "trusted_proxies: [10.0.0.0/24, '::1']\nlimits.leases: 5\nusers: [" USER "}]",
          "", true},
         {"redis.url: redis://a\nlisten: 127.0.0.1:1\nhttp: a:2\nstate_dir: /s\nlease.max_ttl: 2m",
          "listen, http, state_dir, lease.max_ttl", true},
