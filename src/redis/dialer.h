@@ -2,8 +2,8 @@
 #ifndef REDIS_DIALER_H
 #define REDIS_DIALER_H
 
+#include "os/resolver.h"
 #include "redis/link.h"
-#include "redis/resolver.h"
 
 struct login {
     char *username;

@@ -1,7 +1,6 @@
 #include "redis/stream.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
 #include <unistd.h>
 
@@ -10,8 +9,6 @@
 #include "base/memory.h"
 #include "discovery/refusal.h"
 #include "os/tls.h"
-
-#define RESOLVE_TIME (2 * SECOND)
 
 /* At least a TLS record, so that OpenSSL never holds bytes of which the socket shows nothing. */
 #define READ_SIZE 65536
@@ -38,11 +35,7 @@ static void close_socket(struct stream *stream)
 void stream_close(struct stream *stream)
 {
     close_socket(stream);
-    resolver_forget(stream->dialer->resolver, stream);
-    if (stream->found != NULL)
-        evutil_freeaddrinfo(stream->found);
-    stream->found = NULL;
-    stream->untried = NULL;
+    connector_give_up(stream->connector);
     (void)event_del(stream->timer);
     buffer_free(&stream->output);
     stream->state = STREAM_CLOSED;
@@ -65,83 +58,11 @@ static void fail_tls(struct stream *stream)
          tls_explain(stream->tls, 0, error));
 }
 
-/* Returns 0, or an errno. */
-static int start_connecting(struct stream *stream, const struct sockaddr *address, socklen_t size)
+static void on_timer(evutil_socket_t fd, short what, void *stream)
 {
-    const int on = 1;
-
-    close_socket(stream);
-    stream->fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (stream->fd < 0)
-        return errno;
-    stream->readable =
-        dialer_event(stream->dialer, stream->fd, EV_READ | EV_PERSIST, on_ready, stream);
-    stream->writable = dialer_event(stream->dialer, stream->fd, EV_WRITE, on_ready, stream);
-    if (address->sa_family != AF_UNIX)
-        (void)setsockopt(stream->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(stream->fd, address, size) != 0 && errno != EINPROGRESS)
-        return errno;
-
-    (void)address_from_socket(&stream->peer, address, size);
-    stream->state = STREAM_CONNECTING;
-    (void)event_add(stream->writable, NULL);
-    timer_start(stream->timer, CONNECT_TIME);
-    return 0;
-}
-
-/* Goes on to the name's other addresses after an error. */
-static void try_next_address(struct stream *stream, int error)
-{
-    while (error != 0 && stream->untried != NULL) {
-        const struct evutil_addrinfo *next = stream->untried;
-
-        stream->untried = next->ai_next;
-        error = start_connecting(stream, next->ai_addr, next->ai_addrlen);
-    }
-    if (error != 0)
-        fail(stream, "cannot connect (check that it runs at this address)", strerror(error));
-}
-
-static void on_resolved(void *context, struct evutil_addrinfo *found, const char *error)
-{
-    struct stream *stream = context;
-
-    stream->found = found;
-    stream->untried = found;
-    if (found != NULL)
-        try_next_address(stream, EHOSTUNREACH);
-    else
-        fail(stream, "cannot resolve the name (check its spelling, and DNS)", error);
-}
-
-static void start(struct stream *stream)
-{
-    struct sockaddr_storage address;
-    socklen_t size = address_to_socket(&stream->target, &address);
-
-    if (size > 0) {
-        try_next_address(stream, start_connecting(stream, (struct sockaddr *)&address, size));
-        return;
-    }
-    stream->state = STREAM_RESOLVING;
-    timer_start(stream->timer, RESOLVE_TIME);
-    resolver_find(stream->dialer->resolver, &stream->target, on_resolved, stream);
-}
-
-static void on_timer(evutil_socket_t fd, short what, void *context)
-{
-    struct stream *stream = context;
-
     (void)fd;
     (void)what;
-    if (stream->state == STREAM_STARTING)
-        start(stream);
-    else if (stream->state == STREAM_RESOLVING)
-        on_resolved(stream, NULL, "no name server answers");
-    else if (stream->state == STREAM_CONNECTING)
-        try_next_address(stream, ETIMEDOUT);
-    else
-        fail(stream, "TLS failed (check that this port speaks TLS)", "the handshake timed out");
+    fail(stream, "TLS failed (check that this port speaks TLS)", "the handshake timed out");
 }
 
 static void finish_opening(struct stream *stream)
@@ -174,17 +95,23 @@ static void secure(struct stream *stream)
         fail_tls(stream);
 }
 
-static void finish_connecting(struct stream *stream)
+static void on_connected(void *context, const struct connect_result *result)
 {
-    int error = 0;
-    socklen_t size = sizeof error;
+    struct stream *stream = context;
 
-    if (getsockopt(stream->fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
-        error = errno;
-    if (error != 0) {
-        try_next_address(stream, error);
+    if (result->outcome != CONNECT_DONE) {
+        fail(stream,
+             result->outcome == CONNECT_UNRESOLVED
+                 ? "cannot resolve the name (check its spelling, and DNS)"
+                 : "cannot connect (check that it runs at this address)",
+             result->error);
         return;
     }
+    stream->fd = result->fd;
+    stream->peer = result->peer;
+    stream->readable =
+        dialer_event(stream->dialer, stream->fd, EV_READ | EV_PERSIST, on_ready, stream);
+    stream->writable = dialer_event(stream->dialer, stream->fd, EV_WRITE, on_ready, stream);
     (void)event_add(stream->readable, NULL);
     if (stream->dialer->tls == NULL || stream->target.is_unix) {
         finish_opening(stream);
@@ -228,9 +155,7 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
     (void)fd;
     if (stream->tls != NULL)
         ERR_clear_error();
-    if (stream->state == STREAM_CONNECTING)
-        finish_connecting(stream);
-    else if (stream->state == STREAM_SECURING)
+    if (stream->state == STREAM_SECURING)
         secure(stream);
     else if (what & EV_WRITE)
         stream_flush(stream);
@@ -275,8 +200,8 @@ void stream_open(struct stream *stream, const struct address *target)
     stream_close(stream);
     stream->target = *target;
     stream->answered = false;
-    stream->state = STREAM_STARTING;
-    event_active(stream->timer, EV_TIMEOUT, 0);
+    stream->state = STREAM_CONNECTING;
+    connector_start(stream->connector, target);
 }
 
 void stream_init(struct stream *stream, const struct dialer *dialer,
@@ -284,10 +209,12 @@ void stream_init(struct stream *stream, const struct dialer *dialer,
 {
     *stream = (struct stream){.dialer = dialer, .events = events, .fd = -1};
     stream->timer = dialer_event(dialer, -1, 0, on_timer, stream);
+    stream->connector = connector_new(dialer->base, dialer->resolver, on_connected, stream);
 }
 
 void stream_free(struct stream *stream)
 {
     stream_close(stream);
+    connector_free(stream->connector);
     event_free(stream->timer);
 }

@@ -6,10 +6,8 @@
 #define REDIS_STREAM_H
 
 #include "base/buffer.h"
+#include "os/connector.h"
 #include "redis/dialer.h"
-
-/* For each step of opening. Short, because the next attempt may find the server back. */
-#define CONNECT_TIME (600 * MILLISECOND)
 
 struct stream;
 
@@ -21,8 +19,6 @@ struct stream_events {
 
 enum stream_state {
     STREAM_CLOSED,
-    STREAM_STARTING,
-    STREAM_RESOLVING,
     STREAM_CONNECTING,
     STREAM_SECURING,
     STREAM_OPEN,
@@ -36,8 +32,7 @@ struct stream {
 
     const struct dialer *dialer;
     const struct stream_events *events;
-    struct evutil_addrinfo *found;
-    const struct evutil_addrinfo *untried;
+    struct connector *connector;
     bool answered;
     int fd;
     SSL *tls;

@@ -4,7 +4,7 @@
 #include <event2/dns_struct.h>
 #include <unistd.h>
 
-#include "redis/resolver.h"
+#include "os/resolver.h"
 #include "support/support.h"
 
 static struct event_base *base;

@@ -1,4 +1,4 @@
-#include "redis/resolver.h"
+#include "os/resolver.h"
 
 #include <stdio.h>
 #include <stdlib.h>

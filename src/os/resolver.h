@@ -1,6 +1,6 @@
 /* Looks host names up without blocking, and notices edits to the hosts file and resolv.conf. */
-#ifndef REDIS_RESOLVER_H
-#define REDIS_RESOLVER_H
+#ifndef OS_RESOLVER_H
+#define OS_RESOLVER_H
 
 #include <event2/event.h>
 #include <event2/util.h>
