@@ -97,3 +97,9 @@ void locks_end_unknown(struct locks *locks, const struct lease_ending *ending)
     changes_note_end(&locks->changes, NULL, ending, false);
     locks->events.recalled(locks->events.context, NULL, ending);
 }
+
+void lease_limit_hold(struct lease *lease, lease_time end)
+{
+    if (lease->terms != NULL && lease->terms->hard_end > end)
+        lease->terms->hard_end = end;
+}
