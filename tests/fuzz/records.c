@@ -95,7 +95,8 @@ static bool copy_changes(struct text text, struct buffer *out)
     return kind != LOGGED_NONSENSE;
 }
 
-/* A position and a leader's record, with a bar between them, must be fit to write as format 2. */
+/* Format 1's position and leader's record, with a bar between. A successor copies from the record.
+ */
 static void convert_format_1(struct text text)
 {
     struct text position_text = text_cut(&text, '|');
@@ -105,9 +106,6 @@ static void convert_format_1(struct text text)
 
     if (!format_1_read(position_text, text, &position, &record))
         return;
-    position_write(&out, &position);
-    REQUIRE(position_read(buffer_text(&out), &position));
-    buffer_clear(&out);
     leader_record_write(&out, &record);
     REQUIRE(leader_record_read(buffer_text(&out), &record));
     buffer_free(&out);
