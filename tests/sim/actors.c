@@ -5,8 +5,6 @@
 #define ACTORS_MAX 7
 
 #define BURST_CONNECTIONS 4
-#define BURST_REQUESTS 100
-#define BURST_TTL (400 * MILLISECOND)
 
 /* How long an actor bears with a daemon that should have answered. */
 #define PATIENCE (2500 * MILLISECOND)
@@ -226,13 +224,20 @@ static struct request prepare_reclaim(struct grant *grant)
     return request;
 }
 
-static void send_astray(const struct request *request)
+static struct daemon *daemon_in_grace(void)
 {
-    struct daemon *daemon = daemon_at(random_below(daemon_count()));
-
     for (host i = 0; i < daemon_count(); i++)
         if (daemon_state(daemon_at(i)) == STORE_GRACE)
-            daemon = daemon_at(i);
+            return daemon_at(i);
+    return NULL;
+}
+
+static void send_astray(const struct request *request)
+{
+    struct daemon *daemon = daemon_in_grace();
+
+    if (daemon == NULL)
+        daemon = daemon_at(random_below(daemon_count()));
 
     struct connection *connection = connection_open(daemon, NULL);
 
@@ -252,9 +257,15 @@ static void deliver_reclaim(void *context)
 {
     const struct request *request = context;
 
+    /* It does most harm in a grace period. */
+    if (daemon_in_grace() == NULL && !winding_down && !one_in(20)) {
+        after(random_between(0, SECOND), deliver_reclaim, context);
+        return;
+    }
     send_astray(request);
     if (one_in(2))
-        after(random_between(0, 2 * SECOND), renew_by_token, request->grant);
+        after(random_between(0, daemons_switchover_time() + 2 * SECOND), renew_by_token,
+              request->grant);
 }
 
 static void reclaim_slowly(struct grant *grant)
@@ -262,7 +273,7 @@ static void reclaim_slowly(struct grant *grant)
     struct request *request = run_allocate(sizeof *request);
 
     *request = prepare_reclaim(grant);
-    after(random_between(0, 8 * SECOND), deliver_reclaim, request);
+    after(random_between(0, 3 * SECOND), deliver_reclaim, request);
 }
 
 static void use_lease(struct actor *actor)
@@ -492,19 +503,18 @@ bool actors_job_survives(void)
            run.now < grant->safe_until;
 }
 
-void actors_burst(struct daemon *daemon)
+void actors_burst(struct daemon *daemon, unsigned requests, duration ttl)
 {
     for (unsigned i = 0; i < BURST_CONNECTIONS; i++) {
         struct connection *connection = connection_open(daemon, NULL);
 
         if (connection == NULL)
             return;
-        for (unsigned j = 0; j < BURST_REQUESTS; j++) {
-            struct attempt *attempt = history_add_attempt(&(struct attempt){.ttl = BURST_TTL});
+        for (unsigned j = 0; j < requests / BURST_CONNECTIONS; j++) {
+            struct attempt *attempt = history_add_attempt(&(struct attempt){.ttl = ttl});
 
-            connection_send(
-                connection,
-                &(struct request){.verb = VERB_ACQUIRE, .attempt = attempt, .ttl = BURST_TTL});
+            connection_send(connection, &(struct request){
+                                            .verb = VERB_ACQUIRE, .attempt = attempt, .ttl = ttl});
         }
         connection_leave(connection, SECOND);
     }

@@ -27,7 +27,7 @@ bool actors_finished(void);
 /* Whether the job still holds the lease that it first took, and has never missed a deadline. */
 bool actors_job_survives(void);
 
-/* Hundreds of requests for free locks reach the daemon at once. */
-void actors_burst(struct daemon *daemon);
+/* So many requests for free locks reach the daemon at once. */
+void actors_burst(struct daemon *daemon, unsigned requests, duration ttl);
 
 #endif

@@ -1,5 +1,6 @@
 # make simulate [SEEDS=10000] [FIRST=1]   runs that many seeds and prints what happened in them
 # make simulate SEED=7 [VERBOSE=1]        tells the story of one
+# make simulate PLOT=name ...             gives every seed that plot
 # make mutants [ONLY=name]                removes one safeguard at a time; a checker must notice
 
 SEEDS ?= 10000
@@ -44,10 +45,11 @@ $(SIM)/simulate: $(SIM_INPUTS)
 .PHONY: simulate mutants
 
 simulate: $(SIM)/simulate
-	@$< $(if $(SEED),-s $(SEED) $(if $(VERBOSE),-v),-f $(FIRST) -n $(SEEDS))
+	@$< $(if $(SEED),-s $(SEED) $(if $(VERBOSE),-v),-f $(FIRST) -n $(SEEDS)) $(if $(PLOT),-p $(PLOT))
 
 mutants: export MUTANT_COMPILE = $(COMPILE) $(SHORT_LOG_FLAGS)
 mutants: export MUTANT_LINK = $(LINK)
 mutants: export MUTANT_INPUTS = $(SIM_INPUTS) $(LIBRARIES)
-mutants: $(SIM_INPUTS)
+mutants: export MUTANT_ORIGINAL = $(SIM)/simulate
+mutants: $(SIM)/simulate
 	@tests/sim/mutants $(BUILD)/mutants $(ONLY)

@@ -2,7 +2,6 @@
 
 #include "checks.h"
 #include "excuses.h"
-#include "truth.h"
 
 static unsigned last_connection;
 static unsigned last_tag;
@@ -107,7 +106,7 @@ static void read_request(struct connection *connection)
     history_arrived(request, daemon_state(daemon));
     excuses_request_arrived(daemon, request);
     client_receive(connection->client, line, daemon_now(daemon));
-    truth_observe(daemon);
+    daemon_observe(daemon);
 }
 
 static void read_connection(struct connection *connection)

@@ -166,7 +166,7 @@ void daemon_start(struct daemon *daemon)
     daemon->service = service_new(&options, &surroundings, &error);
     if (daemon->service == NULL)
         violation("liveness", "daemon%u does not start: %s", daemon->index, error);
-    truth_observe(daemon);
+    daemon_observe(daemon);
     timer_set(&daemon->pass, run.now);
 }
 
@@ -189,7 +189,7 @@ void daemon_kill(struct daemon *daemon)
     timer_cancel(&daemon->pass);
     daemon->service = NULL;
     daemon->frozen = daemon->stopping = false;
-    truth_observe(daemon);
+    daemon_observe(daemon);
 }
 
 void daemon_crash_host(struct daemon *daemon)
@@ -220,11 +220,11 @@ void daemon_revert_directory(struct daemon *daemon, const struct directory_copy 
     evidence_replace(&daemon->evidence, copy->saved);
 }
 
-void daemon_freeze(struct daemon *daemon, duration length)
+void daemon_freeze(struct daemon *daemon)
 {
     daemon->frozen = true;
-    evidence_stall(&daemon->evidence, length);
-    truth_observe(daemon);
+    evidence_freeze(&daemon->evidence, true);
+    daemon_observe(daemon);
 }
 
 void daemon_thaw(struct daemon *daemon)
@@ -233,6 +233,7 @@ void daemon_thaw(struct daemon *daemon)
         return;
     TRACE("daemon%u thaws", daemon->index);
     daemon->frozen = false;
+    evidence_freeze(&daemon->evidence, false);
     daemon->recovered_at = run.now;
     timer_set(&daemon->pass, run.now + random_below(2));
     link_nudge(&daemon->link);
@@ -261,15 +262,23 @@ static void tally_progress(struct daemon *daemon, const struct store_status *sta
     run.tallies[TALLY_COMPACTIONS] += status->compactions - counted->compactions;
     run.tallies[TALLY_REPAIRS] += status->repairs - counted->repairs;
     run.tallies[TALLY_GRACE_PERIODS] += status->grace_periods - counted->grace_periods;
-    if (status->state == STORE_SERVING && counted->state != STORE_SERVING) {
-        daemon->recovered_at = run.now;
+    if (status->state == STORE_SERVING && counted->state != STORE_SERVING)
         tally_proof(status->proof != NULL ? status->proof : "");
-    }
-    if (status->state == STORE_GRACE && counted->state != STORE_GRACE)
-        daemon->recovered_at = daemon->grace_began = run.now;
-    if (status->state == STORE_GRACE || counted->state == STORE_GRACE)
-        daemon->grace_seen = run.now;
     daemon->counted = *status;
+}
+
+void daemon_observe(struct daemon *daemon)
+{
+    enum store_state state = daemon_state(daemon);
+
+    if (state != daemon->observed && (state == STORE_SERVING || state == STORE_GRACE))
+        daemon->recovered_at = run.now;
+    if (state != daemon->observed && state == STORE_GRACE)
+        daemon->grace_began = run.now;
+    if (state == STORE_GRACE || daemon->observed == STORE_GRACE)
+        daemon->grace_seen = run.now;
+    daemon->observed = state;
+    truth_observe(daemon);
 }
 
 void daemon_pass(struct daemon *daemon)
@@ -283,14 +292,14 @@ void daemon_pass(struct daemon *daemon)
 
     if (disk_take_result(&daemon->disk, &saved))
         store_saved(daemon_store(daemon), saved, now);
-    truth_observe(daemon);
+    daemon_observe(daemon);
     connections_read(daemon);
 
     mono_time next = service_tick(daemon->service, now);
 
     store_status(daemon_store(daemon), &status, now);
     tally_progress(daemon, &status);
-    truth_observe(daemon);
+    daemon_observe(daemon);
     if (connections_write(daemon))
         next = now;
     if (status.state == STORE_STOPPED && !daemon->stopping)

@@ -32,6 +32,7 @@ struct daemon {
     bool stopping;
     true_time
         recovered_at; /* when it last thawed, or began to serve or to wait out a grace period */
+    enum store_state observed;
     true_time grace_began;
     true_time grace_seen; /* when it was last in one */
     struct link link;
@@ -80,7 +81,7 @@ void daemon_start(struct daemon *daemon);
 void daemon_stop(struct daemon *daemon);
 void daemon_kill(struct daemon *daemon);
 void daemon_crash_host(struct daemon *daemon);
-void daemon_freeze(struct daemon *daemon, duration length);
+void daemon_freeze(struct daemon *daemon);
 void daemon_thaw(struct daemon *daemon);
 
 struct directory_copy daemon_copy_directory(struct daemon *daemon);
@@ -89,6 +90,9 @@ struct directory_copy daemon_copy_directory(struct daemon *daemon);
  */
 void daemon_replace_directory(struct daemon *daemon, const struct directory_copy *copy);
 void daemon_revert_directory(struct daemon *daemon, const struct directory_copy *copy);
+
+/* Call it whenever its state may have changed, so that no state goes unseen however brief. */
+void daemon_observe(struct daemon *daemon);
 
 /* One turn of its event loop. The daemon may have exited afterwards. */
 void daemon_pass(struct daemon *daemon);

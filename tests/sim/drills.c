@@ -55,7 +55,7 @@ static duration lose_keys(void)
 
 static duration restore_keys(void)
 {
-    fault_restore_in_place();
+    fault_restore_in_place(random_backup());
     return 0;
 }
 

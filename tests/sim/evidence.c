@@ -45,7 +45,7 @@ const struct sighting *evidence_saved(struct evidence *evidence)
 {
     const struct sighting *sighting = evidence->seen;
 
-    if (run.now - SAVE_LAG < evidence->saves_from)
+    if (evidence->frozen || run.now - SAVE_LAG < evidence->saves_from)
         return evidence->saved;
     while (sighting != evidence->saved && sighting->at > run.now - SAVE_LAG)
         sighting = sighting->previous;
@@ -58,9 +58,16 @@ void evidence_stall(struct evidence *evidence, duration length)
     evidence->saves_from = time_max(evidence->saves_from, run.now + length);
 }
 
+void evidence_freeze(struct evidence *evidence, bool frozen)
+{
+    evidence_stall(evidence, 0);
+    evidence->frozen = frozen;
+}
+
 void evidence_replace(struct evidence *evidence, const struct sighting *saved)
 {
     evidence->seen = evidence->saved = saved;
+    evidence->frozen = false;
     evidence->repeats = 0;
 }
 
@@ -88,6 +95,15 @@ bool evidence_has_trace(const struct evidence *evidence)
     return evidence->seen != NULL && evidence->seen->any_serving;
 }
 
+const struct sighting *evidence_last_service(const struct evidence *evidence, unsigned except)
+{
+    const struct sighting *sighting = evidence->seen;
+
+    while (sighting != NULL && (!sighting->commit->serving || sighting->commit->process == except))
+        sighting = sighting->previous;
+    return sighting;
+}
+
 bool evidence_has_max_ttl(const struct evidence *evidence, duration max_ttl, true_time since)
 {
     for (const struct sighting *each = evidence->seen; each != NULL; each = each->previous) {
@@ -97,6 +113,18 @@ bool evidence_has_max_ttl(const struct evidence *evidence, duration max_ttl, tru
             break;
     }
     return false;
+}
+
+unsigned evidence_count(const struct evidence *evidence, unsigned process, true_time from,
+                        true_time until)
+{
+    unsigned found = 0;
+
+    for (const struct sighting *each = evidence->seen; each != NULL && each->at >= from;
+         each = each->previous)
+        found +=
+            each->commit->process == process && each->commit->sent >= from && each->at <= until;
+    return found;
 }
 
 static bool goes_beyond(const struct commit *later, const struct commit *earlier)

@@ -33,7 +33,8 @@ struct evidence {
     const struct sighting *seen;  /* by the running process, or else in its state file */
     const struct sighting *saved; /* what must have reached the file, as last worked out */
     true_time saves_from;         /* it cannot be expected to save before this */
-    true_time trusted_from;       /* earlier sightings are from another daemon or another Redis */
+    bool frozen;
+    true_time trusted_from; /* earlier sightings are from another daemon or another Redis */
 
     /* Since the newest sighting: how often, and when last, it was shown the same again. */
     unsigned repeats;
@@ -42,8 +43,10 @@ struct evidence {
 
 void evidence_show(struct evidence *evidence, const struct dataset *dataset, unsigned process);
 
-/* The process, or its disk, will not work properly for this long. */
+/* Its disk will not work properly for this long. */
 void evidence_stall(struct evidence *evidence, duration length);
+
+void evidence_freeze(struct evidence *evidence, bool frozen);
 
 /* What must be in the state file by now. */
 const struct sighting *evidence_saved(struct evidence *evidence);
@@ -59,8 +62,15 @@ token evidence_highest_token(const struct evidence *evidence);
 /* Whether it knows that the namespace has ever served. */
 bool evidence_has_trace(const struct evidence *evidence);
 
+/* The newest sighting of a commit by a serving process other than `except`, or NULL. */
+const struct sighting *evidence_last_service(const struct evidence *evidence, unsigned except);
+
 /* Whether it has seen a leader with at least this max_ttl, that led at `since` or later. */
 bool evidence_has_max_ttl(const struct evidence *evidence, duration max_ttl, true_time since);
+
+/* How many commits it has been shown that this process sent between these times. */
+unsigned evidence_count(const struct evidence *evidence, unsigned process, true_time from,
+                        true_time until);
 
 /* Whether it has seen that more than heartbeats followed this commit. */
 bool evidence_goes_beyond(const struct evidence *evidence, const struct commit *commit);

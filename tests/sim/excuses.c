@@ -4,13 +4,16 @@
 #define READS_TO_SPEAK 4
 #define TIME_TO_SPEAK (600 * MILLISECOND)
 
+/* Or once it has seen this many commits of their leader. */
+#define COMMITS_TO_SPEAK 6
+
 /* What is followed of each daemon's process. A spell is an unbroken time in one state. */
 struct watch {
     unsigned process;
     enum store_state state;
     true_time spell_began;
-    true_time served_until; /* zero if it has never served */
-    bool token_arrived;     /* during this spell of grace */
+    true_time began_to_serve; /* the last time; zero if it never has */
+    bool token_arrived;       /* during this spell of grace */
 
     unsigned orders;  /* unanswered RESUMEs, and INITs that may rightly be obeyed */
     enum tally order; /* the excuse that goes with the latest */
@@ -18,6 +21,7 @@ struct watch {
     /* Another daemon has gone ahead without regard for this one. */
     enum tally bypassed;
     true_time bypassed_at;
+    unsigned bypassed_by;
 };
 
 /* A daemon set out without Redis's help, and knew of no token above this one. */
@@ -44,6 +48,7 @@ static void put_at_risk(struct grant *grant, enum tally excuse)
         return;
     TRACE_AT(TRACE_TRAFFIC, "the lease of a%u is at risk", grant->attempt->number);
     grant->excuse = excuse;
+    grant->at_risk_since = run.now;
 }
 
 static void put_at_risk_since(true_time since, enum tally excuse)
@@ -61,17 +66,18 @@ static void note_fresh_start(const struct evidence *evidence)
     state.fresh_starts = start;
 }
 
-static void bypass(struct watch *watch, enum tally excuse)
+static void bypass(struct watch *watch, const struct daemon *by, enum tally excuse)
 {
     watch->bypassed = excuse;
     watch->bypassed_at = run.now;
+    watch->bypassed_by = by->process;
 }
 
 static void bypass_others(const struct daemon *daemon, enum tally excuse)
 {
     for (host other = 0; other < daemon_count(); other++)
         if (other != daemon->index)
-            bypass(&state.watches[other], excuse);
+            bypass(&state.watches[other], daemon, excuse);
 }
 
 /* RESUME, INIT or an instant start. What was reclaimed in the grace period must survive it. */
@@ -104,12 +110,36 @@ static void begin_grace(const struct daemon *daemon)
             put_at_risk(grant, TALLY_EXCUSED_MAX_TTL);
     for (host other = 0; other < daemon_count(); other++) {
         struct watch *watch = &state.watches[other];
-        true_time led = watch->state == STORE_GRACE ? run.now : watch->served_until;
+        const struct sighting *last = daemon_at(other)->evidence.seen;
 
-        if (led > 0 && !knows_max_ttl(daemon, daemon_at(other)->max_ttl, led))
-            bypass(watch, TALLY_EXCUSED_MAX_TTL);
+        if (last != NULL && !knows_max_ttl(daemon, daemon_at(other)->max_ttl, last->at))
+            bypass(watch, daemon, TALLY_EXCUSED_MAX_TTL);
     }
     note_fresh_start(&daemon->evidence);
+}
+
+/* Whether `other` has followed this spell of grace for long enough to be heard. */
+static bool has_attended(const struct daemon *other, const struct watch *watch)
+{
+    const struct evidence *evidence = &other->evidence;
+
+    return other->process != watch->process && evidence->saves_from < watch->spell_began &&
+           evidence_count(evidence, watch->process, watch->spell_began, run.now - TIME_TO_SPEAK) >=
+               COMMITS_TO_SPEAK;
+}
+
+/* A longer max_ttl is no excuse after all, if a survivor that knew of it has turned up. */
+static void end_grace(const struct watch *watch)
+{
+    for (host i = 0; i < daemon_count(); i++) {
+        if (!has_attended(daemon_at(i), watch))
+            continue;
+        for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
+            if (grant->excuse == TALLY_EXCUSED_MAX_TTL &&
+                grant->at_risk_since == watch->spell_began &&
+                knows_max_ttl(daemon_at(i), grant->longest.max_ttl, grant->longest.at))
+                grant->excuse = NO_EXCUSE;
+    }
 }
 
 static bool others_served_since(const struct daemon *daemon, true_time since)
@@ -121,13 +151,25 @@ static bool others_served_since(const struct daemon *daemon, true_time since)
 }
 
 /*
- * A daemon may go on from memory within max_ttl of its last commit, because no grace period is that
- * short. If one was cut short after all, it cannot know what was granted next.
+ * A daemon may rely on the last service that it knows of for max_ttl, because no grace period is
+ * that short. If one was cut short after all, it cannot know what was granted next.
  */
 static void return_to_service(const struct daemon *daemon, const struct watch *watch)
 {
-    if (watch->bypassed == NO_EXCUSE || watch->bypassed_at < watch->served_until - ANSWER_TIME ||
-        watch->served_until == 0 || run.now - watch->served_until > daemon->max_ttl ||
+    if (watch->bypassed == NO_EXCUSE)
+        return;
+
+    const struct sighting *last = evidence_last_service(&daemon->evidence, watch->bypassed_by);
+    true_time known_until = time_max(last != NULL ? last->at : 0, watch->began_to_serve);
+
+    /* A former leader may take the other's record for an old one, if the other's clock is behind.
+     */
+    bool has_followed =
+        watch->began_to_serve == 0 && last != evidence_last_service(&daemon->evidence, 0);
+
+    if (known_until == 0 || has_followed ||
+        known_until > watch->bypassed_at + daemons_switchover_time() + ANSWER_TIME ||
+        run.now - known_until > daemon->max_ttl + ANSWER_TIME ||
         !others_served_since(daemon, watch->bypassed_at))
         return;
     TRACE("EXCUSE: daemon%u returns, and may not know that it was bypassed", daemon->index);
@@ -144,10 +186,10 @@ void excuses_observe(const struct daemon *daemon)
 
     if (watch->process != daemon->process)
         *watch = (struct watch){.process = daemon->process, .state = STORE_WAITING};
-    if (now == STORE_SERVING && watch->state == now)
-        watch->served_until = run.now;
     if (watch->state == now)
         return;
+    if (watch->state == STORE_GRACE && now == STORE_WAITING)
+        end_grace(watch);
     if (watch->state == STORE_GRACE && watch->orders > 0)
         skip_grace(daemon, watch->spell_began, watch->order);
     if (now == STORE_GRACE)
@@ -156,7 +198,7 @@ void excuses_observe(const struct daemon *daemon)
         if (daemon->local && watch->state != STORE_GRACE && !evidence_has_trace(&daemon->evidence))
             skip_grace(daemon, run.now, TALLY_EXCUSED_INSTANT_START);
         return_to_service(daemon, watch);
-        watch->served_until = run.now;
+        watch->began_to_serve = run.now;
     }
     watch->state = now;
     watch->spell_began = run.now;

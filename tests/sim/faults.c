@@ -18,6 +18,7 @@ struct cut {
 struct recovery {
     void (*act)(void *subject);
     void *subject;
+    bool is_made;
 };
 
 static struct fault_setup setup;
@@ -54,24 +55,31 @@ bool faults_have_passed(void)
     return unrecovered == 0;
 }
 
-static void recover(void *context)
+void fault_end(struct recovery *recovery)
 {
-    const struct recovery *recovery = context;
-
+    if (recovery == NULL || recovery->is_made)
+        return;
+    recovery->is_made = true;
     recovery->act(recovery->subject);
     unrecovered--;
 }
 
-static void recover_after(duration length, void (*act)(void *subject), void *subject)
+static void recover(void *context)
+{
+    fault_end(context);
+}
+
+static struct recovery *recover_after(duration length, void (*act)(void *subject), void *subject)
 {
     if (length == FOREVER)
-        return;
+        return NULL;
 
     struct recovery *recovery = run_allocate(sizeof *recovery);
 
-    *recovery = (struct recovery){act, subject};
+    *recovery = (struct recovery){act, subject, false};
     unrecovered++;
     after(length, recover, recovery);
+    return recovery;
 }
 
 /* Daemons */
@@ -133,13 +141,13 @@ static void thaw_daemon(void *subject)
     daemon_thaw(subject);
 }
 
-void fault_freeze(struct daemon *daemon, duration length)
+struct recovery *fault_freeze(struct daemon *daemon, duration length)
 {
     if (daemon->service == NULL)
-        return;
+        return NULL;
     TRACE("FAULT: daemon%u freezes", daemon->index);
-    daemon_freeze(daemon, length);
-    recover_after(length, thaw_daemon, daemon);
+    daemon_freeze(daemon);
+    return recover_after(length, thaw_daemon, daemon);
 }
 
 void fault_crash_host(struct daemon *daemon, duration length)
@@ -222,7 +230,7 @@ static const char *host_names(host_set hosts, char names[HOST_COUNT * 12])
     return names;
 }
 
-void fault_cut(host_set these, host_set those, duration length)
+struct recovery *fault_cut(host_set these, host_set those, duration length)
 {
     struct cut *cut = run_allocate(sizeof *cut);
     char names[2][HOST_COUNT * 12];
@@ -237,7 +245,7 @@ void fault_cut(host_set these, host_set those, duration length)
     *cut = (struct cut){these, those};
     network_cut(these, those);
     nodes_changed();
-    recover_after(length, mend, cut);
+    return recover_after(length, mend, cut);
 }
 
 void fault_trouble_link(void)
@@ -418,10 +426,10 @@ const struct dataset *random_backup(void)
     return data;
 }
 
-void fault_restore_in_place(void)
+void fault_restore_in_place(const struct dataset *data)
 {
     TRACE("FAULT: redis%u has its keys restored from a backup", named_primary()->index);
-    overwrite(KEY_BOTH, truth_disguise(random_backup()));
+    overwrite(KEY_BOTH, truth_disguise(data));
 }
 
 void fault_restart_from(const struct dataset *disk)
@@ -485,7 +493,7 @@ void fault_revert_everything(void)
     if (setup.private_redis)
         fault_restart_from(backup.data);
     else
-        overwrite(KEY_BOTH, truth_disguise(backup.data));
+        fault_restore_in_place(backup.data);
 }
 
 /* Only its state file can tell a daemon that the Redis it returns to has missed something. */

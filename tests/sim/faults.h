@@ -25,17 +25,20 @@ struct daemon *random_daemon(void);
 /* Each of these passes after `length`, which may be FOREVER. */
 void fault_kill(struct daemon *daemon, duration length);
 void fault_stop(struct daemon *daemon, duration length);
-void fault_freeze(struct daemon *daemon, duration length);
 void fault_crash_host(struct daemon *daemon, duration length);
 void fault_lose_state(struct daemon *daemon, duration length);
 void fault_fail_disk(struct daemon *daemon, duration length);
 void fault_slow_disk(struct daemon *daemon, duration length);
-void fault_cut(host_set these, host_set those, duration length);
 void fault_kill_redis(struct node *node, duration length);
 void fault_stop_redis(struct node *node, duration length);
 void fault_slow_redis(struct node *node, duration length);
 void fault_refuse_writes(struct node *node, duration length);
 void fault_fill_redis(struct node *node, duration length);
+
+/* These two can be ended sooner, by what they return. That may be NULL. */
+struct recovery *fault_freeze(struct daemon *daemon, duration length);
+struct recovery *fault_cut(host_set these, host_set those, duration length);
+void fault_end(struct recovery *recovery);
 
 /* Leaves it so little room that Picket's own data may use that up. */
 void fault_squeeze_redis(struct node *node, duration length);
@@ -57,7 +60,7 @@ void fault_drop_connections(struct node *node);
 void fault_promote(struct node *node);
 void fault_evict(enum redis_key keys);
 void fault_damage_log(void);
-void fault_restore_in_place(void);
+void fault_restore_in_place(const struct dataset *data);
 void fault_restart_from(const struct dataset *disk);
 void fault_step_wall_clock(void);
 

@@ -74,8 +74,9 @@ struct grant {
         duration max_ttl;
     } longest;
 
-    /* These four belong to excuses.c. */
+    /* These five belong to excuses.c. */
     enum tally excuse;
+    true_time at_risk_since;
     true_time told_at;
     true_time promised_at;
     unsigned promised_by;

@@ -216,6 +216,7 @@ static void send_call(void *context, const struct store_call *call)
 
     if (call->write_count / 2 + call->delete_count > CALL_CHANGES_MAX + 4)
         violation("link", "a call has too many changes");
+    daemon_observe(link->daemon);
     message->stamp = truth_sending(link->daemon, call);
     message->call = *call;
     message->call.position.value = run_copy(call->position.value);
@@ -296,7 +297,7 @@ static void deliver_replies(struct link *link)
             message->reply.acks >= message->call.acks)
             truth_acknowledged(&message->stamp, message->seen);
         store_called(daemon_store(daemon), &message->reply, daemon_now(daemon));
-        truth_observe(daemon);
+        daemon_observe(daemon);
     }
 }
 

@@ -9,7 +9,8 @@
 
 static const char usage[] =
     "usage: simulate [-f FIRST] [-n COUNT] [-k]   run COUNT seeds; -k goes on after a failure\n"
-    "       simulate -s SEED [-v]                 trace one seed; -v adds every call to Redis\n";
+    "       simulate -s SEED [-v]                 trace one seed; -v adds every call to Redis\n"
+    "       either with -p PLOT                   give every seed this plot of plots.c\n";
 
 static const char *const tally_names[TALLY_COUNT] = {
     [TALLY_STEPS] = "steps",
@@ -51,6 +52,7 @@ struct summary {
     duration slowest[DRILL_COUNT];
 };
 
+static const struct plot *plot;
 static volatile uint64_t current_seed;
 
 static void name_the_seed(int signal_number)
@@ -105,7 +107,7 @@ static int run_seeds(uint64_t first, uint64_t seeds, bool keep_going, enum trace
     while (summary.seeds < seeds && (keep_going || summary.failures == 0)) {
         current_seed = first + summary.seeds;
 
-        struct result result = simulate(current_seed, level, stdout);
+        struct result result = simulate(current_seed, plot, level, stdout);
 
         add_up(&summary, &result);
         if (result.broken_rule != NULL)
@@ -130,6 +132,14 @@ static uint64_t number_argument(void)
     exit(2);
 }
 
+static const struct plot *plot_argument(void)
+{
+    if (plot_named(optarg) != NULL)
+        return plot_named(optarg);
+    fprintf(stderr, "simulate: there is no plot \"%s\"\n", optarg);
+    exit(2);
+}
+
 int main(int argc, char **argv)
 {
     uint64_t first = 1;
@@ -142,11 +152,13 @@ int main(int argc, char **argv)
     /* Or every seed would return its memory to the kernel, and the next fault it in again. */
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    while ((option = getopt(argc, argv, "f:n:s:kv")) != -1 && option != '?') {
+    while ((option = getopt(argc, argv, "f:n:s:p:kv")) != -1 && option != '?') {
         if (option == 'f' || option == 's')
             first = number_argument();
         if (option == 'n')
             seeds = number_argument();
+        if (option == 'p')
+            plot = plot_argument();
         if (option == 'v')
             level = TRACE_TRAFFIC;
         traces |= option == 's';

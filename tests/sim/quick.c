@@ -6,7 +6,7 @@
 
 static struct result expect_to_pass(uint64_t seed)
 {
-    struct result result = simulate(seed, TRACE_NOTHING, NULL);
+    struct result result = simulate(seed, NULL, TRACE_NOTHING, NULL);
 
     ck_assert_msg(result.broken_rule == NULL, "`make simulate SEED=%" PRIu64 "` breaks %s: %s",
                   seed, result.broken_rule, result.failure);
@@ -34,7 +34,7 @@ static const char *trace_of(uint64_t seed)
     FILE *file = fopen(path, "w");
 
     ck_assert_ptr_nonnull(file);
-    simulate(seed, TRACE_TRAFFIC, file);
+    simulate(seed, NULL, TRACE_TRAFFIC, file);
     ck_assert_int_eq(fclose(file), 0);
     return read_whole_file(path);
 }
@@ -48,7 +48,7 @@ START_TEST(a_seed_replays_exactly)
         assert_contains(first, "ACQUIRE");
         ck_assert(strcmp(first, trace_of(seed + 1)) != 0);
         ck_assert(strcmp(first, trace_of(seed)) == 0);
-        ck_assert_uint_eq(simulate(seed, TRACE_NOTHING, NULL).tallies[TALLY_STEPS], steps);
+        ck_assert_uint_eq(simulate(seed, NULL, TRACE_NOTHING, NULL).tallies[TALLY_STEPS], steps);
     }
 }
 END_TEST

@@ -3,6 +3,7 @@
 #include "actors.h"
 #include "faults.h"
 #include "operator.h"
+#include "plots.h"
 
 #define LONGEST_FAULT (8 * SECOND)
 #define STEPS_MAX 5
@@ -22,7 +23,7 @@ struct step {
     duration longest_pause; /* before the next step */
 };
 
-/* One fault, or a plot: several in the order that a safeguard exists for. */
+/* One fault, or a sequence of several that belong together. */
 struct kind {
     enum need need;
     struct step steps[STEPS_MAX + 1];
@@ -80,6 +81,11 @@ static void isolate(struct daemon *daemon, duration length)
     fault_cut(1U << daemon->index, one_in(4) ? random_hosts() : ALL_HOSTS, length);
 }
 
+static void freeze(struct daemon *daemon, duration length)
+{
+    fault_freeze(daemon, length);
+}
+
 static void kill_daemon(void)
 {
     hit_daemon(fault_kill, random_downtime());
@@ -92,7 +98,7 @@ static void stop_daemon(void)
 
 static void freeze_daemon(void)
 {
-    hit_daemon(fault_freeze, random_length());
+    hit_daemon(freeze, random_length());
 }
 
 static void isolate_daemon(void)
@@ -132,7 +138,7 @@ static void signal_again(void)
 static void burst(void)
 {
     if (one_in(4))
-        actors_burst(likely_leader());
+        actors_burst(likely_leader(), 400, 400 * MILLISECOND);
 }
 
 static void kill_every_daemon(void)
@@ -207,6 +213,11 @@ static void evict(void)
     fault_evict(one_in(2) ? KEY_COUNTER : KEY_STATE);
 }
 
+static void restore_in_place(void)
+{
+    fault_restore_in_place(random_backup());
+}
+
 static void restart_with_less(void)
 {
     fault_restart_from(one_in(3) ? &empty_dataset : random_backup());
@@ -217,11 +228,11 @@ static void give_order(void)
     (one_in(2) ? operator_resume : operator_init)();
 }
 
-/* The steps of plots */
+/* The steps of sequences */
 
 static void lose_data(void)
 {
-    static void (*const ways[])(void) = {flush, evict, fault_restore_in_place, restart_with_less,
+    static void (*const ways[])(void) = {flush, evict, restore_in_place, restart_with_less,
                                          restart_with_less};
 
     if (best_replica() != NULL && one_in(2))
@@ -235,13 +246,13 @@ static void stall_leader(void)
     struct daemon *leader = likely_leader();
     duration length = random_between(SECOND, 6 * SECOND);
 
-    (one_in(2) ? fault_freeze : isolate)(leader, length);
+    (one_in(2) ? freeze : isolate)(leader, length);
 }
 
 static void lose_leader(void)
 {
-    static void (*const ways[])(struct daemon *, duration) = {fault_kill, fault_crash_host,
-                                                              fault_freeze, isolate};
+    static void (*const ways[])(struct daemon *, duration) = {fault_kill, fault_crash_host, freeze,
+                                                              isolate};
     struct daemon *leader = likely_leader();
     duration length = long_length();
 
@@ -356,18 +367,16 @@ static const struct kind faults[] = {
     {NEEDS_REPLICAS, {{kill_primary, 2 * SECOND}, {promote, 0}}},
     {NEEDS_NOTHING, {{flush, 0}}},
     {NEEDS_NOTHING, {{evict, 0}}},
-    {NEEDS_NOTHING, {{fault_restore_in_place, 0}}},
+    {NEEDS_NOTHING, {{restore_in_place, 0}}},
     {NEEDS_NOTHING, {{restart_with_less, 0}}},
     {NEEDS_NOTHING, {{give_order, 0}}},
 };
 
-static const struct kind plots[] = {
+static const struct kind sequences[] = {
     {NEEDS_NOTHING, {{kill_primary, SECOND}, {stop_daemon, 2 * SECOND}, {signal_again, 0}}},
     {NEEDS_NOTHING, {{fault_take_backup, 3 * SECOND}, {fault_revert_everything, 0}}},
-    {NEEDS_ONE_REDIS, {{fault_move, 12 * SECOND}, {fault_move, 0}}},
     {NEEDS_NOTHING, {{lose_everything, 3 * SECOND}, {give_order, 0}}},
     {NEEDS_NOTHING, {{lose_everything, 5 * SECOND}, {lose_data, 0}}},
-    {NEEDS_NOTHING, {{fault_damage_log, 100 * MILLISECOND}, {restart_leader, 0}}},
     {NEEDS_NOTHING, {{stop_every_daemon, SECOND}, {stop_redis, 0}}},
     {NEEDS_NOTHING, {{kill_every_daemon, MILLISECOND}, {lose_data, 0}}},
     {NEEDS_REPLICAS, {{kill_daemon, MILLISECOND}, {kill_primary, SECOND}, {promote, 0}}},
@@ -395,7 +404,7 @@ static const struct kind plots[] = {
 };
 
 /* Rare, since it takes minutes: long enough for nodes to be dropped from the record. */
-static const struct kind slow_plots[] = {
+static const struct kind slow_sequences[] = {
     {NEEDS_REPLICAS, {{strand_replicas, 100 * SECOND}, {lose_leader, MILLISECOND}, {lose_data, 0}}},
 };
 
@@ -441,7 +450,7 @@ static void plan_next_kind(void)
 
 static void take_step(void *context)
 {
-    if (storm.remaining == 0 && faults_have_passed()) {
+    if (storm.remaining == 0 && plot_is_over() && faults_have_passed()) {
         storm.over(context);
         return;
     }
@@ -468,31 +477,35 @@ void storm_notice_write(const struct daemon *daemon, const struct store_call *ca
     bool is_delicate =
         daemon_state(daemon) != STORE_SERVING || call->wipe || call->delete_count > 0;
 
+    plot_notice_write();
     if (!storm.lies_in_wait || !(is_delicate && one_in(3)))
         return;
     storm.lies_in_wait = false;
     timer_set(&storm.timer, run.now + random_between(0, 6 * network_delay()));
 }
 
-void storm_begin(bool wanted, bool private_redis, void (*over)(void *context))
+void storm_begin(enum storm_force force, bool private_redis, void (*over)(void *context))
 {
     memset(&storm, 0, sizeof storm);
-    if (!wanted)
+    if (force == STORM_NONE)
         return;
     storm.private_redis = private_redis;
     storm.over = over;
 
     /* A few kinds at a time meet each other, and themselves, more often than all at once do. */
-    if (is_met(NEEDS_MAJORITY) && one_in(100)) {
-        choose_kinds(slow_plots, COUNT_OF(slow_plots), 1);
+    if (force != STORM_FULL) {
+        choose_kinds(faults, COUNT_OF(faults), 3);
+        storm.remaining = force == STORM_LIGHT ? 1 + random_below(5) : 0;
+    } else if (is_met(NEEDS_MAJORITY) && one_in(100)) {
+        choose_kinds(slow_sequences, COUNT_OF(slow_sequences), 1);
         storm.remaining = 1;
     } else if (one_in(2)) {
-        choose_kinds(plots, COUNT_OF(plots), 2);
+        choose_kinds(sequences, COUNT_OF(sequences), 2);
         choose_kinds(faults, COUNT_OF(faults), random_below(3));
         storm.remaining = 1 + random_below(4);
     } else {
         choose_kinds(faults, COUNT_OF(faults), 2 + random_below(KINDS_MAX - 2));
-        choose_kinds(plots, COUNT_OF(plots), random_below(2));
+        choose_kinds(sequences, COUNT_OF(sequences), random_below(2));
         storm.remaining = (unsigned)random_scale(2, 20) - 1;
     }
     timer_init(&storm.timer, take_step, NULL);

@@ -35,7 +35,6 @@ void truth_begin(void)
 
 struct stamp truth_sending(struct daemon *daemon, const struct store_call *call)
 {
-    truth_observe(daemon);
     return (struct stamp){
         .daemon = daemon,
         .commit = {.sent = run.now,
@@ -54,8 +53,10 @@ void truth_written(const struct dataset *before, struct dataset *after, const st
     if (text_equal(dataset_get(before, TEXT(FIELD_POSITION)),
                    dataset_get(after, TEXT(FIELD_POSITION))))
         return;
-    if (before->provenance.disguised && base != NULL && base != truth.last_commit)
+    if (before->provenance.disguised && base != NULL && base != truth.last_commit) {
         excuses_commit_on_backup(stamp->daemon, &stamp->evidence, base);
+        truth.recovering = true;
+    }
 
     struct commit *commit = run_allocate(sizeof *commit);
 

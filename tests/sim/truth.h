@@ -40,7 +40,8 @@ led_time truth_led_time(void);
 /* No later than the led time at a past moment, even once the present gap has been deducted. */
 led_time truth_led_time_at(true_time moment);
 
-/* When service last went on after a grace period, or from memory: both may hold names back. */
+/* When service last went on after a grace period, a restore or from memory: each may hold names
+ * back. */
 led_time truth_last_recovery(void);
 
 /* Each of these is -FOREVER until it first happens. */

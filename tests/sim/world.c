@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "actors.h"
+#include "auditor.h"
 #include "connections.h"
 #include "excuses.h"
 #include "faults.h"
@@ -44,6 +45,7 @@ static const char *const persistence_names[] = {
 
 static struct {
     const struct drill *drill;
+    const struct plot *plot;
     bool is_stormy;
     true_time drill_began;
     true_time calm_since;
@@ -78,6 +80,7 @@ static void await_service(void *context)
     if (truth_last_service() > world.calm_since + SECOND) {
         TRACE("service is back; each client takes one last lock");
         actors_wind_down();
+        auditor_finish();
         watch_wind_down(context);
     } else if (run.now - world.calm_since < SERVICE_LIMIT) {
         after(LOOK_INTERVAL, await_service, context);
@@ -164,11 +167,17 @@ static void take_snapshot(void *context)
 static const struct layout *choose_topology(void)
 {
     unsigned least = world.drill != NULL ? world.drill->least_nodes : 0;
+    unsigned most = NODES_MAX;
 
+    if (world.plot != NULL) {
+        least = world.plot->least_nodes;
+        most = world.plot->most_nodes;
+    }
     for (;;) {
         const struct layout *layout = &layouts[random_below(COUNT_OF(layouts))];
+        unsigned nodes = layout->private_redis ? 0 : layout->nodes;
 
-        if ((layout->private_redis ? 0 : layout->nodes) >= least)
+        if (nodes >= least && nodes <= most)
             return layout;
     }
 }
@@ -200,6 +209,8 @@ static struct daemon_setup choose_daemons(const struct layout *layout)
 
     if (!layout->private_redis)
         setup.count = one_in(5) ? least : 2 + random_below(DAEMONS_MAX - 1);
+    if (!layout->private_redis && world.plot != NULL)
+        setup.count = (unsigned)random_between(world.plot->least_daemons, world.plot->most_daemons);
     if (!layout->private_redis)
         setup.switchover_time = one_in(4) && !has_job() ? 3 * SECOND : SECOND;
     if (setup.switchover_time > SECOND && world.drill == NULL && one_in(4))
@@ -226,7 +237,7 @@ static void launch_daemons(bool varies_max_ttl)
 
     for (unsigned i = 0; i < daemon_count(); i++) {
         struct daemon *daemon = daemon_at(i);
-        bool is_late = i > 0 && world.is_stormy && one_in(4);
+        bool is_late = i > 0 && world.is_stormy && world.plot == NULL && one_in(4);
 
         daemon->max_ttl = varies_max_ttl ? random_max_ttl() : max_ttl;
         daemon_step_wall_clock(daemon, random_between(-skew, skew));
@@ -254,13 +265,22 @@ static void launch_actors(bool calm)
     actors_begin(&workload);
 }
 
-static void build(void)
+static enum storm_force choose_force(void)
+{
+    if (world.plot != NULL)
+        return one_in(2) ? STORM_STILL : STORM_LIGHT;
+    return world.is_stormy ? STORM_FULL : STORM_NONE;
+}
+
+static void build(const struct plot *plot)
 {
     unsigned roll = random_below(100);
-    bool calm = roll < 3;
+    bool calm = plot == NULL && roll < 3;
 
     memset(&world, 0, sizeof world);
-    if (!calm && roll < 15)
+    if (plot != NULL || roll >= 70)
+        world.plot = plot != NULL ? plot : plot_random();
+    else if (!calm && roll < 15)
         world.drill = &drills[random_below(DRILL_COUNT)];
 
     const struct layout *layout = choose_topology();
@@ -272,11 +292,14 @@ static void build(void)
     struct fault_setup faults = {
         .private_redis = layout->private_redis,
         .syncs_every_write = redis.persistence == PERSIST_EVERY_WRITE && redis.shows_config,
-        .least_max_ttl = world.drill != NULL ? DRILL_MAX_TTL : 0,
+        .least_max_ttl =
+            world.drill != NULL || (world.plot != NULL && !one_in(4)) ? DRILL_MAX_TTL : 0,
     };
 
     TRACE("%u daemons and %s, which %s; latency %.6f s", daemons.count, layout->name,
           persistence_names[redis.persistence], SECONDS(latency));
+    if (world.plot != NULL)
+        TRACE("the plot is %s", world.plot->name);
     faults.varies_max_ttl = !has_job() && one_in(3);
     world.is_stormy = !calm && world.drill == NULL;
     truth_begin();
@@ -290,7 +313,9 @@ static void build(void)
     faults_begin(&faults);
     launch_daemons(faults.varies_max_ttl);
     launch_actors(calm);
-    storm_begin(world.is_stormy, layout->private_redis, calm_down);
+    auditor_begin(world.plot != NULL || one_in(3));
+    plot_begin(world.plot);
+    storm_begin(choose_force(), layout->private_redis, calm_down);
     if (!world.is_stormy || !one_in(20))
         operator_attend_first_start();
     if (!world.is_stormy)
@@ -299,10 +324,10 @@ static void build(void)
         take_snapshot(NULL);
 }
 
-struct result simulate(uint64_t seed, enum trace_level level, FILE *trace)
+struct result simulate(uint64_t seed, const struct plot *plot, enum trace_level level, FILE *trace)
 {
     run_begin(seed, level, trace);
-    build();
+    build(plot);
     run_timers();
     if (!world.is_stormy && truth_last_grace() > world.grace_allowed_until)
         violation("fault table", "%s: there was a grace period",

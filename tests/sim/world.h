@@ -6,7 +6,7 @@
 #define SIM_WORLD_H
 
 #include "drills.h"
-#include "run.h"
+#include "plots.h"
 
 struct result {
     const char *broken_rule; /* NULL if the run passed */
@@ -17,6 +17,7 @@ struct result {
     uint64_t tallies[TALLY_COUNT];
 };
 
-struct result simulate(uint64_t seed, enum trace_level level, FILE *trace);
+/* The seed decides whether there is a plot, and which, unless one is given. */
+struct result simulate(uint64_t seed, const struct plot *plot, enum trace_level level, FILE *trace);
 
 #endif
