@@ -57,16 +57,24 @@ static void check_ended_leases(struct connection *connection)
             connection_send(connection, &(struct request){.verb = VERB_CHECK, .grant = grant});
 }
 
+static duration ttl_to_send(const struct attempt *attempt)
+{
+    return attempt->has_default_ttl ? 0 : attempt->ttl;
+}
+
 /* One that it replaces is left to run out. */
 static void take_lease(struct connection *connection, unsigned place)
 {
     duration most = connection->daemon->max_ttl;
     duration ttl = one_in(2) ? most : random_between(100, most / MILLISECOND) * MILLISECOND;
+    struct attempt wish = {.ttl = ttl};
 
-    auditor.leases[place] = history_add_attempt(&(struct attempt){.ttl = ttl});
-    connection_send(
-        connection,
-        &(struct request){.verb = VERB_ACQUIRE, .attempt = auditor.leases[place], .ttl = ttl});
+    if (one_in(4))
+        wish = (struct attempt){.ttl = LONGEST_TTL, .has_default_ttl = true};
+    auditor.leases[place] = history_add_attempt(&wish);
+    connection_send(connection, &(struct request){.verb = VERB_ACQUIRE,
+                                                  .attempt = auditor.leases[place],
+                                                  .ttl = ttl_to_send(&wish)});
 }
 
 static void renew_for_long(struct connection *connection, struct grant *grant)
@@ -109,9 +117,9 @@ static void visit_in_grace(struct visit *visit)
         if (grant == NULL || (grant->promised_at > connection->daemon->grace_began && !one_in(4)))
             continue;
         grant->reclaims++;
-        connection_send(
-            connection,
-            &(struct request){.verb = VERB_RECLAIM, .grant = grant, .ttl = grant->attempt->ttl});
+        connection_send(connection, &(struct request){.verb = VERB_RECLAIM,
+                                                      .grant = grant,
+                                                      .ttl = ttl_to_send(grant->attempt)});
         if (one_in(2))
             renew_for_long(connection, grant);
     }

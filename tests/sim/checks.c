@@ -137,6 +137,16 @@ static bool is_still_kept(const struct grant *grant, const struct request *reque
            truth_last_grace() < grant->kept_since;
 }
 
+/* The higher token wins a conflict of reclaims, even where a wall clock has put it out of order. */
+static bool is_excusably_displaced(const struct grant *grant)
+{
+    for (const struct grant *older = grant->previous; older != NULL; older = older->previous)
+        if (older->reclaims > 0 && older->token > grant->token && conflict(older, grant) &&
+            excuses_token_order(older, grant))
+            return true;
+    return false;
+}
+
 static void check_not_early(const struct grant *grant, const struct request *request)
 {
     if (grant->revoked || grant->let_go != FOREVER)
@@ -146,7 +156,7 @@ static void check_not_early(const struct grant *grant, const struct request *req
     if (request->verb == VERB_RECLAIM &&
         excuses_refused_reclaim(request->connection->daemon, grant))
         return;
-    if (!excuses_loss(grant))
+    if (!excuses_loss(grant) && !is_excusably_displaced(grant))
         violation("G3", "a%u lost its lock early; it was told %.6f", grant->attempt->number,
                   SECONDS(grant->safe_until));
 }

@@ -160,6 +160,7 @@ void daemon_start(struct daemon *daemon)
     const char *error = NULL;
 
     TRACE("daemon%u starts, with max_ttl %.3f s", daemon->index, SECONDS(daemon->max_ttl));
+    options.default_ttl /= 1 + random_below(2) * 3;
     options.hash_key.bytes[0] = (unsigned char)random_bits();
     daemon->process = ++last_process;
     daemon->counted = (struct store_status){0};

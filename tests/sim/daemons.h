@@ -11,6 +11,9 @@
 
 #define MILLION 1000000
 
+/* No daemon is given a longer max_ttl. */
+#define LONGEST_TTL (8 * SECOND)
+
 struct daemon {
     host index;
     char address[24];

@@ -24,7 +24,8 @@ struct attempt {
     unsigned name_set;   /* one bit for each */
     enum lock_kind kind;
     unsigned limit;
-    duration ttl;
+    duration ttl; /* or if it leaves that to the daemon, the most that it can be */
+    bool has_default_ttl;
     duration max_hold;
     bool has_id;
 

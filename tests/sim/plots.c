@@ -362,7 +362,7 @@ static const struct plot plots[] = {
         THEN(stall_first),
         AWAIT(start_rivals, rival_leads, 200, 3000),
         AWAIT(erase_rivals, first_leads, 0, 500),
-        THEN(perhaps_restart_leader)}},
+        PAUSE(perhaps_restart_leader, 0, 5000)}},
 
     /* The same, but it sits out its grace period first. */
     {"patient-newcomer", 2, 2, 1, 2, 2, {

@@ -17,7 +17,7 @@
 #define IDLE_BYTES 8192
 
 /* Long enough for a job that renews every sixth of it to outlast the start of a grace period. */
-#define JOB_TTL (8 * SECOND)
+#define JOB_TTL LONGEST_TTL
 
 /* After the last fault: late calls, a takeover and a proof, then the longest grace period. */
 #define SERVICE_LIMIT (25 * SECOND)
