@@ -127,8 +127,8 @@ struct outcome locks_reclaim(struct locks *locks, const struct lock_request *req
 void locks_mark_reclaimed(struct locks *locks, struct lease *lease, struct origin *origin);
 void locks_unmark_reclaimed(struct lease *lease);
 
-/* Brings its max_hold forward to `end`, if it has a later one. Renew it next. */
-void lease_limit_hold(struct lease *lease, lease_time end);
+/* Moves its max_hold to `end`, if it has one. Renew it next. */
+void lease_move_hold(struct lease *lease, lease_time end);
 
 /* Records the end of a lease that the table does not have, and fires `recalled`. */
 void locks_end_unknown(struct locks *locks, const struct lease_ending *ending);

@@ -98,8 +98,8 @@ void locks_end_unknown(struct locks *locks, const struct lease_ending *ending)
     locks->events.recalled(locks->events.context, NULL, ending);
 }
 
-void lease_limit_hold(struct lease *lease, lease_time end)
+void lease_move_hold(struct lease *lease, lease_time end)
 {
-    if (lease->terms != NULL && lease->terms->hard_end > end)
+    if (lease->terms != NULL && lease->terms->hard_end != 0)
         lease->terms->hard_end = end;
 }

@@ -132,9 +132,9 @@ void command_reclaim(struct request *request)
     if (request->in_grace && (!was_live || view.reclaimed))
         locks_mark_reclaimed(service->locks, lease, client_origin(request->client));
 
-    /* A table from before a loss comes with a clock that has missed the time since. */
+    /* A table from before a loss comes with a clock that may be ahead or behind. */
     if (request->in_grace && !was_live && request->max_hold > 0)
-        lease_limit_hold(lease, lock_request_of(request).arrival + request->max_hold);
+        lease_move_hold(lease, lock_request_of(request).arrival + request->max_hold);
     extend(request, lease, request->in_grace || !was_live);
 }
 
