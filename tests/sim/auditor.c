@@ -17,12 +17,19 @@ static struct {
     struct attempt *leases[LEASES];
 } auditor;
 
-static void ignore_reply(struct listener *listener, const struct request *request,
-                         const struct reply *reply)
+static void renew_for_long(struct connection *connection, struct grant *grant)
+{
+    connection_send(
+        connection,
+        &(struct request){.verb = VERB_RENEW, .grant = grant, .ttl = connection->daemon->max_ttl});
+}
+
+static void take_reply(struct listener *listener, const struct request *request,
+                       const struct reply *reply)
 {
     (void)listener;
-    (void)request;
-    (void)reply;
+    if (request->verb == VERB_ACQUIRE && reply->kind == REPLY_OK && request->ttl < SECOND)
+        renew_for_long(request->connection, request->grant);
 }
 
 static void forget_connection(struct listener *listener)
@@ -66,7 +73,7 @@ static duration ttl_to_send(const struct attempt *attempt)
 static void take_lease(struct connection *connection, unsigned place)
 {
     duration most = connection->daemon->max_ttl;
-    duration ttl = one_in(2) ? most : random_between(100, most / MILLISECOND) * MILLISECOND;
+    duration ttl = one_in(2) ? most : random_scale(250, most / MILLISECOND) * MILLISECOND;
     struct attempt wish = {.ttl = ttl};
 
     if (one_in(4))
@@ -75,13 +82,6 @@ static void take_lease(struct connection *connection, unsigned place)
     connection_send(connection, &(struct request){.verb = VERB_ACQUIRE,
                                                   .attempt = auditor.leases[place],
                                                   .ttl = ttl_to_send(&wish)});
-}
-
-static void renew_for_long(struct connection *connection, struct grant *grant)
-{
-    connection_send(
-        connection,
-        &(struct request){.verb = VERB_RENEW, .grant = grant, .ttl = connection->daemon->max_ttl});
 }
 
 static void visit_server(struct visit *visit, bool has_rival)
@@ -161,7 +161,7 @@ void auditor_begin(bool wanted)
     memset(&auditor, 0, sizeof auditor);
     auditor.running = wanted;
     for (host i = 0; i < DAEMONS_MAX; i++)
-        auditor.visits[i].listener = (struct listener){ignore_reply, forget_connection};
+        auditor.visits[i].listener = (struct listener){take_reply, forget_connection};
     make_round(NULL);
 }
 
