@@ -179,6 +179,27 @@ static void return_to_service(const struct daemon *daemon, const struct watch *w
     state.rolled_back_at = run.now;
 }
 
+static bool is_known_to_those_in_touch(const struct daemon *daemon, const struct grant *grant)
+{
+    for (host i = 0; i < daemon_count(); i++) {
+        const struct daemon *each = daemon_at(i);
+        bool in_touch = each == daemon || (each->service != NULL && evidence_count(&each->evidence, daemon->process, run.now - TIME_TO_SPEAK, run.now) > 0);
+
+        if (in_touch && knows_max_ttl(each, grant->longest.max_ttl, grant->longest.at))
+            return true;
+    }
+    return false;
+}
+
+/* A RECLAIM without a TTL gets the default of whoever takes it, which may be up to its max_ttl. */
+static void overlook_longer_defaults(const struct daemon *daemon)
+{
+    for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
+        if (grant->attempt->has_default_ttl && grant->reclaims > 0 && grant->safe_until > run.now &&
+            !is_known_to_those_in_touch(daemon, grant))
+            put_at_risk(grant, TALLY_EXCUSED_MAX_TTL);
+}
+
 void excuses_observe(const struct daemon *daemon)
 {
     struct watch *watch = &state.watches[daemon->index];
@@ -198,6 +219,8 @@ void excuses_observe(const struct daemon *daemon)
         if (daemon->local && watch->state != STORE_GRACE && !evidence_has_trace(&daemon->evidence))
             skip_grace(daemon, run.now, TALLY_EXCUSED_INSTANT_START);
         return_to_service(daemon, watch);
+        if (watch->began_to_serve > 0)
+            overlook_longer_defaults(daemon);
         watch->began_to_serve = run.now;
     }
     watch->state = now;
