@@ -183,7 +183,9 @@ static bool is_known_to_those_in_touch(const struct daemon *daemon, const struct
 {
     for (host i = 0; i < daemon_count(); i++) {
         const struct daemon *each = daemon_at(i);
-        bool in_touch = each == daemon || (each->service != NULL && evidence_count(&each->evidence, daemon->process, run.now - TIME_TO_SPEAK, run.now) > 0);
+        bool in_touch = each == daemon || (each->service != NULL &&
+                                           evidence_count(&each->evidence, daemon->process,
+                                                          run.now - TIME_TO_SPEAK, run.now) > 0);
 
         if (in_touch && knows_max_ttl(each, grant->longest.max_ttl, grant->longest.at))
             return true;
