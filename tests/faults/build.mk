@@ -17,4 +17,4 @@ $(BUILD)/tests/faults/slow_disk.so: tests/faults/preload/slow_disk.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -shared -fPIC -o $@ $<
 
-$(BUILD)/tests/faults/slow_disk: | $(BUILD)/tests/faults/slow_disk.so
+$(BUILD)/tests/faults/slow_disk $(BUILD)/tests/faults/compound: | $(BUILD)/tests/faults/slow_disk.so
