@@ -68,11 +68,14 @@ static bool is_entitled(const struct evidence *evidence)
            heir_list_has(&record->heirs, evidence->node->state.daemon);
 }
 
-/* A first start looks like a total loss. Only if everything is on this host is it taken for one. */
+/*
+ * A first start looks like a total loss. Only if everything is on this host is it taken for one,
+ * and only by a daemon that has never seen an epoch, whose leader may have had clients elsewhere.
+ */
 static bool is_local_first_start(const struct evidence *evidence)
 {
     return evidence->options->local && evidence->node->state.term == 0 &&
-           (!evidence->head->intact || is_named(evidence)) &&
+           evidence->node->state.seen.epoch == 0 &&
            (evidence->facts == NULL || !evidence->facts->remote) &&
            trust_debt(evidence->node, &evidence->head->roster) == 0;
 }
@@ -118,8 +121,7 @@ static enum plan plan_with_redis_proof(const struct evidence *evidence)
 
     if (!grace->on)
         return PLAN_SERVE;
-    if (evidence->waived || (grace->ends != 0 && evidence->clock >= grace->ends) ||
-        is_local_first_start(evidence))
+    if (evidence->waived || (grace->ends != 0 && evidence->clock >= grace->ends))
         return PLAN_END_GRACE;
     return evidence->has_memory ? PLAN_PROVE_MEMORY : PLAN_INHERIT_GRACE;
 }

@@ -212,6 +212,13 @@ START_TEST(a_daemon_on_loopback_sits_out_a_first_start_that_it_inherits)
 
     picketd_stop(exposed);
     expect_first_wait(local);
+    drop_connections(redis);
+    expect_first_wait(local);
+
+    picketd_stop(local);
+    test_redis_call(redis, "FLUSHALL");
+    picketd_launch(local);
+    expect_first_wait(local);
     expect(picketd_connect(local), "OK", "INIT");
     acquire(picketd_connect(local), "stock");
 }

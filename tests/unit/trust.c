@@ -122,9 +122,13 @@ START_TEST(no_trace_counts_as_new_only_on_one_host)
     /* Another daemon, which may have clients on other hosts, has begun to wait. */
     head.intact = true;
     head.record.grace.on = true;
+    node.state.seen = head.position.version;
+    expect_plan(PLAN_INHERIT_GRACE);
+    head.record.daemon = SELF;
     expect_plan(PLAN_INHERIT_GRACE);
     head.intact = false;
-    node.state.term = SOME_TERM;
+    expect_plan(PLAN_GRACE);
+    node.state = (struct node_state){.daemon = SELF, .term = SOME_TERM};
     expect_plan(PLAN_GRACE);
 }
 END_TEST
