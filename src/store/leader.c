@@ -324,7 +324,7 @@ void leader_begin_serving(struct leader *leader, duration clock_offset, mono_tim
         move_horizon(leader, verified_at, clock_offset);
     else
         leader_served(leader, verified_at, clock_offset);
-    if (!leader->memory.valid)
+    if (!leader->memory.valid || leader->plan == PLAN_PROVE_MEMORY)
         leader->serving_since = now;
     leader->memory.valid = true;
     leader->memory.blocked_from = record->blocked_from;

@@ -40,8 +40,8 @@ struct leader {
     enum plan plan;       /* of the last */
     token term;
     token log_id; /* of the log that the table is the source of; zero while the table is a copy */
-    mono_time serving_since;
-    bool repair_unstored; /* no commit that marks the log as incomplete has been confirmed */
+    mono_time serving_since; /* with no other daemon extending leases */
+    bool repair_unstored;    /* no commit that marks the log as incomplete has been confirmed */
 
     bool sweeping; /* for the leases that nobody reclaimed */
     lease_cursor sweep;

@@ -80,7 +80,21 @@ START_TEST(a_repair_whose_first_commit_is_lost_still_marks_the_log)
 }
 END_TEST
 
+/* The daemon that it displaces may have told a holder as much as its own, longer max_ttl. */
+START_TEST(longer_limits_from_a_gap_stay_on_record_until_they_have_run)
+{
+    serve_for(10 * MINUTE);
+    node.state.limits.max_ttl = MINUTE;
+    prove_memory();
+    leader_tend(&leader, &head, now + MINUTE);
+    ck_assert_int_eq(leader_record(&leader)->limits.max_ttl, MINUTE);
+    leader_tend(&leader, &head, now + 2 * MINUTE);
+    ck_assert_int_eq(leader_record(&leader)->limits.max_ttl, options.max_ttl);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-    return SUITE_OF("leader", a_repair_whose_first_commit_is_lost_still_marks_the_log);
+    return SUITE_OF("leader", a_repair_whose_first_commit_is_lost_still_marks_the_log,
+                    longer_limits_from_a_gap_stay_on_record_until_they_have_run);
 }
