@@ -32,6 +32,7 @@ static void start_over(struct node *node)
     take_new_identity(node);
     state->term = state->term != 0 ? SOME_TERM : 0;
     state->seen = (struct version){0};
+    state->newest_log = 0;
     state->store_id = 0;
 }
 
@@ -122,12 +123,19 @@ static void learn(struct node *node, struct version version, token term, token l
 void node_learn_position(struct node *node, const struct position *position)
 {
     learn(node, position->version, position->term, position->last_token);
+    raise_to(&node->state.newest_log, position->log.id);
 }
 
 bool node_knows_better(const struct node *node, const struct position *position)
 {
     return version_before(position->version, node->state.seen) ||
            (position->term < node->state.term && node->state.term != SOME_TERM);
+}
+
+/* A new leader sends heartbeats at once, but writes no entry until its disk knows of its term. */
+static bool has_appended(const struct position *before, const struct position *after)
+{
+    return before->version.epoch == after->version.epoch && before->log.next < after->log.next;
 }
 
 static void learn_record(struct node *node, const struct head *head)
@@ -137,8 +145,10 @@ static void learn_record(struct node *node, const struct head *head)
     unsigned acks = quorum_least_acks(&record->quorum);
     bool is_latest = !node_knows_better(node, &head->position);
 
-    /* Lower limits, a smaller majority or a paid debt are believed only of a leader that serves. */
+    /* Whatever makes this daemon less careful is believed only of a leader that serves. */
     if (is_latest && head->has_moved && !record->grace.on && !head->position.log.incomplete) {
+        if (has_appended(&node->last_read, &head->position))
+            state->newest_log = head->position.log.id;
         state->majority_acks = 0;
         if (state->owes <= record->grace_epoch) {
             state->owes = 0;
@@ -163,6 +173,7 @@ void node_learn_head(struct node *node, const struct head *head)
     if (head->intact) {
         node_learn_position(node, &head->position);
         learn_record(node, head);
+        node->last_read = head->position;
     } else if (!head_is_blank(head)) {
         raise_to(&node->state.term, SOME_TERM);
     }
@@ -223,6 +234,7 @@ static bool must_sync(const struct node *node)
 
     return state->daemon != durable->daemon || state->led != durable->led ||
            state->term != durable->term || state->seen.epoch != durable->seen.epoch ||
+           state->newest_log != durable->newest_log ||
            state->limits.max_ttl != durable->limits.max_ttl ||
            state->limits.switchover != durable->limits.switchover ||
            state->majority_acks != durable->majority_acks || state->owes != durable->owes ||

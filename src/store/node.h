@@ -29,6 +29,7 @@ struct node {
     process_id process;
     bool upgraded; /* its state file was of format 1 */
     struct twin twin;
+    struct position last_read;
 
     struct node_state state;
     struct node_state written; /* the last that was handed to the host */

@@ -13,6 +13,7 @@ static const struct field state_fields[] = {
     FIELD("table", AS_TOKEN, struct node_state, term),
     FIELD("epoch", AS_TOKEN, struct node_state, seen.epoch),
     FIELD("rev", AS_NUMBER, struct node_state, seen.revision),
+    FIELD("log", AS_TOKEN, struct node_state, newest_log),
     FIELD("token", AS_TOKEN, struct node_state, last_token),
     FIELD("max_ttl", AS_DEADLINE, struct node_state, limits.max_ttl),
     FIELD("switch", AS_DEADLINE, struct node_state, limits.switchover),
@@ -31,10 +32,13 @@ void state_file_write(struct buffer *out, const struct node_state *state)
     size_t start = buffer_size(out);
     struct node_state bounded = *state;
 
+    /* The next process asks only whether there was such a term. */
+    bounded.led = state->led != 0 ? SOME_TERM : 0;
+
     /* Only a record that was tampered with can bring more. */
     bounded.seen.revision %= TOKEN_LIMIT;
-    bounded.limits.max_ttl = time_min(state->limits.max_ttl, DURATION_MAX);
-    bounded.limits.switchover = time_min(state->limits.switchover, DURATION_MAX);
+    bounded.limits.max_ttl = time_min(state->limits.max_ttl, TTL_MAX);
+    bounded.limits.switchover = time_min(state->limits.switchover, 24 * HOUR);
     bounded.majority_acks = state->majority_acks < VOTERS_MAX ? state->majority_acks : VOTERS_MAX;
     buffer_add(out, TEXT(STAMP));
     buffer_add_number(out, STORED_FORMAT);

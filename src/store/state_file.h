@@ -10,6 +10,7 @@ struct node_state {
     token led;           /* the last term in which it set out to serve, on this Redis */
     token term;          /* the latest that it knows of */
     struct version seen; /* the newest that it knows to have reached Redis */
+    token newest_log;    /* the id of the newest log that it has seen */
     token last_token;
     struct time_limits limits;
     unsigned majority_acks; /* the replicas that a commit must reach, by the newest record seen */

@@ -46,6 +46,13 @@ const char *trust_redis(const struct evidence *evidence)
     if (!head->intact || node_knows_better(evidence->node, &head->position))
         return NULL;
 
+    /*
+     * A claim on a replaced primary can have a later epoch than the one that this daemon answered,
+     * even though its author never learned that it had landed. But it continues the older log.
+     */
+    if (head->position.log.id < evidence->node->state.newest_log)
+        return NULL;
+
     /* A private Redis that another daemon wrote is a copy, and the original may have gone on. */
     if (evidence->options->private_redis && !is_named(evidence))
         return NULL;

@@ -73,6 +73,45 @@ START_TEST(a_successor_lists_no_heir_until_its_disk_knows_that_it_leads)
 }
 END_TEST
 
+static void lead_to(struct proxy *name, const struct test_redis *redis)
+{
+    proxy_retarget(name, redis->port);
+    proxy_disconnect(name);
+}
+
+/* Within the switchover time, a host name can lead to either primary, and back again. */
+START_TEST(an_heir_that_has_answered_does_not_trust_a_later_claim_on_the_old_primary)
+{
+    const char *yaml = "redis: {switchover_time: 20s}";
+    struct test_redis *old = test_redis_start(NULL);
+    struct test_redis *fresh = test_redis_start(NULL);
+    struct proxy *leaders_name = proxy_start(old->port);
+    struct proxy *heirs_name = proxy_start(old->port);
+    struct picketd *leader =
+        picketd_start_exposed(formatted("redis://%s", proxy_address(leaders_name)), yaml);
+    struct picketd *heir =
+        picketd_new_exposed(formatted("redis://%s", proxy_address(heirs_name)), yaml);
+
+    launch_on_slow_disk(heir);
+    await_heir(heir);
+    hang_the_disk();
+    lead_to(leaders_name, fresh);
+    AWAIT(is_on_record(old, heir));
+    picketd_kill(heir);
+    free_the_disk();
+
+    /* It knows nothing of its claim, and has not served. */
+    lead_to(heirs_name, fresh);
+    picketd_launch(heir);
+
+    struct holder holder = holder_take(leader, "stock", "ttl=60s");
+    picketd_kill(heir);
+    lead_to(heirs_name, old);
+    picketd_launch(heir);
+    holder_expect_alone(&holder, heir);
+}
+END_TEST
+
 /* The disk keeps it from reporting its debt, while it watches a leader with a short max_ttl. */
 START_TEST(a_daemon_that_moves_remembers_how_long_its_leases_were)
 {
@@ -242,6 +281,7 @@ END_TEST
 Suite *test_suite(void)
 {
     return SUITE_OF("compound faults", a_successor_lists_no_heir_until_its_disk_knows_that_it_leads,
+                    an_heir_that_has_answered_does_not_trust_a_later_claim_on_the_old_primary,
                     a_daemon_that_moves_remembers_how_long_its_leases_were,
                     a_daemon_that_only_honoured_reclaims_owes_a_wait_when_it_moves,
                     a_reclaim_with_a_longer_default_ttl_is_safe_from_the_returning_leader,

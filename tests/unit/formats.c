@@ -107,6 +107,7 @@ START_TEST(the_longest_state_fits_and_a_newer_or_damaged_file_is_refused)
                                 most,
                                 {most, UINT64_MAX},
                                 most,
+                                most,
                                 {FOREVER / 8 - SECOND, FOREVER / 8 - SECOND},
                                 UINT32_MAX,
                                 most,

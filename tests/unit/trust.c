@@ -77,6 +77,21 @@ START_TEST(any_sign_of_a_loss_costs_an_heir_its_proof)
 }
 END_TEST
 
+START_TEST(an_older_log_is_trusted_again_only_once_a_leader_has_added_to_it)
+{
+    begin_as_heir();
+    node.options = &options;
+    node.state.newest_log = head.position.log.id + 1;
+    head.has_moved = true;
+    for (; head.position.sequence < 3; head.position.sequence++)
+        node_learn_head(&node, &head);
+    expect_plan(PLAN_GRACE);
+    head.position.log.next++;
+    node_learn_head(&node, &head);
+    expect_plan(PLAN_SERVE);
+}
+END_TEST
+
 START_TEST(a_grace_period_is_inherited_until_it_ends_or_is_waived)
 {
     begin_as_heir();
@@ -215,6 +230,7 @@ Suite *test_suite(void)
 {
     return SUITE_OF("trust", only_an_heir_the_named_daemon_or_a_resignation_spares_the_wait,
                     heirs_get_a_head_start, any_sign_of_a_loss_costs_an_heir_its_proof,
+                    an_older_log_is_trusted_again_only_once_a_leader_has_added_to_it,
                     a_grace_period_is_inherited_until_it_ends_or_is_waived,
                     a_debt_is_paid_only_by_a_later_grace_period,
                     no_trace_counts_as_new_only_on_one_host,
