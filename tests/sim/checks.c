@@ -102,8 +102,12 @@ static led_time latest_end(const struct attempt *attempt)
 static led_time latest_block(const struct attempt *attempt)
 {
     led_time recovery = truth_last_recovery();
+    duration ttl = attempt->ttl;
 
-    return time_max(latest_end(attempt), recovery + daemons_switchover_time() + attempt->ttl);
+    /* A grace period may start from an old table, with an old clock and a long renewal in it. */
+    if (truth_last_grace() > attempt->first_arrival)
+        ttl = time_max(ttl, attempt->longest_ttl);
+    return time_max(latest_end(attempt), recovery + daemons_switchover_time() + ttl);
 }
 
 static duration slack(void)

@@ -29,13 +29,13 @@ void evidence_show(struct evidence *evidence, const struct dataset *dataset, uns
     struct sighting *sighting = run_allocate(sizeof *sighting);
     token counter = counter_of(dataset);
 
-    *sighting = (struct sighting){commit, counter, commit->serving, true, run.now, last};
+    *sighting = (struct sighting){commit,          counter,
+                                  commit->serving, commit->serving && commit->process == process,
+                                  run.now,         last};
     if (last != NULL) {
-        bool set_out = commit->process == process && commit->serving && !last->any_serving;
-
         sighting->highest_token = counter > last->highest_token ? counter : last->highest_token;
         sighting->any_serving |= last->any_serving;
-        sighting->synced = commit->process != last->commit->process || set_out;
+        sighting->has_served |= last->has_served;
     }
     evidence->seen = sighting;
     evidence->repeats = 0;
@@ -76,13 +76,23 @@ void evidence_end_process(struct evidence *evidence)
     evidence_replace(evidence, evidence_saved(evidence));
 }
 
+/* All that must have been synced is each change of leader, and that it has served itself. */
 void evidence_lose_power(struct evidence *evidence)
 {
     const struct sighting *sighting = evidence->saved;
 
-    while (sighting != NULL && !sighting->synced)
+    if (sighting == NULL)
+        return;
+    while (sighting->previous != NULL &&
+           sighting->previous->commit->process == sighting->commit->process)
         sighting = sighting->previous;
-    evidence_replace(evidence, sighting);
+
+    struct sighting *synced = run_allocate(sizeof *synced);
+
+    *synced = *sighting;
+    synced->has_served = evidence->saved->has_served;
+    synced->any_serving |= synced->has_served;
+    evidence_replace(evidence, synced);
 }
 
 token evidence_highest_token(const struct evidence *evidence)

@@ -24,7 +24,7 @@ struct sighting {
     const struct commit *commit;
     token highest_token; /* in this or any earlier one */
     bool any_serving;    /* likewise */
-    bool synced;         /* it showed something that must survive a loss of power */
+    bool has_served;     /* likewise, by the daemon itself */
     true_time at;
     const struct sighting *previous;
 };

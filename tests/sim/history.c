@@ -179,6 +179,7 @@ void history_answered(struct request *request, const struct reply *reply)
     if (!extends(request))
         return;
     attempt->extensions_pending--;
+    attempt->longest_ttl = time_max(attempt->longest_ttl, request->ttl);
     if (reply != NULL && reply->kind != REPLY_OK && reply->kind != REPLY_UNAVAILABLE &&
         reply->kind != REPLY_NOT_LEADER)
         return;

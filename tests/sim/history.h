@@ -36,6 +36,7 @@ struct attempt {
 
     /* The latest that any lease of this attempt may end, whether or not its client knows of it. */
     unsigned extensions_pending;
+    duration longest_ttl; /* that it has asked for */
     led_time latest_end;
     led_time latest_kept_end;
     const struct connection *keeper; /* NULL unless exactly one connection can be keeping it */
