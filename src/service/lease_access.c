@@ -48,19 +48,22 @@ struct lease *lease_named(const struct request *request)
 
 bool answer_if_lost(const struct request *request)
 {
-    enum lease_end reason;
-    bool is_known = false;
-
     /* A lease that was ended while unknown is on record under only the name that was given then. */
-    for (size_t i = 0; !is_known && i < request->name_count; i++)
-        is_known =
-            history_find(request->service->history, request->names[i], request->token, &reason);
+    for (size_t i = 0; i < request->name_count; i++) {
+        enum lease_end reason;
 
-    /* What expired by one daemon's clock may have been extended by another. */
-    if (request->in_grace && (!is_known || reason == LEASE_EXPIRED || reason == LEASE_MAX_HOLD))
-        return false;
-    answer_lost(request->reply, is_known ? lease_end_name(reason) : NULL);
-    return true;
+        if (!history_find(request->service->history, request->names[i], request->token, &reason))
+            continue;
+
+        /* What expired by one daemon's clock may have been extended by another. */
+        if (request->in_grace && (reason == LEASE_EXPIRED || reason == LEASE_MAX_HOLD))
+            continue;
+        answer_lost(request->reply, lease_end_name(reason));
+        return true;
+    }
+    if (!request->in_grace)
+        answer_lost(request->reply, NULL);
+    return !request->in_grace;
 }
 
 void end_unknown(const struct request *request, enum lease_end reason)
