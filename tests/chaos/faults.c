@@ -216,6 +216,8 @@ static const struct fault faults[] = {
     {"kill the leader and the primary", THE_LEADER, 2, 5000, kill_with_primary, member_launch},
     {"kill the leader and flush Redis", THE_LEADER, 1, 1000, kill_and_flush, member_launch},
     {"kill the leader", THE_LEADER, 3, 3000, kill_process, member_launch},
+    {"restart the leader before a standby takes over", THE_LEADER, 6, 200, kill_process,
+     member_launch},
     {"stop the leader", THE_LEADER, 1, 2000, stop_daemon, member_launch},
     {"freeze the leader", THE_LEADER, 3, 4000, freeze, thaw},
     {"kill a daemon", ANY_DAEMON, 1, 3000, kill_process, member_launch},
