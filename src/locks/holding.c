@@ -84,10 +84,16 @@ void start_holding(struct locks *locks, struct lease *lease)
 void resume_holding(struct locks *locks, struct lease *lease, token granted, unsigned slot)
 {
     const struct terms *terms = lease->terms;
+    struct lease *namesake =
+        terms != NULL ? find_by_id(locks, (struct text){terms->id, terms->id_size}) : NULL;
 
     lease->token = granted;
     lease->slot = (uint16_t)slot;
-    if (terms != NULL && find_by_id(locks, (struct text){terms->id, terms->id_size}) == NULL)
+
+    /* A stale table may have an earlier lease with this id. A retry means the later one. */
+    if (namesake != NULL && namesake->token < granted)
+        unindex_id(locks, namesake);
+    if (namesake == NULL || namesake->token < granted)
         index_id(locks, lease);
     start_holding(locks, lease);
     if (locks->changes.confirmed_token < granted)
