@@ -332,7 +332,7 @@ static void check_grant(struct request *request, const struct reply *reply)
         check_pace(grant);
     check_promise(grant, request, reply, is_new);
     check_no_overtaking(request);
-    if (reply->waited > SLACK && request->took_effect) {
+    if (request->wait > 0 && reply->waited > SLACK && request->took_effect) {
         count(TALLY_HANDOFFS);
         check_prompt_handoff(request, request->arrived + at_least(reply->waited));
     }
