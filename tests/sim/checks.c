@@ -102,8 +102,12 @@ static led_time latest_end(const struct attempt *attempt)
 static led_time latest_block(const struct attempt *attempt)
 {
     led_time recovery = truth_last_recovery();
+    duration ttl = attempt->ttl;
 
-    return time_max(latest_end(attempt), recovery + daemons_switchover_time() + attempt->ttl);
+    /* A grace period may start from an old table, with an old clock and a long renewal in it. */
+    if (truth_last_grace() > attempt->first_arrival)
+        ttl = time_max(ttl, attempt->longest_ttl);
+    return time_max(latest_end(attempt), recovery + daemons_switchover_time() + ttl);
 }
 
 static duration slack(void)
@@ -137,6 +141,16 @@ static bool is_still_kept(const struct grant *grant, const struct request *reque
            truth_last_grace() < grant->kept_since;
 }
 
+/* The higher token wins a conflict of reclaims, even where a wall clock has put it out of order. */
+static bool is_excusably_displaced(const struct grant *grant)
+{
+    for (const struct grant *older = grant->previous; older != NULL; older = older->previous)
+        if (older->reclaims > 0 && older->token > grant->token && conflict(older, grant) &&
+            excuses_token_order(older, grant))
+            return true;
+    return false;
+}
+
 static void check_not_early(const struct grant *grant, const struct request *request)
 {
     if (grant->revoked || grant->let_go != FOREVER)
@@ -146,7 +160,7 @@ static void check_not_early(const struct grant *grant, const struct request *req
     if (request->verb == VERB_RECLAIM &&
         excuses_refused_reclaim(request->connection->daemon, grant))
         return;
-    if (!excuses_loss(grant))
+    if (!excuses_loss(grant) && !is_excusably_displaced(grant))
         violation("G3", "a%u lost its lock early; it was told %.6f", grant->attempt->number,
                   SECONDS(grant->safe_until));
 }
@@ -318,7 +332,7 @@ static void check_grant(struct request *request, const struct reply *reply)
         check_pace(grant);
     check_promise(grant, request, reply, is_new);
     check_no_overtaking(request);
-    if (reply->waited > SLACK && request->took_effect) {
+    if (request->wait > 0 && reply->waited > SLACK && request->took_effect) {
         count(TALLY_HANDOFFS);
         check_prompt_handoff(request, request->arrived + at_least(reply->waited));
     }

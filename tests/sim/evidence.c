@@ -29,13 +29,13 @@ void evidence_show(struct evidence *evidence, const struct dataset *dataset, uns
     struct sighting *sighting = run_allocate(sizeof *sighting);
     token counter = counter_of(dataset);
 
-    *sighting = (struct sighting){commit, counter, commit->serving, true, run.now, last};
+    *sighting = (struct sighting){commit,          counter,
+                                  commit->serving, commit->serving && commit->process == process,
+                                  run.now,         last};
     if (last != NULL) {
-        bool set_out = commit->process == process && commit->serving && !last->any_serving;
-
         sighting->highest_token = counter > last->highest_token ? counter : last->highest_token;
         sighting->any_serving |= last->any_serving;
-        sighting->synced = commit->process != last->commit->process || set_out;
+        sighting->has_served |= last->has_served;
     }
     evidence->seen = sighting;
     evidence->repeats = 0;
@@ -45,7 +45,7 @@ const struct sighting *evidence_saved(struct evidence *evidence)
 {
     const struct sighting *sighting = evidence->seen;
 
-    if (run.now - SAVE_LAG < evidence->saves_from)
+    if (evidence->frozen || run.now - SAVE_LAG < evidence->saves_from)
         return evidence->saved;
     while (sighting != evidence->saved && sighting->at > run.now - SAVE_LAG)
         sighting = sighting->previous;
@@ -58,9 +58,16 @@ void evidence_stall(struct evidence *evidence, duration length)
     evidence->saves_from = time_max(evidence->saves_from, run.now + length);
 }
 
+void evidence_freeze(struct evidence *evidence, bool frozen)
+{
+    evidence_stall(evidence, 0);
+    evidence->frozen = frozen;
+}
+
 void evidence_replace(struct evidence *evidence, const struct sighting *saved)
 {
     evidence->seen = evidence->saved = saved;
+    evidence->frozen = false;
     evidence->repeats = 0;
 }
 
@@ -69,13 +76,23 @@ void evidence_end_process(struct evidence *evidence)
     evidence_replace(evidence, evidence_saved(evidence));
 }
 
+/* All that must have been synced is each change of leader, and that it has served itself. */
 void evidence_lose_power(struct evidence *evidence)
 {
     const struct sighting *sighting = evidence->saved;
 
-    while (sighting != NULL && !sighting->synced)
+    if (sighting == NULL)
+        return;
+    while (sighting->previous != NULL &&
+           sighting->previous->commit->process == sighting->commit->process)
         sighting = sighting->previous;
-    evidence_replace(evidence, sighting);
+
+    struct sighting *synced = run_allocate(sizeof *synced);
+
+    *synced = *sighting;
+    synced->has_served = evidence->saved->has_served;
+    synced->any_serving |= synced->has_served;
+    evidence_replace(evidence, synced);
 }
 
 token evidence_highest_token(const struct evidence *evidence)
@@ -88,6 +105,15 @@ bool evidence_has_trace(const struct evidence *evidence)
     return evidence->seen != NULL && evidence->seen->any_serving;
 }
 
+const struct sighting *evidence_last_service(const struct evidence *evidence, unsigned except)
+{
+    const struct sighting *sighting = evidence->seen;
+
+    while (sighting != NULL && (!sighting->commit->serving || sighting->commit->process == except))
+        sighting = sighting->previous;
+    return sighting;
+}
+
 bool evidence_has_max_ttl(const struct evidence *evidence, duration max_ttl, true_time since)
 {
     for (const struct sighting *each = evidence->seen; each != NULL; each = each->previous) {
@@ -97,6 +123,18 @@ bool evidence_has_max_ttl(const struct evidence *evidence, duration max_ttl, tru
             break;
     }
     return false;
+}
+
+unsigned evidence_count(const struct evidence *evidence, unsigned process, true_time from,
+                        true_time until)
+{
+    unsigned found = 0;
+
+    for (const struct sighting *each = evidence->seen; each != NULL && each->at >= from;
+         each = each->previous)
+        found +=
+            each->commit->process == process && each->commit->sent >= from && each->at <= until;
+    return found;
 }
 
 static bool goes_beyond(const struct commit *later, const struct commit *earlier)

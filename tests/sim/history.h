@@ -24,7 +24,8 @@ struct attempt {
     unsigned name_set;   /* one bit for each */
     enum lock_kind kind;
     unsigned limit;
-    duration ttl;
+    duration ttl; /* or if it leaves that to the daemon, the most that it can be */
+    bool has_default_ttl;
     duration max_hold;
     bool has_id;
 
@@ -35,6 +36,7 @@ struct attempt {
 
     /* The latest that any lease of this attempt may end, whether or not its client knows of it. */
     unsigned extensions_pending;
+    duration longest_ttl; /* that it has asked for */
     led_time latest_end;
     led_time latest_kept_end;
     const struct connection *keeper; /* NULL unless exactly one connection can be keeping it */
@@ -74,8 +76,9 @@ struct grant {
         duration max_ttl;
     } longest;
 
-    /* These four belong to excuses.c. */
+    /* These five belong to excuses.c. */
     enum tally excuse;
+    true_time at_risk_since;
     true_time told_at;
     true_time promised_at;
     unsigned promised_by;
