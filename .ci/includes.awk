@@ -6,7 +6,11 @@ BEGIN {
     uses["protocol"] = "base"
     uses["locks"] = "base"
     uses["store"] = "locks base"
-    uses["service"] = "store locks protocol base"
+    uses["core"] = "store locks protocol base"
+    uses["front"] = "core/account.h core/backend.h core/request.h store/host.h store/problem.h " \
+        "protocol base"
+    uses["link"] = "core/account.h core/backend.h core/request.h store/host.h protocol base"
+    uses["service"] = "front link core store locks protocol base"
     uses["os"] = "base"
     uses["discovery"] = "store/messages.h base"
     uses["redis"] = "discovery store/messages.h os base"
@@ -15,7 +19,7 @@ BEGIN {
     uses["client"] = "picket.h protocol os base"
     uses["cli"] = "picket.h protocol base"
 
-    pure = "base protocol locks store service discovery"
+    pure = "base protocol locks store core front link service discovery"
     pure_headers = "assert.h ctype.h errno.h inttypes.h limits.h math.h stdalign.h stdarg.h " \
         "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h strings.h sys/queue.h " \
         "jansson.h utf8proc.h xxhash.h sodium.h sodium"

@@ -12,6 +12,9 @@
 #define SEMAPHORE_LIMIT_MAX 10000
 #define USER_NAME_MAX 64
 
+/* The most that one read of a connection hands over. */
+#define CLIENT_READ_MAX 16384
+
 /* The longest text form of a client's or a daemon's address. */
 #define ADDRESS_TEXT_MAX 270
 

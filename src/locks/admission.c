@@ -10,6 +10,9 @@
 /* How far the reaper may run ahead of Redis, since every reply queues behind its deletions. */
 #define EXPIRIES_AHEAD 1024
 
+/* A load leaves a name's holders only roughly in order. */
+#define SURE_SEARCH 20000
+
 static bool is_watch(const struct wait *wait)
 {
     return wait->lease->token != 0;
@@ -47,6 +50,16 @@ struct wait *wait_new(struct locks *locks, struct lease *lease, duration patienc
     return wait;
 }
 
+lease_time wait_place(const struct wait *wait)
+{
+    return wait->place;
+}
+
+lease_time wait_deadline(const struct wait *wait)
+{
+    return wait->timeout.at;
+}
+
 static void clear_ready(struct locks *locks, struct wait *wait)
 {
     if (wait->ready)
@@ -77,6 +90,8 @@ void wake_queue(struct locks *locks, const struct lock *lock)
 static void leave_queues(struct locks *locks, struct lease *lease)
 {
     for (size_t i = 0; i < lease->name_count; i++) {
+        if (locks->last_placed == &lease->claims[i])
+            locks->last_placed = NULL;
         claim_dequeue(&lease->claims[i]);
         wake_queue(locks, lease->claims[i].lock);
     }
@@ -117,7 +132,7 @@ static struct outcome grant(struct locks *locks, struct lease *lease, const stru
     lease->renewed = now;
     lease_set_waited(lease, waited);
     if (lease->kind == LOCK_SEMAPHORE)
-        lease->slot = (uint16_t)lock_free_slot(lease->claims[0].lock);
+        lease_set_slot(lease, lock_free_slot(lease->claims[0].lock));
     if (extras->max_hold > 0)
         lease_terms(lease)->hard_end = now + extras->max_hold;
     start_holding(locks, lease);
@@ -147,9 +162,19 @@ static bool try_to_admit(struct locks *locks, struct wait *wait, lease_time now)
     return true;
 }
 
+void locks_hold_queues(struct locks *locks, bool held)
+{
+    locks->queues_held = held;
+}
+
+static bool may_admit(const struct locks *locks)
+{
+    return !TAILQ_EMPTY(&locks->ready) && !locks->paused && !locks->queues_held;
+}
+
 void admit_ready(struct locks *locks, lease_time now)
 {
-    for (int i = 0; i < WORK_BUDGET && !locks->paused && !TAILQ_EMPTY(&locks->ready); i++)
+    for (int i = 0; i < WORK_BUDGET && may_admit(locks); i++)
         try_to_admit(locks, TAILQ_FIRST(&locks->ready), now);
 }
 
@@ -179,19 +204,50 @@ static struct extras extras_of(const struct lock_request *request)
     return (struct extras){request->keeper, request->keep, request->max_hold};
 }
 
-/* Queues `lease`: in the places of `earlier` if there is one, else at the back. */
+static const struct wait *wait_of(const struct claim *claim)
+{
+    return LIST_FIRST(&claim->lease->terms->waits);
+}
+
+/* The first claim in the queue that is to come after a new one at `place`, or NULL. */
+static struct claim *first_after(const struct locks *locks, const struct lock *lock,
+                                 lease_time place)
+{
+    struct claim *claim = locks->last_placed;
+
+    if (lock->queue == NULL || wait_of(lock->queue->previous)->place <= place)
+        return NULL;
+
+    /* Each front resends its requests oldest first. */
+    if (claim == NULL || claim->lock != lock || wait_of(claim)->place > place)
+        claim = lock->queue;
+    while (wait_of(claim)->place <= place)
+        claim = claim->next;
+    return claim;
+}
+
+/* Queues `lease`: in the places of `earlier` if there is one, else by its own. */
 static struct outcome enqueue(struct locks *locks, const struct lock_request *request,
                               struct lease *lease, struct lease *earlier, lease_time now)
 {
     struct wait *wait = wait_new(locks, lease, request->wait, request->handle, request->arrival);
 
     wait->extras = extras_of(request);
+    wait->place = request->place != 0 ? time_min(request->place, now) : now;
+    if (earlier != NULL)
+        wait->place = LIST_FIRST(&earlier->terms->waits)->place;
     for (size_t i = 0; i < lease->name_count; i++) {
-        struct claim *place = earlier != NULL ? claim_on(earlier, request->names[i]) : NULL;
+        struct claim *claim = &lease->claims[i];
+        struct claim *ahead_of = earlier != NULL ? claim_on(earlier, request->names[i])
+                                                 : first_after(locks, claim->lock, wait->place);
 
-        if (place != NULL)
-            lease->claims[i].lock = place->lock;
-        claim_enqueue(&lease->claims[i], place);
+        if (earlier != NULL)
+            claim->lock = ahead_of->lock;
+        claim_enqueue(claim, ahead_of);
+        if (ahead_of != NULL)
+            locks->last_placed = claim;
+        if (claim->lock->queue == claim)
+            wake_queue(locks, claim->lock);
     }
     if (earlier != NULL)
         wait_settle(locks, LIST_FIRST(&earlier->terms->waits), VERDICT_CANCELLED, 0, now);
@@ -240,18 +296,40 @@ static struct outcome acquire_afresh(struct locks *locks, const struct lock_requ
             found[i] != NULL ? found[i]
                              : lock_create(locks, request->names[i], hashes[i], request->limit);
     }
-    if (obstacle != NULL)
+    if (obstacle != NULL || (locks->queues_held && request->wait > 0 && can_wait(locks)))
         return enqueue(locks, request, lease, NULL, now);
     index_id(locks, lease);
     return grant(locks, lease, &extras, now);
 }
 
-/* The live lease or waiter with the request's id, or NULL. */
-static struct lease *find_earlier(struct locks *locks, const struct lock_request *request,
-                                  lease_time now)
+/* Holders are in the order of their grants, and this one's came after the request did. */
+static struct lease *find_by_stamp(const struct locks *locks, const struct lock_request *request,
+                                   uint32_t hash)
 {
-    struct lease *earlier = request->id.size > 0 ? find_by_id(locks, request->id) : NULL;
+    const struct lock *lock = lock_lookup(locks, request->names[0], hash);
+    const struct claim *claim = lock != NULL ? lock->holders : NULL;
 
+    for (uint32_t i = 0; claim != NULL && i < lock->holder_count; i++) {
+        struct lease *lease = (claim = claim->previous)->lease;
+
+        if (lease->stamp == request->stamp && text_equal(lease->origin->peer, request->origin->peer))
+            return lease;
+        if (i >= SURE_SEARCH && lease->since < request->arrival - MINUTE)
+            break;
+    }
+    return NULL;
+}
+
+/* The live lease or waiter that the request repeats, or NULL. */
+static struct lease *find_earlier(struct locks *locks, const struct lock_request *request,
+                                  uint32_t hash, lease_time now)
+{
+    struct lease *earlier = NULL;
+
+    if (request->id.size > 0)
+        earlier = find_by_id(locks, request->id);
+    else if (request->resent && request->stamp != 0)
+        earlier = find_by_stamp(locks, request, hash);
     if (earlier == NULL || earlier->token == 0 || !expire_if_over(locks, earlier, now))
         return earlier;
     admit_ready(locks, now);
@@ -263,6 +341,7 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
 {
     uint32_t hashes[LEASE_NAMES_MAX];
 
+    hashes[0] = 0;
     for (size_t i = 0; i < request->name_count; i++) {
         hashes[i] = lock_hash(locks, request->names[i]);
         if (first_due(locks, now) != NULL)
@@ -270,8 +349,10 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
     }
     admit_ready(locks, now);
 
-    struct lease *earlier = find_earlier(locks, request, now);
+    struct lease *earlier = find_earlier(locks, request, hashes[0], now);
 
+    if (request->lookup_only && (earlier == NULL || earlier->token == 0))
+        return (struct outcome){.verdict = VERDICT_CANCELLED};
     if (earlier == NULL)
         return acquire_afresh(locks, request, hashes, now);
     if (!is_retry_of(request, earlier))
@@ -279,7 +360,9 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
     if (earlier->token != 0) {
         if (locks_standing(locks, earlier, now) != STANDING_LIVE)
             return (struct outcome){.verdict = VERDICT_UNCONFIRMED};
-        if (request->keep > 0)
+        if (earlier->revoked)
+            return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_REVOKED};
+        if (request->keep > 0 && !request->lookup_only)
             locks_keep(locks, earlier, request->keeper, request->keep, now);
         return (struct outcome){.verdict = VERDICT_HELD, .lease = earlier};
     }
@@ -333,9 +416,10 @@ static bool may_expire_more(const struct changes *changes)
            2 * changes->unsent_expiries < changes_unsent(changes);
 }
 
-static bool may_free_an_orphan(const struct locks *locks)
+static bool may_settle_a_binding(const struct locks *locks)
 {
-    return !LIST_EMPTY(&locks->orphans.kept) && changes_unsent(&locks->changes) < EXPIRIES_AHEAD;
+    return !LIST_EMPTY(&locks->unsettled_keepers) && !locks->queues_held &&
+           changes_unsent(&locks->changes) < EXPIRIES_AHEAD;
 }
 
 void locks_reap(struct locks *locks, lease_time now)
@@ -344,12 +428,12 @@ void locks_reap(struct locks *locks, lease_time now)
 
     if (locks->paused)
         return;
+    for (int i = 0; i < WORK_BUDGET && may_settle_a_binding(locks); i++)
+        settle_binding(locks, keepers_next_unsettled(locks), now);
     for (int i = 0; i < WORK_BUDGET && may_expire_more(&locks->changes) &&
                     (due = first_due(locks, now)) != NULL;
          i++)
         reap_lease(locks, CONTAINER_OF(due, struct lease, end), now);
-    for (int i = 0; i < WORK_BUDGET && may_free_an_orphan(locks); i++)
-        locks_keep(locks, LIST_FIRST(&locks->orphans.kept)->lease, NULL, 0, now);
     admit_ready(locks, now);
     for (int i = 0; i < WORK_BUDGET && (due = heap_due(&locks->timeouts, now)) != NULL; i++)
         time_out(locks, CONTAINER_OF(due, struct wait, timeout), now);
@@ -360,7 +444,7 @@ lease_time locks_next_deadline(const struct locks *locks)
 {
     if (locks->paused)
         return FOREVER;
-    if (!TAILQ_EMPTY(&locks->ready) || may_free_an_orphan(locks))
+    if (may_admit(locks) || may_settle_a_binding(locks))
         return 0;
 
     bool may_expire = may_expire_more(&locks->changes) && first_due(locks, FOREVER) != NULL;

@@ -88,7 +88,7 @@ void resume_holding(struct locks *locks, struct lease *lease, token granted, uns
         terms != NULL ? find_by_id(locks, (struct text){terms->id, terms->id_size}) : NULL;
 
     lease->token = granted;
-    lease->slot = (uint16_t)slot;
+    lease_set_slot(lease, slot);
 
     /* A stale table may have an earlier lease with this id. A retry means the later one. */
     if (namesake != NULL && namesake->token < granted)
@@ -100,22 +100,10 @@ void resume_holding(struct locks *locks, struct lease *lease, token granted, uns
         locks->changes.confirmed_token = granted;
 }
 
-void bind_until(struct lease *lease, struct keeper *keeper, lease_time until)
-{
-    if (lease->terms != NULL && lease->terms->keep_until != 0) {
-        LIST_REMOVE(lease->terms, kept_link);
-        lease->terms->keep_until = 0;
-    }
-    if (until == 0)
-        return;
-    lease_terms(lease)->keep_until = until;
-    LIST_INSERT_HEAD(&keeper->kept, lease->terms, kept_link);
-}
-
 void stop_holding(struct locks *locks, struct lease *lease)
 {
     locks->text_size -= lease_text_size(lease);
-    bind_until(lease, NULL, 0);
+    keeper_unbind(locks, lease);
     unindex_id(locks, lease);
     heap_remove(&locks->ends, &lease->end);
     if (lease->kind != LOCK_EXCLUSIVE)
@@ -136,7 +124,7 @@ void promise_until(struct locks *locks, struct lease *lease, lease_time promised
 
     if (terms != NULL && terms->hard_end != 0)
         promised = time_min(promised, terms->hard_end);
-    if (terms != NULL && terms->keep_until != 0) {
+    if (terms != NULL && lease_is_kept(lease)) {
         terms->promised = promised;
         promised = lease_end_if_dropped(lease, FOREVER);
     }
@@ -199,7 +187,7 @@ void reap_lease(struct locks *locks, struct lease *lease, lease_time now)
     if (expire_if_over(locks, lease, now))
         return;
     lease->doubted = true;
-    bind_until(lease, NULL, 0);
+    keeper_unbind(locks, lease);
     heap_set(&locks->ends, &lease->end, blocked_until(locks, lease));
 }
 
@@ -250,21 +238,43 @@ void locks_renew(struct locks *locks, struct lease *lease, duration ttl, lease_t
     changes_note(&locks->changes, lease);
 }
 
-void locks_keep(struct locks *locks, struct lease *lease, struct keeper *keeper, duration keep,
-                lease_time now)
+static void rebind(struct locks *locks, struct lease *lease, struct binding binding, lease_time now)
 {
     /* Any reply so far may have told the holder this much. */
     lease_time promised = lease_end_if_dropped(lease, now);
 
-    bind_until(lease, keeper, keep > 0 ? now + keep : 0);
+    if (binding.until > now)
+        keeper_bind(locks, lease, binding);
+    else
+        keeper_unbind(locks, lease);
     promise_until(locks, lease, promised);
     changes_note(&locks->changes, lease);
 }
 
-void locks_drop_keeper(struct locks *locks, struct keeper *keeper, lease_time now)
+void locks_keep(struct locks *locks, struct lease *lease, keeper_key keeper, duration keep,
+                lease_time now)
 {
-    while (!LIST_EMPTY(&keeper->kept))
-        locks_keep(locks, LIST_FIRST(&keeper->kept)->lease, NULL, 0, now);
+    rebind(locks, lease, (struct binding){keeper, now + keep, false}, now);
+    if (keep > 0 && !lease->terms->keeper->present)
+        locks_set_keeper_present(locks, keeper, true);
+}
+
+void settle_binding(struct locks *locks, struct lease *lease, lease_time now)
+{
+    const struct terms *terms = lease->terms;
+    bool may_stay = locks_standing(locks, lease, now) == STANDING_LIVE;
+
+    rebind(locks, lease,
+           (struct binding){terms->keeper->key, may_stay ? terms->keep_until : 0, !terms->lapsed},
+           now);
+}
+
+void locks_drop_keeper(struct locks *locks, keeper_key keeper, lease_time now)
+{
+    struct lease *lease;
+
+    while ((lease = keeper_any_lease(locks, keeper)) != NULL)
+        locks_keep(locks, lease, 0, 0, now);
 }
 
 void locks_release(struct locks *locks, struct lease *lease, lease_time now)
@@ -277,6 +287,6 @@ void locks_revoke(struct locks *locks, struct lease *lease, lease_time now)
 {
     lease->revoked = true;
     unindex_id(locks, lease);
-    locks_keep(locks, lease, NULL, 0, now);
+    locks_keep(locks, lease, 0, 0, now);
     settle_watches(locks, lease, LEASE_REVOKED, now);
 }

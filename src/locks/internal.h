@@ -28,7 +28,7 @@ struct lock {
 
 /* The options of a request that take effect at its grant. */
 struct extras {
-    struct keeper *keeper;
+    keeper_key keeper;
     duration keep;
     duration max_hold;
 };
@@ -38,9 +38,20 @@ struct wait {
     bool ready; /* on the table's list of requests that may have become admissible */
     TAILQ_ENTRY(wait) ready_link;
     LIST_ENTRY(wait) link;
+    lease_time place; /* orders every queue; of equals, the one that came here first is first */
     struct lease *lease;
     void *handle;
     struct extras extras;
+};
+
+struct keeper {
+    struct table_entry entry;
+    bool present;
+    bool unsettled; /* some of its leases are on the wrong one of its lists */
+    keeper_key key;
+    LIST_HEAD(bound_list, terms) kept;
+    struct bound_list lapsed;
+    LIST_ENTRY(keeper) link; /* while unsettled */
 };
 
 /* The parts of a lease that a plain one does without. */
@@ -50,11 +61,13 @@ struct terms {
     struct lease *lease;
     LIST_HEAD(, wait) waits; /* its own place in the queues; once granted, its watches */
     LIST_ENTRY(terms) kept_link;
-    lease_time keep_until; /* not zero while it is on a keeper's list */
+    struct keeper *keeper;
+    lease_time keep_until; /* not zero while it has a keeper */
     lease_time promised;   /* while kept */
     lease_time hard_end;
     uint8_t id_size;
     bool id_indexed;
+    bool lapsed;
     char id[];
 };
 
@@ -68,15 +81,16 @@ struct lease {
     struct terms *terms;
     uint32_t ttl_ms;
     uint32_t waited_ms;
-    uint16_t slot;
-    uint8_t kind;
-    uint8_t name_count;
-    uint8_t owner_size;
+    unsigned stamp : STAMP_BITS;
     bool revoked : 1;
     bool reclaimed : 1;
     bool ttl_unchosen : 1;
+    unsigned slot : 14;
+    unsigned kind : 2;
+    unsigned name_count : 6;
+    unsigned owner_size : 8;
     bool changed : 1;
-    bool doubted : 1;      /* unconfirmed, whatever the time */
+    bool doubted : 1; /* unconfirmed, whatever the time */
     struct claim claims[]; /* then the owner */
 };
 
@@ -91,7 +105,10 @@ struct locks {
     struct heap timeouts; /* every wait */
     TAILQ_HEAD(, wait) ready;
     struct changes changes;
-    struct keeper orphans; /* leases that were kept by an earlier leader's connections */
+    struct table keepers;
+    LIST_HEAD(, keeper) unsettled_keepers;
+    struct claim *last_placed; /* where to start looking for a place that is not the last */
+    bool queues_held;
     struct revocations revocations;
     size_t text_size;
 
@@ -120,6 +137,8 @@ static inline struct deadline *first_due(const struct locks *locks, lease_time n
 struct lease *lease_new(const struct lock_request *request);
 void lease_free(struct lease *lease);
 struct terms *lease_terms(struct lease *lease);
+void lease_set_slot(struct lease *lease, unsigned slot);
+bool lease_is_kept(const struct lease *lease);
 void lease_set_waited(struct lease *lease, duration waited);
 lease_time lease_promised(const struct lease *lease);
 
@@ -142,6 +161,15 @@ void claim_dequeue(struct claim *claim);
 void claim_hold(struct claim *claim);
 void claim_let_go(struct claim *claim);
 
+/* keepers.c. Follow a change of a lease's binding with promise_until(). */
+
+void keeper_bind(struct locks *locks, struct lease *lease, struct binding binding);
+void keeper_unbind(struct locks *locks, struct lease *lease);
+struct lease *keeper_any_lease(const struct locks *locks, keeper_key key);
+
+/* A lease that is kept although its keeper is absent, or the reverse; or NULL. */
+struct lease *keepers_next_unsettled(const struct locks *locks);
+
 /* holding.c */
 
 size_t lease_text_size(const struct lease *lease);
@@ -159,8 +187,8 @@ void resume_holding(struct locks *locks, struct lease *lease, token granted, uns
 /* Takes it off them and frees it, with no event and no change to store. */
 void stop_holding(struct locks *locks, struct lease *lease);
 
-/* Moves the lease to `keeper`, or with zero to none. Follow it with promise_until(). */
-void bind_until(struct lease *lease, struct keeper *keeper, lease_time until);
+/* Makes such a lease lapse, or be kept again. */
+void settle_binding(struct locks *locks, struct lease *lease, lease_time now);
 
 /* Sets the end that the holder is promised, and the deadline that follows from it. */
 void promise_until(struct locks *locks, struct lease *lease, lease_time promised);

@@ -6,6 +6,7 @@
 #include "locks/internal.h"
 
 _Static_assert(TTL_MAX / MILLISECOND <= UINT32_MAX, "a TTL fits its field");
+_Static_assert(SEMAPHORE_LIMIT_MAX < 1 << 14 && LEASE_NAMES_MAX < 1 << 6, "numbers fit too");
 _Static_assert(OWNER_MAX <= UINT8_MAX && REQUEST_ID_MAX <= UINT8_MAX, "sizes fit their fields");
 
 const char *lease_end_name(enum lease_end reason)
@@ -67,8 +68,9 @@ struct lease *lease_new(const struct lock_request *request)
     lease->origin->references++;
     lease->ttl_ms = (uint32_t)((request->ttl + MILLISECOND - 1) / MILLISECOND);
     lease->ttl_unchosen = request->ttl_unchosen;
-    lease->kind = (uint8_t)request->kind;
-    lease->name_count = (uint8_t)count;
+    lease->kind = request->kind & 3U;
+    lease->stamp = request->stamp & STAMP_MAX;
+    lease->name_count = count & 63U;
     lease->owner_size = (uint8_t)copy_to((char *)&lease->claims[count], request->owner).size;
     for (size_t i = 0; i < count; i++)
         lease->claims[i].lease = lease;
@@ -94,19 +96,24 @@ void lease_set_waited(struct lease *lease, duration waited)
     lease->waited_ms = (uint32_t)time_min(waited / MILLISECOND, UINT32_MAX);
 }
 
-static bool is_kept(const struct lease *lease)
+void lease_set_slot(struct lease *lease, unsigned slot)
 {
-    return lease->terms != NULL && lease->terms->keep_until != 0;
+    lease->slot = slot & 0x3fffU;
+}
+
+bool lease_is_kept(const struct lease *lease)
+{
+    return lease->terms != NULL && lease->terms->keeper != NULL && !lease->terms->lapsed;
 }
 
 lease_time lease_promised(const struct lease *lease)
 {
-    return is_kept(lease) ? lease->terms->promised : lease->end.at;
+    return lease_is_kept(lease) ? lease->terms->promised : lease->end.at;
 }
 
 lease_time lease_end_if_dropped(const struct lease *lease, lease_time moment)
 {
-    if (!is_kept(lease))
+    if (!lease_is_kept(lease))
         return lease->end.at;
 
     const struct terms *terms = lease->terms;
@@ -137,7 +144,8 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
     view->since = lease->since;
     view->renewed = lease->renewed;
     view->promised = lease_promised(lease);
-    view->keep_until = terms != NULL ? terms->keep_until : 0;
+    view->binding = terms != NULL && terms->keeper != NULL ? (struct binding){terms->keeper->key, terms->keep_until, terms->lapsed} : (struct binding){0};
+    view->stamp = lease->stamp;
     view->hard_end = terms != NULL ? terms->hard_end : 0;
     view->owner = (struct text){(const char *)&lease->claims[lease->name_count], lease->owner_size};
     view->id = terms != NULL ? (struct text){terms->id, terms->id_size} : TEXT("");

@@ -40,6 +40,19 @@ struct origin {
 struct origin *origin_new(struct text peer, struct text user);
 void origin_drop(struct origin *origin);
 
+/* Names the session that keeps a lease alive. */
+typedef uint64_t keeper_key;
+
+struct binding {
+    keeper_key keeper;
+    lease_time until; /* zero if there is none */
+    bool lapsed;      /* the session is absent, so the lease's TTL runs */
+};
+
+/* Tells one client's requests apart, so that a grant is found again without an id. Zero is none. */
+#define STAMP_BITS 29
+#define STAMP_MAX ((1U << STAMP_BITS) - 1)
+
 /* A granted lease, or a request that waits to become one. */
 struct lease;
 
@@ -57,7 +70,8 @@ struct lease_view {
     lease_time since;      /* the grant; for a waiter, its arrival */
     lease_time renewed;    /* the grant, if never renewed */
     lease_time promised;   /* its end, leaving `keep` aside */
-    lease_time keep_until; /* zero unless it is kept */
+    struct binding binding;
+    unsigned stamp;
     lease_time hard_end;   /* from max_hold, else zero */
     struct text owner;
     struct text id;

@@ -17,6 +17,7 @@ struct locks *locks_new(const struct hash_key *key, const struct locks_events *e
     table_init(&locks->by_name);
     table_init(&locks->by_id);
     table_init(&locks->by_token);
+    table_init(&locks->keepers);
     revocations_init(&locks->revocations);
     TAILQ_INIT(&locks->ready);
     return locks;
@@ -29,6 +30,7 @@ void locks_free(struct locks *locks)
     table_free(&locks->by_name);
     table_free(&locks->by_id);
     table_free(&locks->by_token);
+    table_free(&locks->keepers);
     revocations_free(&locks->revocations);
     heap_free(&locks->ends);
     heap_free(&locks->timeouts);

@@ -24,11 +24,6 @@ struct locks;
 struct lock; /* a name that has holders or waiters */
 struct wait; /* a queued request or a watch; gone once settled or cancelled */
 
-/* The leases that one connection keeps alive. Zeroed, it is empty. */
-struct keeper {
-    LIST_HEAD(, terms) kept;
-};
-
 struct lock_request {
     const struct text *names; /* distinct */
     size_t name_count;
@@ -42,8 +37,12 @@ struct lock_request {
     struct text owner;
     struct text id;
     struct origin *origin;
-    struct keeper *keeper; /* cancel its waits before dropping it */
+    keeper_key keeper;     /* cancel its waits before dropping it */
     lease_time arrival;    /* no earlier than the request really arrived */
+    lease_time place;      /* in the order of arrival, if not zero; else it is the last */
+    unsigned stamp;
+    bool resent;           /* it may have been granted already, under its stamp */
+    bool lookup_only;      /* give CANCELLED unless it has been */
     bool no_room;          /* only a hand-off may grant it */
     void *handle;          /* passed to `settled` */
 };
@@ -140,7 +139,7 @@ struct lease *locks_find_lease(struct locks *locks, struct text name, token want
 void locks_renew(struct locks *locks, struct lease *lease, duration ttl, lease_time now);
 
 /* Binds a lease that is not revoked to `keeper` for `keep`. Zero unbinds it. */
-void locks_keep(struct locks *locks, struct lease *lease, struct keeper *keeper, duration keep,
+void locks_keep(struct locks *locks, struct lease *lease, keeper_key keeper, duration keep,
                 lease_time now);
 
 /* Ends the lease: as LEASE_REVOKED if it was revoked, else as LEASE_RELEASED. */
@@ -162,7 +161,20 @@ struct outcome locks_watch(struct locks *locks, struct lease *lease, duration wa
 void locks_cancel(struct locks *locks, struct wait *wait, lease_time now);
 
 /* The connection ended: the TTL of each lease that it kept starts to run. */
-void locks_drop_keeper(struct locks *locks, struct keeper *keeper, lease_time now);
+void locks_drop_keeper(struct locks *locks, keeper_key keeper, lease_time now);
+
+/* While a keeper is absent the same happens, but it may come back. Replayed ones start absent. */
+void locks_set_keeper_present(struct locks *locks, keeper_key key, bool present);
+
+/*
+ * While the queues are held, no request that can wait is granted and no lease lapses. That gives
+ * requests and keepers that an earlier leader had the time to come back.
+ */
+void locks_hold_queues(struct locks *locks, bool held);
+
+/* Of a queued request. */
+lease_time wait_place(const struct wait *wait);
+lease_time wait_deadline(const struct wait *wait);
 
 /* Does a bounded share of the expiries, timeouts and hand-offs that are due. */
 void locks_reap(struct locks *locks, lease_time now);

@@ -94,7 +94,10 @@ static void update(struct locks *locks, struct lease *lease, const struct stored
         unindex_id(locks, lease);
     if (view->hard_end != 0)
         lease_terms(lease)->hard_end = view->hard_end;
-    bind_until(lease, &locks->orphans, view->keep_until);
+    if (view->binding.until != 0)
+        keeper_bind(locks, lease, view->binding);
+    else
+        keeper_unbind(locks, lease);
     promise_until(locks, lease, view->promised);
 }
 
@@ -123,6 +126,7 @@ bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct
     struct lease *lease = lease_new(&(struct lock_request){.name_count = name_count,
                                                            .kind = view->kind,
                                                            .ttl = view->ttl,
+.stamp = view->stamp,
                                                            .ttl_unchosen = view->ttl_unchosen,
                                                            .owner = view->owner,
                                                            .id = view->id,
@@ -195,7 +199,7 @@ static void give_up_if_doubted(void *context, struct lease *lease)
 
     if (!is_doubted(giving_up->locks, lease))
         return;
-    bind_until(lease, NULL, 0);
+    keeper_unbind(giving_up->locks, lease);
     promise_until(giving_up->locks, lease, time_min(lease->end.at, giving_up->now));
 }
 

@@ -1,45 +1,8 @@
-#include "service/metrics.h"
-
+/* The metrics of the locks, the clients and the store. */
 #include <inttypes.h>
 
-#include "service/describe.h"
 #include "service/metric_text.h"
 #include "service/state.h"
-
-static const duration bounds[HISTOGRAM_BOUNDS] = {MILLISECOND / 4,
-                                                  MILLISECOND,
-                                                  5 * MILLISECOND,
-                                                  10 * MILLISECOND,
-                                                  25 * MILLISECOND,
-                                                  50 * MILLISECOND,
-                                                  100 * MILLISECOND,
-                                                  250 * MILLISECOND,
-                                                  500 * MILLISECOND,
-                                                  SECOND,
-                                                  5 * SECOND / 2,
-                                                  5 * SECOND,
-                                                  10 * SECOND,
-                                                  30 * SECOND,
-                                                  MINUTE,
-                                                  5 * MINUTE,
-                                                  30 * MINUTE,
-                                                  HOUR};
-
-void histogram_add(struct histogram *histogram, duration time)
-{
-    size_t bucket = 0;
-
-    while (bucket < HISTOGRAM_BOUNDS && time > bounds[bucket])
-        bucket++;
-    histogram->counts[bucket]++;
-    histogram->sum += (double)time_max(time, 0);
-}
-
-uint64_t metrics_lost(const struct metrics *metrics)
-{
-    return metrics->endings[LEASE_EXPIRED] + metrics->endings[LEASE_REVOKED] +
-           metrics->endings[LEASE_MAX_HOLD];
-}
 
 static void histogram(struct buffer *out, const char *name, const struct histogram *times,
                       const char *help)
@@ -50,7 +13,7 @@ static void histogram(struct buffer *out, const char *name, const struct histogr
     for (size_t i = 0; i < HISTOGRAM_BOUNDS; i++) {
         count += times->counts[i];
         buffer_printf(out, "picket_%s_bucket{le=\"%g\"} %" PRIu64 "\n", name,
-                      (double)bounds[i] / SECOND, count);
+                      (double)histogram_bounds[i] / SECOND, count);
     }
     count += times->counts[HISTOGRAM_BOUNDS];
     buffer_printf(out, "picket_%s_bucket{le=\"+Inf\"} %" PRIu64 "\n", name, count);
@@ -60,39 +23,40 @@ static void histogram(struct buffer *out, const char *name, const struct histogr
 
 static void write_lock_metrics(const struct service *service, struct buffer *out)
 {
-    const struct metrics *metrics = &service->metrics;
+    const struct engine *engine = core_engine(service->core);
+    const struct totals *totals = &engine->totals;
 
-    metric_counter(out, "lock_acquire_total", metrics->acquires,
+    metric_counter(out, "lock_acquire_total", totals->acquires,
                    "ACQUIRE requests that reached the lock table, granted or not.");
-    metric_counter(out, "lock_acquire_fail_total", metrics->failures,
+    metric_counter(out, "lock_acquire_fail_total", totals->failures,
                    "ACQUIRE requests that ended without a lease, timeouts included.");
-    metric_counter(out, "lock_acquire_timeout_total", metrics->timeouts,
+    metric_counter(out, "lock_acquire_timeout_total", totals->timeouts,
                    "ACQUIRE requests whose wait ran out.");
-    metric_counter(out, "lock_grant_total", metrics->grants, "Leases granted.");
-    metric_counter(out, "lock_renew_total", metrics->renewals, "Leases renewed.");
-    metric_counter(out, "lock_reclaim_total", metrics->reclaims,
+    metric_counter(out, "lock_grant_total", totals->grants, "Leases granted.");
+    metric_counter(out, "lock_renew_total", totals->renewals, "Leases renewed.");
+    metric_counter(out, "lock_reclaim_total", totals->reclaims,
                    "Unconfirmed leases that their holders reclaimed.");
-    metric_counter(out, "lock_lost_total", metrics_lost(metrics),
+    metric_counter(out, "lock_lost_total", totals_lost(totals),
                    "Leases that expired, were revoked or reached their max_hold.");
     metric_introduce(out, "counter", "lock_end_total", "Leases that ended, by reason.");
-    for (unsigned i = 0; i < COUNT_OF(metrics->endings); i++)
+    for (unsigned i = 0; i < COUNT_OF(totals->endings); i++)
         buffer_printf(out, "picket_lock_end_total{reason=\"%s\"} %" PRIu64 "\n",
-                      lease_end_name((enum lease_end)i), metrics->endings[i]);
-    histogram(out, "lock_wait_seconds", &metrics->waits, "Time from a request to its grant.");
-    histogram(out, "lock_hold_seconds", &metrics->holds, "Time from a grant to its end.");
-    metric_gauge(out, "leases", (double)locks_lease_count(service->locks), "Leases held now.");
-    metric_gauge(out, "waiters", (double)locks_waiter_count(service->locks),
+                      lease_end_name((enum lease_end)i), totals->endings[i]);
+    histogram(out, "lock_wait_seconds", &totals->waits, "Time from a request to its grant.");
+    histogram(out, "lock_hold_seconds", &totals->holds, "Time from a grant to its end.");
+    metric_gauge(out, "leases", (double)locks_lease_count(engine->locks), "Leases held now.");
+    metric_gauge(out, "waiters", (double)locks_waiter_count(engine->locks),
                  "Requests waiting now.");
 }
 
 static void write_client_metrics(const struct service *service, struct buffer *out)
 {
-    metric_counter(out, "auth_fail_total", service->metrics.auth_failures,
+    metric_counter(out, "auth_fail_total", front_totals(service->front)->auth_failures,
                    "Wrong users or secrets.");
     metric_introduce(out, "counter", "errors_total", "ERR replies, by code.");
     for (unsigned i = 0; i < ERROR_CODE_COUNT; i++)
         buffer_printf(out, "picket_errors_total{code=\"%s\"} %" PRIu64 "\n",
-                      error_code_name((enum error_code)i), service->metrics.errors[i]);
+                      error_code_name((enum error_code)i), front_totals(service->front)->errors[i]);
 }
 
 static void write_store_metrics(const struct service *service, struct buffer *out, mono_time now)
@@ -108,6 +72,8 @@ static void write_store_metrics(const struct service *service, struct buffer *ou
                  "1 while this daemon grants locks.");
     metric_gauge(out, "heir", status.heir,
                  "1 on a standby that can take over without a grace period.");
+    metric_gauge(out, "linked", service->router.linked,
+                 "1 on a standby that passes its clients' requests on to the leader.");
     metric_gauge(out, "redis_up", status.in_touch,
                  "1 while Redis answers and is the confirmed primary.");
     metric_gauge(out, "grace", in_grace, "1 during a grace period.");
@@ -120,7 +86,7 @@ static void write_store_metrics(const struct service *service, struct buffer *ou
     metric_counter(out, "compactions_total", status.compactions, "Compactions of the log.");
     metric_gauge(out, "log_bytes", (double)status.log_bytes, "About what the log takes in Redis.");
     metric_counter(out, "commits_total", status.commits, "Commits to Redis, heartbeats included.");
-    histogram(out, "commit_seconds", &service->metrics.commits,
+    histogram(out, "commit_seconds", &core_engine(service->core)->totals.commits,
               "Time from sending a commit to its confirmation.");
 }
 

@@ -1,23 +1,20 @@
 /*
  * The whole lock server without its I/O: bytes and time go in, bytes and Redis calls come out.
- * It owns the lock table and the store. The daemon and the simulator drive it in the same way.
+ * It joins the front, which has the clients, to the core: its own while it leads, and otherwise the
+ * leader's, over a link. The daemon and the simulator drive it in the same way.
  */
 #ifndef SERVICE_SERVICE_H
 #define SERVICE_SERVICE_H
 
 #include "base/buffer.h"
+#include "front/users.h"
+#include "link/greeting.h"
 #include "store/store.h"
 
 struct service;
-struct client;
 
-struct user {
-    const char *name;
-    struct text secret;
-    const char *const *prefixes; /* none means every name */
-    size_t prefix_count;
-    bool admin;
-};
+/* One connection: of a client, or either end of a link between daemons. */
+struct client;
 
 /* What a reload may change. The service copies it. */
 struct service_policy {
@@ -45,6 +42,12 @@ struct service_host {
 
     /* Takes one JSON object, without a newline, for each confirmed grant and ending. */
     void (*audit)(void *context, struct text record);
+
+    /*
+     * Starts to open a plain connection to another daemon, and gives up any earlier attempt. It ends
+     * in client_new_uplink() or service_dial_failed(), unless the service gives up first.
+     */
+    void (*dial)(void *context, const char *address);
 };
 
 /* Returns NULL, and a static message, as store_new() does. */
@@ -59,6 +62,12 @@ struct store *service_store(struct service *service);
 
 void service_set_policy(struct service *service, const struct service_policy *policy,
                         mono_time now);
+
+/* Whether a standby passes its clients' requests on to the leader. */
+bool service_is_linked(const struct service *service);
+
+/* Whether the store has stopped, and no successor is still to be told of open requests. */
+bool service_has_stopped(const struct service *service);
 
 /* How many leases, waiters and clients there are: what memory grows and shrinks with. */
 size_t service_population(const struct service *service);
@@ -80,11 +89,20 @@ void service_metrics(const struct service *service, struct buffer *out, mono_tim
 
 struct client *client_new(struct service *service, void *handle, const char *peer, mono_time now);
 
+/* The same for a connection that began with LINK_GREETING, which is yet to be passed on. */
+struct client *client_new_downlink(struct service *service, void *handle, const char *peer,
+                                   mono_time now);
+
+/* The same for the connection that `dial` asked for. */
+struct client *client_new_uplink(struct service *service, void *handle, mono_time now);
+
+/* `refused`: the host answered that nothing listens there. */
+void service_dial_failed(struct service *service, bool refused, const char *why, mono_time now);
+
 /* The connection is gone. No more wakes name its handle. */
 void client_free(struct client *client, mono_time now);
 
 /* Takes all of `bytes`, at most CLIENT_READ_MAX. `now` must be read after they arrived. */
-#define CLIENT_READ_MAX 16384
 void client_receive(struct client *client, struct text bytes, mono_time now);
 
 /* False while the client is at one of its limits: stop reading until a wake. */
@@ -102,5 +120,8 @@ void client_sent(struct client *client, size_t size, mono_time now);
 
 /* Nothing more will be added to the output: close the connection once that is sent. */
 bool client_finished(const struct client *client);
+
+/* Whether it is a link whose other end has proved that it has the secret. */
+bool client_is_authenticated_link(const struct client *client);
 
 #endif

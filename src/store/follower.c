@@ -6,6 +6,8 @@
 
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define BUSY_POLL_INTERVAL (20 * MILLISECOND)
+#define ALERT_POLL_INTERVAL (3 * MILLISECOND)
+#define ALERT_TIME (500 * MILLISECOND)
 #define REPORT_INTERVAL (500 * MILLISECOND)
 
 void follower_init(struct follower *follower, const struct node *node, struct pending *pending,
@@ -14,7 +16,9 @@ void follower_init(struct follower *follower, const struct node *node, struct pe
     *follower = (struct follower){.node = node,
                                   .pending = pending,
                                   .last_format = node->upgraded ? 1 : 0,
-                                  .standing_since = FOREVER,
+                                  .started = FOREVER,
+.alert_until = -FOREVER,
+.standing_since = FOREVER,
                                   .needed_until = -FOREVER};
     log_reader_init(&follower->reader, locks);
 }
@@ -27,6 +31,13 @@ void follower_free(struct follower *follower)
 void follower_hurry(struct follower *follower, mono_time now)
 {
     follower->poll_at = time_min(follower->poll_at, now);
+}
+
+void follower_expect_takeover(struct follower *follower, process_id gone, mono_time now)
+{
+    follower->alert_until = now + ALERT_TIME;
+    follower->suspect = gone;
+    follower_hurry(follower, now);
 }
 
 void follower_resync(struct follower *follower, mono_time now)
@@ -53,7 +64,7 @@ mono_time follower_tick(struct follower *follower, bool wishes_to_lead, mono_tim
 
     struct store_call read = {.inspect = true, .read_from = log_reader_wants(reader)};
 
-    follower->poll_at = now + POLL_INTERVAL;
+    follower->poll_at = now + (now < follower->alert_until ? ALERT_POLL_INTERVAL : POLL_INTERVAL);
     pending_call(follower->pending, PENDING_READ, &read, now);
     return FOREVER;
 }
@@ -72,6 +83,9 @@ void follower_observe(struct follower *follower, const struct head *head, mono_t
 {
     const struct leader_record *record = &head->record;
 
+    follower->started = time_min(follower->started, now);
+    if (now >= follower->alert_until)
+        follower->suspect = 0;
     if (head->intact)
         follower->last_format = head->format;
     follower->saw_a_leader |= head->intact && head->has_moved;
@@ -144,11 +158,10 @@ enum table_state follower_table(const struct follower *follower, const struct he
     return TABLE_LOADING;
 }
 
-static struct member own_row(const struct follower *follower, bool leaving)
+static struct member own_row(const struct follower *follower, bool leaving, mono_time now)
 {
     const struct node *node = follower->node;
-
-    return (struct member){.daemon = node->state.daemon,
+    struct member row = {.daemon = node->state.daemon,
                            .process = node->process,
                            .beats = follower->beats + 1,
                            .seen = node->state.seen,
@@ -160,7 +173,13 @@ static struct member own_row(const struct follower *follower, bool leaving)
                                       !limits_cover(node->durable.limits, node->state.limits),
                            .owes = node->state.owes,
                            .damaged = follower->reader.damaged,
-                           .leaving = leaving};
+                           .leaving = leaving,
+.current = follower->reader.was_current,
+.uptime = now - follower->started,
+.version = PICKET_VERSION};
+
+    text_copy(row.address, sizeof row.address, text_of(node->options->address));
+    return row;
 }
 
 static bool has_news(const struct member *own, const struct member *row, const struct head *head)
@@ -169,7 +188,7 @@ static bool has_news(const struct member *own, const struct member *row, const s
            row->term != own->term || row->answers != own->answers ||
            row->limits.max_ttl != own->limits.max_ttl ||
            row->limits.switchover != own->limits.switchover || row->unsaved != own->unsaved ||
-           row->owes != own->owes || row->damaged != own->damaged || row->leaving != own->leaving ||
+           row->owes != own->owes || row->damaged != own->damaged || row->leaving != own->leaving || row->current != own->current ||
            (version_before(head->position.version, own->seen) &&
             version_before(row->seen, own->seen));
 }
@@ -186,7 +205,7 @@ static bool may_report(const struct follower *follower, const struct head *head)
 void follower_report(struct follower *follower, const struct head *head, bool leaving,
                      mono_time now)
 {
-    struct member own = own_row(follower, leaving);
+    struct member own = own_row(follower, leaving, now);
     const struct member *row = roster_find(&head->roster, own.daemon);
 
     if (!may_report(follower, head) ||

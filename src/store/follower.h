@@ -19,6 +19,10 @@ struct follower {
     mono_time standing_since; /* by; else FOREVER */
     daemon_id followed;       /* the leader last named in the log */
 
+    mono_time started;
+    mono_time alert_until; /* a takeover is expected */
+    process_id suspect;    /* a leader whose process seems to be gone */
+
     uint64_t beats;
     mono_time reported_at;
 
@@ -36,6 +40,8 @@ mono_time follower_tick(struct follower *follower, bool wishes_to_lead, mono_tim
 
 /* Reads again at once. A scan cannot go on, since Redis may be another by now. */
 void follower_resync(struct follower *follower, mono_time now);
+/* Reads often for a while. `gone`, unless zero, no longer listens. */
+void follower_expect_takeover(struct follower *follower, process_id gone, mono_time now);
 void follower_hurry(struct follower *follower, mono_time now);
 
 /* Takes in each head that it reads. */

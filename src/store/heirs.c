@@ -114,6 +114,20 @@ struct heir_list heirs_review(struct heirs *heirs, const struct leader_record *r
     return wanted;
 }
 
+daemon_id heirs_choose_successor(const struct heir_list *listed, const struct roster *roster)
+{
+    const struct member *best = NULL;
+
+    for (size_t i = 0; i < roster->count; i++) {
+        const struct member *member = &roster->members[i];
+
+        if (heir_list_has(listed, member->daemon) && member->current && !member->leaving &&
+            (best == NULL || member->uptime < best->uptime))
+            best = member;
+    }
+    return best != NULL ? best->daemon : 0;
+}
+
 bool heirs_prune(const struct heirs *heirs, struct roster *roster)
 {
     size_t count = roster->count;

@@ -37,6 +37,12 @@ struct heir_list heirs_review(struct heirs *heirs, const struct leader_record *r
                               const struct roster *roster, token epoch, bool may_forget,
                               mono_time now);
 
+/*
+ * The heir that started last, among those that have the table; or zero. In a rolling restart it is
+ * the one that will not be stopped next.
+ */
+daemon_id heirs_choose_successor(const struct heir_list *listed, const struct roster *roster);
+
 /* Removes the rows of forgotten daemons that are silent or leaving. Returns whether there were any.
  */
 bool heirs_prune(const struct heirs *heirs, struct roster *roster);

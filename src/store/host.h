@@ -10,6 +10,8 @@
 /* How long a request may wait for Redis, leaving room to answer within two seconds. */
 #define STORE_TIMEOUT (1900 * MILLISECOND)
 
+#define LINK_SECRET_SIZE 32
+
 #define REPLICA_ACKS_AUTO (-1)
 
 /* A place in the stream of changes. Tickets never decrease, and zero is always confirmed. */
@@ -22,7 +24,9 @@ struct file_identity {
 };
 
 struct store_options {
-    const char *address; /* what standbys tell clients while this daemon leads */
+    const char *address;       /* where clients and standbys reach it while it leads */
+    const char *spare_address; /* for standbys that cannot; may be NULL */
+    unsigned char link_secret[LINK_SECRET_SIZE]; /* random; its record tells the standbys */
     duration max_ttl;
     duration switchover_time; /* how long a leader can go on using a primary that was replaced */
     int replica_acks;

@@ -1,5 +1,7 @@
 #include "store/leader.h"
 
+#include <sodium/utils.h>
+
 #include "store/proofs.h"
 
 /* Short of the takeover time, for rounding and for clocks that drift. */
@@ -166,6 +168,12 @@ static struct leader_record draft_record(struct leader *leader, enum plan plan,
                                    .quorum = leader->quorum};
 
     text_copy(record.address, sizeof record.address, text_of(leader->options->address));
+    if (!leader->options->private_redis) {
+        text_copy(record.spare_address, sizeof record.spare_address,
+                  text_of(leader->options->spare_address));
+        sodium_bin2hex(record.link_secret, sizeof record.link_secret, leader->options->link_secret,
+                       LINK_SECRET_SIZE);
+    }
     history_record(&record.history, evidence->facts);
     record.history.synced = is_synced_and_alone(evidence->facts, &record.quorum);
     draft_grace(leader, plan, head, epoch, &record);
@@ -192,6 +200,9 @@ void leader_claim(struct leader *leader, enum plan plan, const struct evidence *
     position.log.incomplete |= leader->repair_unstored && plan_keeps_log(plan);
     leader->memory.valid = leader_goes_on_from_memory(leader, plan);
     leader->plan = plan;
+    leader->expected_fronts =
+        record.heirs.count + (head->intact && head->record.resigned &&
+                              heir_list_has(&head->record.heirs, record.daemon));
     pipeline_claim(&leader->pipeline, head, &position, &record, counter,
                    acks_for(leader, &record.quorum, evidence->facts), now);
 }
@@ -392,8 +403,11 @@ void leader_tend(struct leader *leader, const struct head *head, mono_time now)
 }
 
 /* From the moment that it is sent, anybody may serve. */
-void leader_resign(struct leader *leader)
+void leader_resign(struct leader *leader, const struct roster *roster)
 {
+    struct leader_record *record = pipeline_edit_record(&leader->pipeline);
+
     leader->memory.valid = false;
-    pipeline_edit_record(&leader->pipeline)->resigned = true;
+    record->resigned = true;
+    record->successor = heirs_choose_successor(&record->heirs, roster);
 }

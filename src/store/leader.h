@@ -39,6 +39,7 @@ struct leader {
     struct quorum quorum; /* for the next claim */
     enum plan plan;       /* of the last */
     token term;
+    size_t expected_fronts; /* the other daemons that may have requests for it, as of its claim */
     token log_id; /* of the log that the table is the source of; zero while the table is a copy */
     mono_time serving_since; /* with no other daemon extending leases */
     bool repair_unstored;    /* no commit that marks the log as incomplete has been confirmed */
@@ -120,6 +121,6 @@ bool leader_is_outdated(const struct leader *leader, const struct head *head,
 /* Acts on that head: heirs, limits and damage. */
 void leader_tend(struct leader *leader, const struct head *head, mono_time now);
 
-void leader_resign(struct leader *leader);
+void leader_resign(struct leader *leader, const struct roster *roster);
 
 #endif

@@ -246,6 +246,14 @@ void pipeline_rewind(struct pipeline *pipeline, bool owes_replies, mono_time now
     changes_rewind(pipeline->changes);
 }
 
+void pipeline_forgive_stall(struct pipeline *pipeline, mono_time now)
+{
+    if (pipeline->owed_since != FOREVER)
+        pipeline->owed_since = now;
+    if (pipeline->queued_since != FOREVER)
+        pipeline->queued_since = now;
+}
+
 void pipeline_owe_nothing(struct pipeline *pipeline)
 {
     pipeline->owed_since = FOREVER;

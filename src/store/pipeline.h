@@ -83,6 +83,9 @@ void pipeline_confirm(struct pipeline *pipeline, const struct pending_request *c
 /* The epoch is over. What was not confirmed is sent again in the next, if there is one. */
 void pipeline_rewind(struct pipeline *pipeline, bool owes_replies, mono_time now);
 
+/* The daemon itself stood still, which is not Redis's fault. */
+void pipeline_forgive_stall(struct pipeline *pipeline, mono_time now);
+
 /* No reply waits any longer. */
 void pipeline_owe_nothing(struct pipeline *pipeline);
 

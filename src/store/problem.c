@@ -3,13 +3,15 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#define LOG_MESSAGE_SIZE 1280
+
 /* Trouble that passes faster than this is not worth a line in the log. */
 #define LOG_DELAY (250 * MILLISECOND)
 #define LOG_INTERVAL (10 * SECOND)
 
 void host_log(const struct store_host *host, enum log_level level, const char *format, ...)
 {
-    char message[2 * PROBLEM_SIZE];
+    char message[LOG_MESSAGE_SIZE];
     va_list arguments;
 
     va_start(arguments, format);

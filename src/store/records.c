@@ -23,6 +23,9 @@ static const struct field leader_fields[] = {
     FIELD("daemon", AS_NUMBER, struct leader_record, daemon),
     FIELD("process", AS_NUMBER, struct leader_record, process),
     FIELD("address", AS_STRING, struct leader_record, address),
+    FIELD("spare", AS_STRING, struct leader_record, spare_address),
+    FIELD("secret", AS_STRING, struct leader_record, link_secret),
+    FIELD("successor", AS_NUMBER, struct leader_record, successor),
     FIELD("resigned", AS_FLAG, struct leader_record, resigned),
     FIELD("store", AS_TOKEN, struct leader_record, store_id),
     FIELD("max_ttl", AS_DEADLINE, struct leader_record, limits.max_ttl),
@@ -63,6 +66,10 @@ static const struct field member_fields[] = {
     FIELD("owes", AS_TOKEN, struct member, owes),
     FIELD("damaged", AS_TOKEN, struct member, damaged),
     FIELD("leaving", AS_FLAG, struct member, leaving),
+    FIELD("current", AS_FLAG, struct member, current),
+    FIELD("uptime", AS_TIME, struct member, uptime),
+    FIELD("address", AS_STRING, struct member, address),
+    FIELD("version", AS_STRING, struct member, version),
 };
 
 void position_write(struct buffer *out, const struct position *position)

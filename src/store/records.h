@@ -6,6 +6,7 @@
 #define STORE_RECORDS_H
 
 #include "base/buffer.h"
+#include "store/host.h"
 #include "store/quorum.h"
 
 /* Of everything in Redis and in the state directory. A newer one is refused. */
@@ -13,6 +14,8 @@
 
 /* The most standbys. */
 #define ROSTER_MAX 32
+
+#define VERSION_TEXT_SIZE 32
 
 /* Lasts as long as a state directory. */
 typedef uint64_t daemon_id;
@@ -111,7 +114,10 @@ struct leader_record {
     daemon_id daemon;
     process_id process;
     char address[ADDRESS_TEXT_MAX + 1];
+    char spare_address[ADDRESS_TEXT_MAX + 1];
+    char link_secret[2 * LINK_SECRET_SIZE + 1]; /* in hexadecimal */
     bool resigned;
+    daemon_id successor; /* the heir that it asks to go first */
     token store_id;
     struct time_limits limits; /* the largest that are still in force */
     struct grace grace;
@@ -136,6 +142,10 @@ struct member {
     token owes;                /* it needs a grace period that began in this epoch or later */
     uint64_t damaged;          /* an entry of the log that it could not read */
     bool leaving;
+    bool current; /* it has the table */
+    duration uptime;
+    char address[ADDRESS_TEXT_MAX + 1];
+    char version[VERSION_TEXT_SIZE];
 };
 
 struct roster {

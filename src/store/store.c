@@ -5,7 +5,7 @@
  *     FOLLOWING --> CLAIMING ----+--> PROVING --+---------+              +--> RESIGNING
  *       ^   |                    +--------------+--> GRACE (--> SERVING) +        |
  *       |   |                                                                     |
- *       |   +--> CLOSING <--------------------------------------------------------+
+ *       |   +--> CLOSING <---------------------------------- RESIGNED <-----------+
  *       |           +--> STOPPED
  *       +-- from any phase with an epoch, on any surprise, and at the end of a grace period
  *
@@ -32,6 +32,7 @@
 /* How long a daemon may take to stop: if others depend on it, if not, and when told again. */
 #define HANDOVER_TIMEOUT (25 * SECOND)
 #define STOP_TIMEOUT (3 * SECOND)
+#define SUCCESSOR_TIMEOUT (1500 * MILLISECOND)
 #define LAST_TIMEOUT (300 * MILLISECOND)
 
 enum phase {
@@ -42,6 +43,7 @@ enum phase {
     PHASE_GRACE,
     PHASE_SERVING,
     PHASE_RESIGNING,
+    PHASE_RESIGNED, /* looking for its successor, for the sake of its own clients */
     PHASE_CLOSING, /* the last save */
     PHASE_STOPPED,
 };
@@ -49,6 +51,7 @@ enum phase {
 struct store {
     struct store_options options;
     char address[ADDRESS_TEXT_MAX + 1];
+    char spare_address[ADDRESS_TEXT_MAX + 1];
     struct store_host host;
     struct store_events events;
     struct locks *locks;
@@ -65,6 +68,7 @@ struct store {
 
     enum phase phase;
     mono_time phase_began;
+    mono_time ticked_at;
     bool linked;
     bool leading; /* from a claim until another daemon's is seen */
     bool failed;
@@ -89,6 +93,9 @@ struct store *store_new(const struct store_options *options, const struct store_
     store->options.max_ttl = time_round_up(options->max_ttl);
     store->options.switchover_time = time_round_up(options->switchover_time);
     text_copy(store->address, sizeof store->address, text_of(options->address));
+    store->options.spare_address = store->spare_address;
+    if (options->spare_address != NULL)
+        text_copy(store->spare_address, sizeof store->spare_address, text_of(options->spare_address));
     store->host = *host;
     *error = node_init(&store->node, &store->options, &store->host);
     if (*error != NULL) {
@@ -165,7 +172,7 @@ static void abandon(struct store *store, mono_time now)
 /* Replies that are held back may yet be confirmed, in the next epoch. */
 static void resync(struct store *store, mono_time now)
 {
-    if (store->phase >= PHASE_CLOSING)
+    if (store->phase >= PHASE_RESIGNED)
         return;
     pending_ignore_all(&store->pending);
     pipeline_rewind(&store->leader.pipeline, takes_requests(store), now);
@@ -178,9 +185,24 @@ static void resync(struct store *store, mono_time now)
 static void close_down(struct store *store, mono_time now)
 {
     resync(store, now);
+    pending_ignore_all(&store->pending);
     enter(store, PHASE_CLOSING, now);
     abandon(store, now);
     store->stop_by = time_min(store->stop_by, now + STOP_TIMEOUT);
+}
+
+static void finish_resigning(struct store *store, mono_time now)
+{
+    if (leader_record(&store->leader)->heirs.count == 0) {
+        close_down(store, now);
+        return;
+    }
+    resync(store, now);
+    store->leading = false;
+    store->stop_by = time_min(store->stop_by, now + SUCCESSOR_TIMEOUT);
+    enter(store, PHASE_RESIGNED, now);
+    abandon(store, now);
+    follower_expect_takeover(&store->follower, 0, now);
 }
 
 static void begin_serving(struct store *store, mono_time now)
@@ -304,6 +326,7 @@ static void consider_leading(struct store *store, const struct redis_facts *read
                                 .has_memory = leader_has_memory(&store->leader, now),
                                 .leading = store->leading,
                                 .saw_a_leader = store->follower.saw_a_leader,
+.leader_is_gone = store->follower.suspect != 0 && store->follower.suspect == store->head.record.process,
                                 .commit_is_recent =
                                     store->head.moved_after != 0 &&
                                     now - store->head.moved_after < store->options.max_ttl};
@@ -333,6 +356,11 @@ static void read_answered(struct store *store, const struct pending_request *rea
 {
     if (!learn_head(store, read, reply, now))
         return;
+    if (store->phase == PHASE_RESIGNED) {
+        if (store->head.record.process != store->node.process)
+            close_down(store, now);
+        return;
+    }
     if (store->leading && is_superseded(store, now) &&
         (store->leader.log_id != 0 || store->head.record.process != store->node.process))
         step_down(store, now);
@@ -438,7 +466,7 @@ static void commit_answered(struct store *store, const struct pending_request *c
         store->events.confirmed(store->events.context, pipeline->changes->confirmed);
     }
     if (store->phase == PHASE_RESIGNING && pipeline_record_is_settled(pipeline))
-        close_down(store, now);
+        finish_resigning(store, now);
     else if (commit->inspects && may_tend(store))
         leader_tend(leader, &store->head, now);
 }
@@ -597,7 +625,7 @@ static mono_time lead(struct store *store, mono_time now)
     else if (store->phase == PHASE_PROVING || store->phase == PHASE_GRACE)
         next = sit_out_grace(store, now);
     if (is_stopping(store) && takes_requests(store) && is_ready_to_resign(store, now)) {
-        leader_resign(&store->leader);
+        leader_resign(&store->leader, &store->head.roster);
         enter(store, PHASE_RESIGNING, now);
     }
     return has_epoch(store) ? time_min(next, commit(store, now)) : next;
@@ -638,6 +666,10 @@ static mono_time follow(struct store *store, mono_time now)
 
 static void enforce_deadlines(struct store *store, mono_time now)
 {
+    /* After a freeze, a look at Redis tells whether to answer or to pass the requests on. */
+    if (now - store->ticked_at >= TAKEOVER_TIME)
+        pipeline_forgive_stall(&store->leader.pipeline, now);
+    store->ticked_at = now;
     if (has_epoch(store) && !topology_is_confirmed(&store->topology, now)) {
         problem_set(&store->problem, now, "%s", topology_doubt(&store->topology));
         resync(store, now);
@@ -664,6 +696,8 @@ mono_time store_tick(struct store *store, mono_time now)
         next = lead(store, now);
     if (store->phase == PHASE_FOLLOWING)
         next = time_min(next, follow(store, now));
+    if (store->phase == PHASE_RESIGNED && store->linked)
+        next = time_min(next, follower_tick(&store->follower, false, now));
     next = time_min(next, node_tick(&store->node, store->phase == PHASE_CLOSING, now));
     if (store->phase == PHASE_CLOSING) {
         if (node_is_settled(&store->node) || now >= store->stop_by)
@@ -672,7 +706,9 @@ mono_time store_tick(struct store *store, mono_time now)
     }
     if (store->linked)
         next = time_min(next, topology_tick(&store->topology, &store->host.link, now));
-    next = time_min(next, store->leader.pipeline.owed_since + STORE_TIMEOUT);
+    if (store->leader.pipeline.owed_since != FOREVER)
+        next = time_min(time_min(next, now + TAKEOVER_TIME / 2),
+ store->leader.pipeline.owed_since + STORE_TIMEOUT);
     next = time_min(next, problem_tick(&store->problem, &store->host, now));
     return time_min(next, store->stop_by);
 }
@@ -718,7 +754,7 @@ void store_status(const struct store *store, struct store_status *status, mono_t
 {
     const struct leader *leader = &store->leader;
     const struct head *head = &store->head;
-    const struct leader_record *record = store->leading ? leader_record(leader) : &head->record;
+    const struct leader_record *record = store_leader(store);
 
     *status = store->counts;
     status->state = store_state(store);
@@ -732,6 +768,8 @@ void store_status(const struct store *store, struct store_status *status, mono_t
     status->leader = record->address;
     status->problem = reason_to_wait(store);
     status->epoch = (store->leading ? &leader->pipeline.position : &head->position)->version.epoch;
+    status->term = leader->term;
+    status->expected_fronts = leader->expected_fronts;
     status->last_token = store->node.state.last_token;
     status->log_bytes =
         store->leading ? log_writer_bytes(&leader->pipeline.writer) : head->position.log.bytes;
@@ -740,6 +778,36 @@ void store_status(const struct store *store, struct store_status *status, mono_t
         status->store_id = record->store_id;
     if (store->phase == PHASE_GRACE)
         status->grace_left = time_max(record->grace.ends - store_clock(store, now), 0);
+}
+
+const struct leader_record *store_leader(const struct store *store)
+{
+    return store->leading ? leader_record(&store->leader) : &store->head.record;
+}
+
+const struct roster *store_roster(const struct store *store)
+{
+    return &store->head.roster;
+}
+
+process_id store_process(const struct store *store)
+{
+    return store->node.process;
+}
+
+bool store_is_leading(const struct store *store)
+{
+    return store->leading;
+}
+
+bool store_owns_table(const struct store *store)
+{
+    return store->leading && store->leader.log_id != 0;
+}
+
+void store_expect_takeover(struct store *store, process_id gone, mono_time now)
+{
+    follower_expect_takeover(&store->follower, gone, now);
 }
 
 lease_time store_clock(const struct store *store, mono_time now)

@@ -9,7 +9,7 @@
 #define STORE_STORE_H
 
 #include "locks/locks.h"
-#include "store/host.h"
+#include "store/records.h"
 
 enum store_state {
     STORE_WAITING, /* starting, reconnecting, loading or proving: worth a short wait */
@@ -32,6 +32,8 @@ struct store_status {
     duration grace_left; /* in GRACE */
     token store_id;      /* the same on all daemons that share the keys in Redis; zero if unknown */
     token epoch;
+    token term;             /* changes whenever it serves from another table than before */
+    size_t expected_fronts; /* the other daemons that may have requests for it as a term begins */
     token last_token;
     duration last_commit_time; /* during `confirmed`: from sending that commit to its reply */
     uint64_t log_bytes;        /* about what the log takes in Redis, as far as the leader knows */
@@ -57,6 +59,20 @@ enum store_state store_state(const struct store *store);
 
 /* The texts are valid until the next call into the store. */
 void store_status(const struct store *store, struct store_status *status, mono_time now);
+
+/* The leader's record as this daemon last knew it, its own if it leads. Zeroed if it knows none. */
+const struct leader_record *store_leader(const struct store *store);
+const struct roster *store_roster(const struct store *store);
+process_id store_process(const struct store *store);
+
+/* Whether it leads, or led until Redis went out of reach. */
+bool store_is_leading(const struct store *store);
+
+/* Whether it leads, with a table that it may change. Any other table is a copy of the log. */
+bool store_owns_table(const struct store *store);
+
+/* The link to the leader has closed. `gone`, unless zero, is a leader that no longer listens. */
+void store_expect_takeover(struct store *store, process_id gone, mono_time now);
 
 /* The lease clock. It jumps only while the table is paused. */
 lease_time store_clock(const struct store *store, mono_time now);
@@ -104,6 +120,7 @@ const char *store_init(struct store *store, mono_time now);
 /*
  * Hands over or signs out, and reaches STOPPED. If others depend on this daemon it keeps trying for
  * up to 25 s, unless it is told a second time; else it takes a few seconds whatever Redis does.
+ * A leader with heirs stays until it knows which of them took over.
  */
 void store_stop(struct store *store, mono_time now);
 

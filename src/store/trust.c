@@ -8,6 +8,9 @@
 /* The leader, which has the clients, was waiting for the same replicas. */
 #define LEADERS_HEAD_START (400 * MILLISECOND)
 
+/* For the heir that a resigning leader has chosen. */
+#define SUCCESSORS_HEAD_START (300 * MILLISECOND)
+
 /* How long to wait for the replicas to follow a promoted one, rather than take a grace period. */
 #define CONTINUITY_TIMEOUT (3 * SECOND)
 
@@ -96,12 +99,18 @@ static bool has_waited(const struct evidence *evidence, duration time)
 bool trust_wishes_to_lead(const struct evidence *evidence)
 {
     const struct head *head = evidence->head;
+    const struct leader_record *record = &head->record;
 
     if (has_waited(evidence, is_local_first_start(evidence) ? LOCAL_HEAD_START : TAKEOVER_TIME))
         return true;
-    return head->intact &&
-           (head->record.resigned || head->record.process == evidence->node->process ||
-            (is_named(evidence) && !evidence->saw_a_leader));
+    if (!head->intact)
+        return false;
+    if (record->resigned)
+        return record->successor == 0 || record->successor == evidence->node->state.daemon ||
+               head_silence(head) >= SUCCESSORS_HEAD_START;
+    return record->process == evidence->node->process ||
+           (is_named(evidence) && !evidence->saw_a_leader) ||
+           (evidence->leader_is_gone && is_entitled(evidence));
 }
 
 /* A claim without a proof would spoil one that this daemon, or another, may be about to have. */

@@ -1,9 +1,9 @@
 /* What the service remembers: ended leases, contended names and unconfirmed audit records. */
 #include <stdlib.h>
 
-#include "service/audit_queue.h"
-#include "service/contention.h"
-#include "service/history.h"
+#include "core/audit_queue.h"
+#include "core/contention.h"
+#include "core/history.h"
 #include "support/suite.h"
 
 static char filler[LOCK_NAME_MAX];

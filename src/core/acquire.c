@@ -1,0 +1,84 @@
+/* ACQUIRE, whether it is new, sent again by its client, or passed on from an earlier leader. */
+#include "core/command.h"
+#include "core/results.h"
+
+/* Of several names, only those that somebody holds were in the way. */
+static void note_conflict(const struct command *command)
+{
+    struct engine *engine = command->engine;
+
+    for (size_t i = 0; i < command->name_count; i++) {
+        if (command->name_count > 1) {
+            const struct lock *lock = locks_find(engine->locks, command->names[i], command->now);
+
+            if (lock == NULL || lock_holder_count(lock) == 0)
+                continue;
+        }
+        contention_note(engine->contention, command->names[i], engine->now);
+    }
+}
+
+/* Where it stands in the order of arrival, and until when. */
+static struct place place_of(const struct command *command, lease_time arrival)
+{
+    const struct request *request = command->request;
+    struct place place = {request->age > 0 ? arrival : 0, arrival + request->wait};
+    struct place saved;
+
+    if (request->wait > 0 && request->id.size > 0 &&
+        places_take(&command->engine->places, place_key_of(command->job), &saved,
+                    command->engine->now))
+        place = (struct place){saved.place, time_min(saved.deadline, place.deadline)};
+    return place;
+}
+
+static void refuse_withheld_wait(const struct command *command, struct outcome *outcome)
+{
+    if (command->request->cancellation == CANCEL_NONE) {
+        command->engine->totals.failures++;
+        refuse_wait(command);
+        return;
+    }
+    outcome->verdict = VERDICT_CANCELLED;
+    answer_outcome(command->engine, command->job, outcome, command->now);
+}
+
+void command_acquire(struct command *command)
+{
+    const struct request *request = command->request;
+    struct engine *engine = command->engine;
+    struct lock_request wanted = lock_request_of(command);
+    struct place place = place_of(command, wanted.arrival);
+    bool may_wait =
+        request->cancellation == CANCEL_NONE && command->session->wait_count < SESSION_WAITS_MAX;
+
+    /* One whose time is up still joins the queue, since it may be first in it. */
+    wanted.wait = may_wait && request->wait > 0 ? time_max(place.deadline - wanted.arrival, 1) : 0;
+    wanted.place = place.place;
+    wanted.lookup_only = (request->cancellation & CANCEL_DROP) != 0;
+    wanted.no_room = store_room(engine->store) != ROOM_ENOUGH;
+
+    struct outcome outcome = locks_acquire(engine->locks, &wanted, command->now);
+    bool conflicted = outcome.verdict == VERDICT_BUSY ||
+                      (outcome.verdict == VERDICT_QUEUED && request->age == 0);
+
+    engine->totals.acquires++;
+    if ((request->cancellation & CANCEL_SAVE_PLACE) && request->wait > 0 && request->id.size > 0 &&
+        outcome.verdict != VERDICT_HELD) {
+        place.place = place.place != 0 ? place.place : wanted.arrival;
+        places_save(&engine->places, place_key_of(command->job), place, engine->now);
+    }
+    if (outcome.verdict == VERDICT_QUEUED) {
+        command->job->wait = outcome.wait;
+        command->step = STEP_WAITING;
+    } else if (wanted.lookup_only && outcome.verdict != VERDICT_HELD) {
+        engine->totals.failures++;
+        result_reset(command->result, RESULT_DROPPED);
+    } else if (outcome.verdict == VERDICT_BUSY && request->wait > 0) {
+        refuse_withheld_wait(command, &outcome);
+    } else {
+        answer_outcome(engine, command->job, &outcome, command->now);
+    }
+    if (conflicted)
+        note_conflict(command);
+}

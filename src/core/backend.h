@@ -1,0 +1,98 @@
+/*
+ * How requests reach a core: this daemon's own, or the leader's over a link.
+ *
+ * A session is one user on one connection, and a job is one of its requests until it has a result.
+ * Their memory is the caller's. A session's jobs take effect in the order of their submission.
+ */
+#ifndef CORE_BACKEND_H
+#define CORE_BACKEND_H
+
+#include <sys/queue.h>
+
+#include "base/heap.h"
+#include "base/table.h"
+#include "core/account.h"
+#include "core/request.h"
+
+struct job {
+    struct session *session;
+    uint64_t id; /* among its front's */
+    struct request request;
+    struct buffer texts; /* the request's */
+    struct result result;
+    bool started; /* a backend may have carried it out */
+
+    TAILQ_ENTRY(job) in_owner;
+    struct table_entry by_id; /* for either end of a link */
+
+    /* The backend's. */
+    enum { JOB_QUEUED, JOB_WAITING, JOB_HELD, JOB_READY } stage;
+    TAILQ_ENTRY(job) in_stage;
+    TAILQ_ENTRY(job) in_session;
+    mono_time received_at;
+    uint64_t ticket;
+    struct wait *wait;
+    bool has_acted; /* it has asked something of the store, and is run again for the answer */
+};
+
+TAILQ_HEAD(job_list, job);
+
+struct session_events {
+    /* It has joined a queue, or watches a lease. This may come from within `submit`. */
+    void (*waiting)(struct job *job, mono_time now);
+
+    /* The job has its result, and is the caller's again. No call into the backend is under way. */
+    void (*done)(struct job *job, mono_time now);
+};
+
+struct session {
+    const struct session_events *events;
+    keeper_key key; /* random; the same on every core that it is opened on */
+    struct account *account;
+    const char *peer;
+
+    /* The backend's. */
+    LIST_ENTRY(session) in_core;
+    enum session_hold { HOLD_NONE, HOLD_TURN, HOLD_STORE, HOLD_GRACE, HOLD_ROOM } hold;
+    TAILQ_ENTRY(session) in_hold;
+    struct deadline timer;
+    mono_time store_deadline; /* shared by all the jobs that wait for the store together */
+    struct job_list queued;
+    struct job_list jobs;
+    struct origin *origin;
+    size_t wait_count;
+    size_t held_size;
+    bool paused;
+};
+
+struct backend {
+    void *context;
+    void (*open)(void *context, struct session *session, mono_time now);
+
+    /* Its account has changed, though not its user. */
+    void (*update)(void *context, struct session *session, bool drop_keeps, mono_time now);
+
+    /* Its client is behind with reading, or no longer is. Reports wait meanwhile. */
+    void (*pause)(void *context, struct session *session, bool paused, mono_time now);
+    void (*submit)(void *context, struct job *job, mono_time now);
+
+    /* Acts on the request's `cancellation`, which the caller has just set. */
+    void (*cancel)(void *context, struct job *job, mono_time now);
+
+    /* It has no jobs left, and its client is gone. */
+    void (*close)(void *context, struct session *session, mono_time now);
+
+    /*
+     * Gives back the session and its jobs, which get no result. They may come again, here or on
+     * another core, so its grants stay, and what it keeps and its places in queues wait for it.
+     */
+    void (*detach)(void *context, struct session *session, mono_time now);
+};
+
+/* In a table that has jobs by the hash_number() of their ids. */
+struct job *job_find(const struct table *jobs, uint64_t id);
+
+/* Frees its buffers, or with `to_reuse` only those that have grown large. */
+void job_trim(struct job *job, bool to_reuse);
+
+#endif

@@ -1,0 +1,117 @@
+#include "core/describe.h"
+
+#include "core/json_out.h"
+#include "core/request.h"
+
+size_t lease_names(const struct lease *lease, struct text names[LEASE_NAMES_MAX])
+{
+    size_t count = lease_name_count(lease);
+
+    for (size_t i = 0; i < count; i++)
+        names[i] = lease_name(lease, i);
+    return count;
+}
+
+static void add_time(struct buffer *out, const char *key, duration time)
+{
+    out_number(out, key, whole_milliseconds(time));
+}
+
+static void add_names(const struct report *report, const struct text *names, size_t count)
+{
+    out_array(report->out, "names");
+    for (size_t i = 0; i < count; i++) {
+        if (report->reader == NULL || account_allows(report->reader, names[i]))
+            out_text(report->out, NULL, names[i]);
+    }
+    out_end_array(report->out);
+}
+
+/* What holders, waiters and past leases have in common. */
+static void add_identity(const struct report *report, const struct lease_view *view,
+                         const struct text *names, size_t name_count)
+{
+    static const char *const kinds[] = {
+        [LOCK_EXCLUSIVE] = "exclusive", [LOCK_SHARED] = "shared", [LOCK_SEMAPHORE] = "semaphore"};
+    struct buffer *out = report->out;
+
+    if (view->token != 0)
+        out_number(out, "token", view->token);
+    out_text(out, "owner", view->owner);
+    out_text(out, "peer", view->peer);
+    out_text(out, "user", view->user);
+    out_word(out, "kind", text_of(kinds[view->kind]));
+    if (view->kind == LOCK_SEMAPHORE)
+        out_number(out, "limit", view->limit);
+    if (view->kind == LOCK_SEMAPHORE && view->token != 0)
+        out_number(out, "slot", view->slot);
+    if (name_count > 1)
+        add_names(report, names, name_count);
+}
+
+static void describe_live(const struct report *report, const struct lease *lease,
+                          struct lease_view *view)
+{
+    struct text names[LEASE_NAMES_MAX];
+    size_t name_count = lease_names(lease, names);
+
+    lease_describe(lease, view);
+    add_identity(report, view, names, name_count);
+}
+
+void describe_holder(const struct report *report, const struct lease *lease)
+{
+    struct buffer *out = report->out;
+    struct lease_view view;
+
+    describe_live(report, lease, &view);
+    add_time(out, "ttl_ms", lease_remaining(lease, report->now));
+    add_time(out, "held_ms", report->now - view.since);
+    add_time(out, "renewed_ms_ago", report->now - view.renewed);
+    add_time(out, "waited_ms", view.waited);
+    if (view.binding.until > report->now && !view.binding.lapsed)
+        add_time(out, "keep_ms", view.binding.until - report->now);
+    if (view.hard_end != 0)
+        add_time(out, "max_hold_ms", view.hard_end - report->now);
+    if (view.revoked)
+        out_true(out, "revoked");
+    if (locks_standing(report->locks, lease, report->now) == STANDING_UNCONFIRMED)
+        out_true(out, "unconfirmed");
+}
+
+void describe_waiter(const struct report *report, const struct lease *lease)
+{
+    struct lease_view view;
+
+    describe_live(report, lease, &view);
+    add_time(report->out, "waited_ms", report->now - view.since);
+}
+
+static void add_ending(struct buffer *out, const struct past_lease *lease)
+{
+    add_time(out, "held_ms", lease->ended - lease->view.since);
+    out_word(out, "reason", text_of(lease_end_name(lease->reason)));
+}
+
+void describe_past_lease(const struct report *report, const struct past_lease *lease)
+{
+    add_identity(report, &lease->view, lease->names, lease->name_count);
+    add_time(report->out, "waited_ms", lease->view.waited);
+    add_ending(report->out, lease);
+    add_time(report->out, "ended_ms_ago", report->now - lease->ended);
+}
+
+void describe_event(struct buffer *out, const struct past_lease *lease, bool ended, wall_time time)
+{
+    out_begin(out);
+    add_time(out, "time_ms", time);
+    out_word(out, "event", ended ? TEXT("end") : TEXT("grant"));
+    out_text(out, "name", lease->names[0]);
+    add_identity(&(struct report){.out = out}, &lease->view, lease->names, lease->name_count);
+    add_time(out, "waited_ms", lease->view.waited);
+    if (ended)
+        add_ending(out, lease);
+    else
+        add_time(out, "ttl_ms", lease->view.promised - lease->view.since);
+    out_end_object(out);
+}

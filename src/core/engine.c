@@ -1,0 +1,186 @@
+#include "core/engine.h"
+
+#include <inttypes.h>
+
+#include "core/describe.h"
+#include "core/request.h"
+#include "store/problem.h"
+
+#define HISTORY_SIZE ((size_t)4 * 1024 * 1024)
+
+static void read_lease(const struct lease *lease, struct past_lease *past,
+                       struct text names[LEASE_NAMES_MAX])
+{
+    lease_describe(lease, &past->view);
+    past->token_only = false;
+    past->names = names;
+    past->name_count = lease_names(lease, names);
+}
+
+static void audit(struct engine *engine, const struct past_lease *lease, bool ended)
+{
+    const struct store_host *host = &engine->host.store;
+
+    if (engine->auditing)
+        audit_queue_add(&engine->audit, lease, ended, host->wall_clock(host->context),
+                        store_ticket(engine->store));
+}
+
+static void on_granted(void *context, const struct lease *lease, lease_time now)
+{
+    struct engine *engine = context;
+    struct text names[LEASE_NAMES_MAX];
+    struct past_lease granted;
+
+    (void)now;
+    read_lease(lease, &granted, names);
+    engine->totals.grants++;
+    histogram_add(&engine->totals.waits, granted.view.waited);
+    audit(engine, &granted, false);
+}
+
+static void warn_of_expiry(struct engine *engine, const struct past_lease *lease)
+{
+    const struct lease_view *view = &lease->view;
+
+    if (!throttle_allows(&engine->expiry_warnings, engine->now))
+        return;
+    host_log(&engine->host.store, LEVEL_WARNING,
+                "the lease on \"%.*s\" %s unreleased after %" PRIu64 " ms: token %" PRIu64
+                ", owner \"%.*s\", user \"%.*s\", from %.*s",
+                TEXT_ARGS(lease->names[0]),
+                lease->reason == LEASE_EXPIRED ? "expired" : "reached its max_hold",
+                whole_milliseconds(lease->ended - view->since), view->token, TEXT_ARGS(view->owner),
+                TEXT_ARGS(view->user), TEXT_ARGS(view->peer));
+}
+
+/* The history outlasts lease clocks, so it keeps this host's time. */
+static void remember(struct engine *engine, struct past_lease *lease)
+{
+    duration offset = engine_clock(engine) - engine->now;
+
+    lease->view.since -= offset;
+    lease->ended -= offset;
+    history_add(engine->history, lease);
+}
+
+static void on_ended(void *context, const struct lease *lease, enum lease_end reason,
+                     lease_time now)
+{
+    struct engine *engine = context;
+    struct text names[LEASE_NAMES_MAX];
+    struct past_lease past;
+
+    engine->totals.endings[reason]++;
+    if (reason == LEASE_WITHDRAWN)
+        return;
+    read_lease(lease, &past, names);
+    past.reason = reason;
+    past.ended = now;
+    histogram_add(&engine->totals.holds, now - past.view.since);
+    audit(engine, &past, true);
+    if (reason == LEASE_EXPIRED || reason == LEASE_MAX_HOLD)
+        warn_of_expiry(engine, &past);
+    remember(engine, &past);
+}
+
+static void on_recalled(void *context, const struct lease *lease, const struct lease_ending *ending)
+{
+    struct engine *engine = context;
+    struct text names[LEASE_NAMES_MAX];
+    struct past_lease past = {
+        .view.token = ending->token, .names = &ending->name, .name_count = 1, .token_only = true};
+    enum lease_end known;
+
+    /* A log can be replayed more than once. */
+    if (ending->reason == LEASE_WITHDRAWN ||
+        (history_find(engine->history, ending->name, ending->token, &known) &&
+         known == ending->reason))
+        return;
+    if (lease != NULL)
+        read_lease(lease, &past, names);
+    past.reason = ending->reason;
+    past.ended = ending->at;
+    remember(engine, &past);
+}
+
+static token next_token(void *context)
+{
+    struct engine *engine = context;
+
+    return store_next_token(engine->store, engine->now);
+}
+
+static void on_settled(void *context, void *handle, const struct outcome *outcome, lease_time now)
+{
+    const struct engine *engine = context;
+
+    engine->events.settled(engine->events.context, handle, outcome, now);
+}
+
+static void on_confirmed(void *context, ticket through)
+{
+    struct engine *engine = context;
+    struct store_status status;
+
+    store_status(engine->store, &status, engine->now);
+    histogram_add(&engine->totals.commits, status.last_commit_time);
+    audit_queue_confirm(&engine->audit, through, engine->host.audit, engine->host.audit_context);
+    engine->events.confirmed(engine->events.context, through);
+}
+
+static void on_abandoned(void *context)
+{
+    struct engine *engine = context;
+
+    audit_queue_withdraw(&engine->audit);
+    engine->events.abandoned(engine->events.context);
+}
+
+const char *engine_init(struct engine *engine, const struct store_options *store,
+                        duration default_ttl, const struct hash_key *key,
+                        const struct core_host *host, const struct engine_events *events)
+{
+    struct locks_events lock_events = {engine, on_settled, on_granted, on_ended, on_recalled, next_token};
+    struct store_events store_events = {engine, on_confirmed, on_abandoned};
+    const char *error;
+
+    engine->host = *host;
+    engine->events = *events;
+    engine->default_ttl = default_ttl;
+    engine->max_ttl = store->max_ttl;
+    engine->started = FOREVER;
+    engine->history = history_new(HISTORY_SIZE);
+    engine->contention = contention_new(key);
+    places_init(&engine->places, key);
+    engine->locks = locks_new(key, &lock_events);
+    engine->store = store_new(store, &engine->host.store, &store_events, engine->locks, &error);
+    return error;
+}
+
+void engine_free(struct engine *engine)
+{
+    if (engine->store != NULL)
+        store_free(engine->store);
+    locks_free(engine->locks);
+    places_free(&engine->places);
+    contention_free(engine->contention);
+    history_free(engine->history);
+    audit_queue_clear(&engine->audit);
+    buffer_free(&engine->report);
+}
+
+mono_time engine_tick(struct engine *engine)
+{
+    uint64_t unreported = throttle_take_report(&engine->expiry_warnings, engine->now);
+    lease_time deadline = locks_next_deadline(engine->locks);
+    mono_time next = time_min(throttle_report_at(&engine->expiry_warnings),
+                              places_tick(&engine->places, engine->now));
+
+    engine->started = time_min(engine->started, engine->now);
+    if (unreported > 0)
+        host_log(&engine->host.store, LEVEL_WARNING,
+                 "%" PRIu64 " more leases expired unreleased in the last %d seconds", unreported,
+                 (int)(THROTTLE_WINDOW / SECOND));
+    return deadline < FOREVER ? time_min(next, engine->now + (deadline - engine_clock(engine))) : next;
+}

@@ -1,0 +1,118 @@
+/* A request and its result as typed values: all that the core sees of any client protocol. */
+#ifndef CORE_REQUEST_H
+#define CORE_REQUEST_H
+
+#include "base/buffer.h"
+#include "locks/lease.h"
+#include "protocol/errors.h"
+
+enum verb {
+    VERB_ACQUIRE,
+    VERB_RELEASE,
+    VERB_RENEW,
+    VERB_CHECK,
+    VERB_RECLAIM,
+    VERB_REVOKE,
+    VERB_STATUS,
+    VERB_LIST,
+    VERB_TOP,
+    VERB_HISTORY,
+    VERB_MEMBERS,
+    VERB_RESUME,
+    VERB_INIT,
+};
+
+#define VERB_COUNT (VERB_INIT + 1)
+
+/* How a wait is ended early. A request that has yet to run is then run without its wait. */
+enum cancellation {
+    CANCEL_NONE = 0,
+    CANCEL_ANSWER = 1,     /* it gets its usual result */
+    CANCEL_DROP = 2,       /* RESULT_DROPPED at once, unless it has been granted */
+    CANCEL_SAVE_PLACE = 4, /* with either: a resend of its id takes up its place and deadline */
+};
+
+#define CANCEL_ALL_FLAGS (CANCEL_ANSWER | CANCEL_DROP | CANCEL_SAVE_PLACE)
+
+#define NAME_SEPARATOR '\n'
+
+/* An option that was not given is zero. */
+struct request {
+    enum verb verb;
+    struct text names; /* distinct, with NAME_SEPARATOR between them */
+    token token;
+    duration ttl;
+    duration wait;
+    duration keep;
+    duration max_hold;
+    struct text owner;
+    struct text id;
+    struct text prefix;
+    unsigned limit;
+    unsigned slot;
+    uint32_t cursor;
+    uint64_t count;
+    bool has_token;
+    bool has_keep;
+    bool shared;
+    bool at_once;
+
+    /* The rest comes from the front. */
+    unsigned stamp;
+    unsigned cancellation;
+    duration age;    /* since the front read it, if it was first sent to another core */
+    bool maybe_done; /* that core may have carried it out */
+    bool backlogged; /* it has been waiting, unread, behind others */
+    bool urgent;     /* it goes before those that its session has queued */
+};
+
+enum result_kind {
+    RESULT_DONE,     /* of a request that is not about a lease */
+    RESULT_RELEASED,
+    RESULT_GRANT,    /* token, ttl, waited; and `slot` if `has_slot` */
+    RESULT_LEASE,    /* token, ttl */
+    RESULT_REVOKED,  /* ttl: until the lock is free */
+    RESULT_REPORT,   /* text: one JSON object */
+    RESULT_BUSY,     /* ttl, waiters, cancelled; text: the holder's owner */
+    RESULT_LOST,     /* `reason` if `has_reason` */
+    RESULT_ERROR,    /* code; text: the message */
+    RESULT_DROPPED,
+};
+
+struct result {
+    enum result_kind kind;
+    token token;
+    duration ttl;
+    duration waited;
+    uint64_t waiters;
+    unsigned slot;
+    enum lease_end reason;
+    enum error_code code;
+    bool has_slot;
+    bool has_reason;
+    bool cancelled;
+    struct buffer text; /* printable; it keeps its memory from one result to the next */
+};
+
+/* Zeroes all but the memory of its text. */
+void result_reset(struct result *result, enum result_kind kind);
+
+/* The message may hold any bytes from the request. Always returns false. */
+bool result_error(struct result *result, enum error_code code, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The arguments of a "%.*s" that quotes no more than the start of a client's text. */
+#define EXCERPT(text) (int)((text).size < 80 ? (text).size : 80), (text).data
+
+/* Copies the request's texts into `store`, and points it at them. */
+void request_keep_texts(struct request *request, struct buffer *store);
+
+/* Stores up to LEASE_NAMES_MAX, and returns how many. */
+size_t request_names(const struct request *request, struct text *names);
+
+static inline uint64_t whole_milliseconds(duration time)
+{
+    return (uint64_t)time_max(time, 0) / MILLISECOND;
+}
+
+#endif

@@ -1,0 +1,233 @@
+#include "front/relay.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+struct relayed_session {
+    struct session session;
+    struct relay *relay;
+    LIST_ENTRY(relayed_session) link;
+    size_t references; /* its client's, and one for each job */
+    bool opened;       /* on the present backend */
+    bool keeps;        /* it has asked to keep a lease */
+    bool paused;
+    char peer[];
+};
+
+static struct relayed_session *session_of(const struct job *job)
+{
+    return CONTAINER_OF(job->session, struct relayed_session, session);
+}
+
+static struct relayed_job *relayed(struct job *job)
+{
+    return CONTAINER_OF(job, struct relayed_job, job);
+}
+
+static const struct backend *open_if_need_be(struct relayed_session *session, mono_time now)
+{
+    const struct backend *backend = session->relay->backend;
+
+    if (!session->opened) {
+        session->opened = true;
+        backend->open(backend->context, &session->session, now);
+        if (session->paused)
+            backend->pause(backend->context, &session->session, true, now);
+    }
+    return backend;
+}
+
+static void send_job(struct relayed_job *job, mono_time now)
+{
+    const struct backend *backend = open_if_need_be(session_of(&job->job), now);
+
+    job->sent_at = now;
+    job->job.started = false;
+    backend->submit(backend->context, &job->job, now);
+}
+
+void relay_release(struct relayed_session *session, mono_time now)
+{
+    const struct backend *backend = session->relay->backend;
+
+    if (--session->references > 0)
+        return;
+    if (session->opened)
+        backend->close(backend->context, &session->session, now);
+    LIST_REMOVE(session, link);
+    account_drop(session->session.account);
+    free(session);
+}
+
+static void finish(struct job *job, mono_time now)
+{
+    struct relayed_session *session = session_of(job);
+    struct relay *relay = session->relay;
+
+    TAILQ_REMOVE(&relay->jobs, job, in_owner);
+    job->result.waited += relayed(job)->sent_at - relayed(job)->read_at;
+    relay->events.done(relay->events.context, relayed(job), now);
+    relay_release(session, now);
+}
+
+/* A grant that turns up only after its client has gone would otherwise last a whole TTL. */
+static void withdraw(struct job *job, mono_time now)
+{
+    struct text names = job->request.names;
+
+    job->request = (struct request){.verb = VERB_RELEASE,
+                                    .names = text_cut(&names, NAME_SEPARATOR),
+                                    .token = job->result.token,
+                                    .has_token = true};
+    send_job(relayed(job), now);
+}
+
+static void on_done(struct job *job, mono_time now)
+{
+    if (relayed(job)->orphaned && job->result.kind == RESULT_GRANT && job->request.maybe_done &&
+        job->request.id.size == 0)
+        withdraw(job, now);
+    else
+        finish(job, now);
+}
+
+static void on_waiting(struct job *job, mono_time now)
+{
+    (void)now;
+    session_of(job)->relay->events.waiting(relayed(job));
+}
+
+static const struct session_events session_events = {on_waiting, on_done};
+
+void relay_init(struct relay *relay, const struct backend *backend,
+                const struct relay_events *events, uint64_t random, bool stamps)
+{
+    *relay = (struct relay){backend, *events, .serial = random, .stamps = stamps};
+    TAILQ_INIT(&relay->jobs);
+}
+
+static void detach_all(struct relay *relay, mono_time now)
+{
+    struct relayed_session *session;
+
+    LIST_FOREACH (session, &relay->sessions, link) {
+        if (session->opened)
+            relay->backend->detach(relay->backend->context, &session->session, now);
+        session->opened = false;
+    }
+}
+
+void relay_drop_all(struct relay *relay, mono_time now)
+{
+    detach_all(relay, now);
+    for (struct job *job = TAILQ_FIRST(&relay->jobs), *next; job != NULL; job = next) {
+        next = TAILQ_NEXT(job, in_owner);
+        result_reset(&job->result, RESULT_DROPPED);
+        finish(job, now);
+    }
+}
+
+/* A second one could hit a later holder, or end a later grace period. */
+static bool is_unrepeatable(const struct request *request)
+{
+    return request->verb == VERB_RESUME || request->verb == VERB_INIT ||
+           (request->verb == VERB_REVOKE && !request->has_token);
+}
+
+void relay_switch(struct relay *relay, const struct backend *backend, mono_time now)
+{
+    struct job_list open = TAILQ_HEAD_INITIALIZER(open);
+    struct job_list failed = TAILQ_HEAD_INITIALIZER(failed);
+    struct relayed_session *session;
+    struct job *job;
+
+    detach_all(relay, now);
+    relay->backend = backend;
+    LIST_FOREACH (session, &relay->sessions, link) {
+        if (session->keeps)
+            open_if_need_be(session, now);
+    }
+    TAILQ_CONCAT(&open, &relay->jobs, in_owner);
+    while ((job = TAILQ_FIRST(&open)) != NULL) {
+        bool fails = job->started && is_unrepeatable(&job->request);
+
+        TAILQ_REMOVE(&open, job, in_owner);
+        TAILQ_INSERT_TAIL(fails ? &failed : &relay->jobs, job, in_owner);
+        job->request.maybe_done |= job->started;
+        job->request.age = time_max(now - relayed(job)->read_at, 1);
+        if (!fails)
+            send_job(relayed(job), now);
+    }
+
+    /* Only now, since a client may answer a result with more jobs, or with cancellations. */
+    for (job = TAILQ_FIRST(&failed); job != NULL; job = TAILQ_FIRST(&failed)) {
+        TAILQ_REMOVE(&failed, job, in_owner);
+        TAILQ_INSERT_TAIL(&relay->jobs, job, in_owner);
+        result_error(&job->result, ERROR_UNAVAILABLE,
+                     "the leader changed, and may have carried this out; check before you repeat it");
+        finish(job, now);
+    }
+}
+
+struct relayed_session *relay_open(struct relay *relay, struct account *account, const char *peer)
+{
+    size_t peer_size = strlen(peer) + 1;
+    struct relayed_session *session = must_allocate(sizeof *session + peer_size);
+
+    session->session.events = &session_events;
+    session->session.key = ++relay->serial;
+    session->session.account = account_hold(account);
+    session->session.peer = memcpy(session->peer, peer, peer_size);
+    session->relay = relay;
+    session->references = 1;
+    LIST_INSERT_HEAD(&relay->sessions, session, link);
+    return session;
+}
+
+void relay_update(struct relayed_session *session, struct account *account, bool drop_keeps,
+                  mono_time now)
+{
+    const struct backend *backend = session->relay->backend;
+    struct account *old = session->session.account;
+
+    session->session.account = account_hold(account);
+    if (session->opened && (drop_keeps || !account_equal(old, account)))
+        backend->update(backend->context, &session->session, drop_keeps, now);
+    account_drop(old);
+}
+
+void relay_pause(struct relayed_session *session, bool paused, mono_time now)
+{
+    const struct backend *backend = session->relay->backend;
+
+    if (session->opened && session->paused != paused)
+        backend->pause(backend->context, &session->session, paused, now);
+    session->paused = paused;
+}
+
+void relay_submit(struct relayed_session *session, struct relayed_job *job, mono_time now)
+{
+    struct relay *relay = session->relay;
+    struct request *request = &job->job.request;
+
+    job->job.session = &session->session;
+    job->job.id = ++relay->serial;
+    job->orphaned = false;
+    if (relay->stamps && request->verb == VERB_ACQUIRE && request->id.size == 0)
+        request->stamp = (unsigned)(relay->serial % STAMP_MAX) + 1;
+    session->references++;
+    session->keeps |= request->keep > 0;
+    TAILQ_INSERT_TAIL(&relay->jobs, &job->job, in_owner);
+    send_job(job, now);
+}
+
+void relay_cancel(struct relayed_job *job, unsigned cancellation, mono_time now)
+{
+    const struct backend *backend = session_of(&job->job)->relay->backend;
+
+    if (job->job.request.cancellation & CANCEL_DROP)
+        return;
+    job->job.request.cancellation = cancellation;
+    backend->cancel(backend->context, &job->job, now);
+}

@@ -1,0 +1,56 @@
+/*
+ * A core's end of a link. It keeps a copy of each of the other front's sessions and jobs, and submits
+ * those as a front of its own would.
+ *
+ * That front has proved that it can read Redis, so it is believed about its clients' users and
+ * addresses, and it keeps each client within its limits.
+ */
+#ifndef LINK_DOWNLINK_H
+#define LINK_DOWNLINK_H
+
+#include "core/backend.h"
+#include "link/channel.h"
+
+#define RECENT_ACCOUNTS 32
+
+struct downlink;
+
+struct downlink_host {
+    const struct backend *core;
+    void *context;
+
+    /* It has learnt `process` and `serial`. This may close any downlink, even this one. */
+    void (*identified)(void *context, struct downlink *downlink, mono_time now);
+};
+
+struct downlink {
+    struct channel channel;
+    struct downlink_host host;
+    uint64_t process; /* the front's; zero until it has said */
+    uint64_t serial;
+    bool synced;
+
+    struct table sessions;
+    struct table jobs;
+    LIST_HEAD(, remote_session) all;
+    LIST_HEAD(, remote_session) congested; /* paused until the channel has room again */
+
+    /* So that sessions share them. */
+    struct account *recent[RECENT_ACCOUNTS];
+    size_t next_recent;
+    struct account *account; /* the last that the front has sent */
+};
+
+void downlink_init(struct downlink *downlink, const struct channel_setup *setup,
+                   const struct downlink_host *host, mono_time now);
+void downlink_free(struct downlink *downlink, mono_time now);
+
+void downlink_receive(struct downlink *downlink, struct text bytes, mono_time now);
+
+/* Acts on room in the channel, and on its end. Not from within the core. */
+void downlink_review(struct downlink *downlink, mono_time now);
+
+/* Ends the channel, and detaches every session from the core. */
+void downlink_close(struct downlink *downlink, const char *why, mono_time now);
+
+#endif

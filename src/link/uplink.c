@@ -1,0 +1,135 @@
+#include "link/uplink.h"
+
+#include "link/messages.h"
+
+static struct buffer *output_of(void *context)
+{
+    struct uplink *uplink = context;
+
+    return &uplink->channel.out.plain;
+}
+
+static void send_account(struct uplink *uplink, struct account *account)
+{
+    if (account == uplink->account)
+        return;
+    account_drop(uplink->account);
+    uplink->account = account_hold(account);
+    message_write_account(output_of(uplink), account);
+}
+
+static void open_session(void *context, struct session *session, mono_time now)
+{
+    (void)now;
+    TAILQ_INIT(&session->jobs);
+    send_account(context, session->account);
+    message_write_open(output_of(context), session->key, session->peer);
+}
+
+static void update_session(void *context, struct session *session, bool drop_keeps, mono_time now)
+{
+    (void)now;
+    send_account(context, session->account);
+    message_write(output_of(context), MESSAGE_UPDATE, session->key, drop_keeps);
+}
+
+static void pause_session(void *context, struct session *session, bool paused, mono_time now)
+{
+    (void)now;
+    message_write(output_of(context), MESSAGE_PAUSE, session->key, paused);
+}
+
+static void submit(void *context, struct job *job, mono_time now)
+{
+    struct uplink *uplink = context;
+
+    (void)now;
+    job->started = true;
+    table_add(&uplink->jobs, &job->by_id, hash_number(job->id));
+    TAILQ_INSERT_TAIL(&job->session->jobs, job, in_session);
+    message_write_request(output_of(uplink), job->id, job->session->key, &job->request);
+}
+
+static void cancel(void *context, struct job *job, mono_time now)
+{
+    (void)now;
+    message_write(output_of(context), MESSAGE_CANCEL, job->id, job->request.cancellation);
+}
+
+static void close_session(void *context, struct session *session, mono_time now)
+{
+    (void)now;
+    message_write(output_of(context), MESSAGE_CLOSE, session->key, 0);
+}
+
+static void forget(struct uplink *uplink, struct job *job)
+{
+    table_remove(&uplink->jobs, &job->by_id);
+    TAILQ_REMOVE(&job->session->jobs, job, in_session);
+}
+
+/* The core does the same when it sees the link end. */
+static void detach_session(void *context, struct session *session, mono_time now)
+{
+    (void)now;
+    while (!TAILQ_EMPTY(&session->jobs))
+        forget(context, TAILQ_FIRST(&session->jobs));
+}
+
+void uplink_init(struct uplink *uplink, const struct channel_setup *setup, uint64_t process,
+                 uint64_t serial, mono_time now)
+{
+    *uplink = (struct uplink){.backend = {uplink, open_session, update_session, pause_session, submit,
+                                          cancel, close_session, detach_session}};
+    channel_init(&uplink->channel, setup, now);
+    table_init(&uplink->jobs);
+    message_write(output_of(uplink), MESSAGE_HELLO, process, serial);
+}
+
+void uplink_free(struct uplink *uplink)
+{
+    channel_free(&uplink->channel);
+    table_free(&uplink->jobs);
+    account_drop(uplink->account);
+}
+
+void uplink_report_synced(struct uplink *uplink)
+{
+    message_write(output_of(uplink), MESSAGE_SYNCED, 0, 0);
+}
+
+static bool is_about_a_lease(const struct result *result)
+{
+    return result->kind == RESULT_GRANT || result->kind == RESULT_LEASE;
+}
+
+static bool take_message(struct uplink *uplink, struct message *message, mono_time now)
+{
+    struct job *job = message->damaged ? NULL : job_find(&uplink->jobs, message->subject);
+
+    if (job == NULL)
+        return false;
+    if (message->kind == MESSAGE_WAITING) {
+        job->session->events->waiting(job, now);
+        return true;
+    }
+    if (message->kind != MESSAGE_RESULT || !message_read_result(message, &job->result) ||
+        (is_about_a_lease(&job->result) && job->request.names.size == 0))
+        return false;
+    forget(uplink, job);
+    job->session->events->done(job, now);
+    return true;
+}
+
+void uplink_receive(struct uplink *uplink, struct text bytes, mono_time now)
+{
+    struct channel *channel = &uplink->channel;
+    struct message message;
+
+    channel_receive(channel, bytes, now);
+    while (channel->closed == NULL && message_read(buffer_text(&channel->in.plain), &message)) {
+        if (!take_message(uplink, &message, now))
+            channel_fail(channel, "the leader sent a message that this release cannot follow");
+        buffer_consume(&channel->in.plain, message.size);
+    }
+}

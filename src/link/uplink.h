@@ -1,0 +1,27 @@
+/* A front's end of a link: a backend that stands for the leader's core. */
+#ifndef LINK_UPLINK_H
+#define LINK_UPLINK_H
+
+#include "core/backend.h"
+#include "link/channel.h"
+
+struct uplink {
+    struct channel channel;
+    struct backend backend;
+    struct table jobs;
+    struct account *account; /* the last that it has sent */
+};
+
+/* `serial` rises with each link of `process`. Close the channel before detaching any session. */
+void uplink_init(struct uplink *uplink, const struct channel_setup *setup, uint64_t process,
+                 uint64_t serial, mono_time now);
+
+/* Close or detach every session first. */
+void uplink_free(struct uplink *uplink);
+
+void uplink_receive(struct uplink *uplink, struct text bytes, mono_time now);
+
+/* Tells the core that it has been sent every request that was open before this link. */
+void uplink_report_synced(struct uplink *uplink);
+
+#endif

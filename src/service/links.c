@@ -1,0 +1,169 @@
+#include "service/links.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+struct link {
+    struct links *links;
+    void *handle;
+    LIST_ENTRY(link) in_links;
+    bool is_uplink;
+    bool has_told_of_end;
+    union {
+        struct uplink up;
+        struct downlink down;
+    };
+};
+
+struct channel *link_channel(struct link *link)
+{
+    return link->is_uplink ? &link->up.channel : &link->down.channel;
+}
+
+static void wake(struct link *link)
+{
+    link->has_told_of_end = link_channel(link)->closed != NULL;
+    link->links->host.wake(link->links->host.context, link->handle);
+}
+
+static struct link *add_link(struct links *links, void *handle, struct channel_setup *setup)
+{
+    struct link *link = must_allocate(sizeof *link);
+
+    link->links = links;
+    link->handle = handle;
+    link->is_uplink = setup->dialled;
+    LIST_INSERT_HEAD(&links->all, link, in_links);
+    channel_make_nonce(setup, links->secret, ++links->serial);
+    return link;
+}
+
+struct link *links_add_uplink(struct links *links, void *handle, mono_time now)
+{
+    struct channel_setup setup = {.dialled = true};
+    bool is_wanted = router_take_connection(links->host.router, setup.secret);
+    struct link *link = add_link(links, handle, &setup);
+
+    uplink_init(&link->up, &setup, store_process(links->host.store), links->serial, now);
+    if (is_wanted)
+        router_add_uplink(links->host.router, &link->up);
+    else
+        channel_fail(&link->up.channel, "it is no longer wanted");
+    return link;
+}
+
+static bool is_open_downlink_of(const struct link *link, process_id process)
+{
+    return !link->is_uplink && link->down.process == process && link->down.channel.closed == NULL;
+}
+
+/* Whatever is still on its way over a front's older link has been sent again over the newer. */
+static void on_identified(void *context, struct downlink *downlink, mono_time now)
+{
+    struct links *links = context;
+    struct link *link;
+
+    LIST_FOREACH (link, &links->all, in_links) {
+        if (!link->is_uplink && &link->down != downlink && link->down.process == downlink->process)
+            downlink_close(link->down.serial < downlink->serial ? &link->down : downlink,
+                           "the standby has a newer link", now);
+    }
+}
+
+struct link *links_add_downlink(struct links *links, void *handle, mono_time now)
+{
+    struct channel_setup setup = {.dialled = false};
+    struct link *link = add_link(links, handle, &setup);
+    struct downlink_host host = {core_backend(links->host.core), links, on_identified};
+
+    memcpy(setup.secret, links->secret, sizeof setup.secret);
+    downlink_init(&link->down, &setup, &host, now);
+    if (!store_is_leading(links->host.store))
+        channel_fail(&link->down.channel, "this daemon does not lead");
+    return link;
+}
+
+void link_free(struct link *link, mono_time now)
+{
+    link_end_input(link, now);
+    if (link->is_uplink) {
+        router_remove_uplink(link->links->host.router, &link->up, now);
+        uplink_free(&link->up);
+    } else {
+        downlink_free(&link->down, now);
+    }
+    LIST_REMOVE(link, in_links);
+    free(link);
+}
+
+void link_receive(struct link *link, struct text bytes, mono_time now)
+{
+    if (link->is_uplink)
+        uplink_receive(&link->up, bytes, now);
+    else
+        downlink_receive(&link->down, bytes, now);
+}
+
+void link_end_input(struct link *link, mono_time now)
+{
+    channel_fail(link_channel(link), "the other end closed it");
+    if (!link->is_uplink)
+        downlink_review(&link->down, now);
+}
+
+void link_sent(struct link *link, size_t size, mono_time now)
+{
+    channel_sent(link_channel(link), size);
+    if (!link->is_uplink)
+        downlink_review(&link->down, now);
+}
+
+void links_review(struct links *links, mono_time now)
+{
+    const struct store *store = links->host.store;
+    bool leads = store_is_leading(store) && store_state(store) != STORE_STOPPED;
+    size_t synced = 0;
+    struct link *link;
+
+    LIST_FOREACH (link, &links->all, in_links) {
+        if (link->is_uplink)
+            continue;
+        if (leads)
+            downlink_review(&link->down, now);
+        else
+            downlink_close(&link->down, "this daemon does not lead", now);
+        synced += link->down.synced && link->down.channel.closed == NULL;
+    }
+    core_set_synced_fronts(links->host.core, synced);
+}
+
+mono_time links_flush(struct links *links, mono_time now)
+{
+    mono_time next = FOREVER;
+    struct link *link;
+
+    LIST_FOREACH (link, &links->all, in_links) {
+        struct channel *channel = link_channel(link);
+        bool had_output = buffer_size(&channel->out.wire) > 0;
+
+        next = time_min(next, channel_tick(channel, now));
+        if (channel->closed != NULL && !link->has_told_of_end)
+            next = now;
+        if (had_output || buffer_size(&channel->out.wire) > 0 ||
+            (channel->closed != NULL && !link->has_told_of_end))
+            wake(link);
+    }
+    return next;
+}
+
+bool links_include(const struct links *links, process_id process)
+{
+    const struct link *link;
+
+    LIST_FOREACH (link, &links->all, in_links) {
+        if (is_open_downlink_of(link, process))
+            return true;
+    }
+    return false;
+}
