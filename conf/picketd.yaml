@@ -10,8 +10,9 @@
 # data, so it waits out a grace period; `picket init` ends that.
 listen: 127.0.0.1:7440
 
-# Where standbys send clients while this daemon leads. By default it follows listen, with this
-# host's name for a wildcard. Set it if clients come through NAT, or check another name with TLS.
+# Where standbys reach this daemon while it leads, and where they send clients if they cannot. By
+# default it follows listen, with this host's name for a wildcard. Set it if they come through NAT,
+# or clients check another name with TLS. It must lead to this daemon alone, not to a balancer.
 #advertise: lock-1.internal:7440
 
 # [reload] Load balancers that say whose connection they pass on, as addresses or ranges. These must
@@ -96,8 +97,8 @@ lease:
 # can use every name, and if there are no users at all, revoke any lock.
 allow_anonymous: false
 
-# [reload] With a certificate, every TCP listener speaks only TLS. Without one, secrets and tokens
-# cross the network in the clear.
+# [reload] With a certificate, clients must speak TLS over TCP. Without one, their secrets and tokens
+# cross the network in the clear. Links between daemons are always encrypted.
 tls:
   #cert_file: server.pem
   #key_file: server.key

@@ -116,9 +116,18 @@ static void log_for_store(void *context, enum log_level level, const char *messa
     log_write(level, "%s", message);
 }
 
-static void add_to_audit(void *audit, struct text record)
+static void add_to_audit(void *context, struct text record)
 {
-    audit_add(audit, record);
+    const struct daemon *daemon = context;
+
+    audit_add(daemon->audit, record);
+}
+
+static void dial(void *context, const char *address)
+{
+    const struct daemon *daemon = context;
+
+    server_dial(daemon->server, address);
 }
 
 static uint64_t take_key(struct buffer *name)
@@ -191,9 +200,11 @@ static bool is_local(const struct daemon *daemon)
 static bool open_service(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
+    const char *spare = daemon->listeners.spare;
     const char *error;
     struct service_options options = {
         .store = {.address = daemon->listeners.advertised,
+                  .spare_address = spare[0] != '\0' ? spare : NULL,
                   .max_ttl = config->max_ttl,
                   .switchover_time = config->switchover_time,
                   .replica_acks = config->replica_acks,
@@ -214,12 +225,14 @@ static bool open_service(struct daemon *daemon)
                   .wall_clock = read_wall_clock,
                   .save = save_state,
                   .log = log_for_store},
-        .context = daemon->audit,
+        .context = daemon,
         .wake = server_wake,
         .audit = add_to_audit,
+        .dial = dial,
     };
 
     if (!random_fill(&options.hash_key, sizeof options.hash_key) ||
+        !random_fill(options.store.link_secret, sizeof options.store.link_secret) ||
         !random_fill(&options.store.random, sizeof options.store.random)) {
         log_error("cannot get random bytes: %s", strerror(errno));
         return false;

@@ -69,6 +69,8 @@ bool listeners_open(struct listeners *listeners, const struct config *config)
     if (listeners->http.count == 0 && config->http != NULL &&
         !sockets_listen(&listeners->http, config->http))
         return false;
+    if (address_is_wildcard(&best) && config->advertise == NULL)
+        sockets_name_outer_address(clients, best.port, listeners->spare);
     if (address_is_wildcard(&best))
         (void)gethostname(best.host, sizeof best.host - 1);
     address_format(config->advertise != NULL ? config->advertise : &best, listeners->advertised);

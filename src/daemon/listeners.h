@@ -10,6 +10,9 @@ struct listeners {
     struct socket_set clients;
     struct socket_set http;
     char advertised[ADDRESS_TEXT_MAX];
+
+    /* An IP address, if `advertised` has this host's name, which others may not know; or empty. */
+    char spare[ADDRESS_TEXT_MAX];
 };
 
 /* Starts from a zeroed struct. Returns false, having logged why; close it either way. */

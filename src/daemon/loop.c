@@ -6,8 +6,11 @@
 
 #include "os/clock.h"
 
-/* How long clients may take to collect their last replies once the store has stopped. */
-#define LAST_REPLIES_TIME SECOND
+/*
+ * Once the store has stopped, the service may take two seconds to hand its clients' requests to the
+ * next leader. Then they have one more to collect their last replies.
+ */
+#define LAST_REPLIES_TIME (3 * SECOND)
 
 static void begin_stopping(struct daemon *daemon)
 {
@@ -88,6 +91,13 @@ static bool report_failure(struct daemon *daemon)
     return status.failed;
 }
 
+static bool is_alone(const struct daemon *daemon)
+{
+    struct server_status status = server_status(daemon->server);
+
+    return status.connections == 0 && status.links == 0;
+}
+
 bool daemon_run(struct daemon *daemon)
 {
     const struct store *store = service_store(daemon->service);
@@ -103,7 +113,7 @@ bool daemon_run(struct daemon *daemon)
         if (!daemon->stopping) {
             daemon->stops_wanted++;
             next = 0;
-        } else if (server_status(daemon->server).connections == 0 || clock_now() >= leave_by) {
+        } else if (is_alone(daemon) || clock_now() >= leave_by) {
             return !report_failure(daemon);
         }
         leave_by = time_min(leave_by, clock_now() + LAST_REPLIES_TIME);

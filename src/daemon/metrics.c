@@ -11,6 +11,8 @@ static double seconds(duration time)
 static void add_connections(struct buffer *out, struct server_status status)
 {
     metric_gauge(out, "connections", (double)status.connections, "Open client connections.");
+    metric_gauge(out, "link_connections", (double)status.links,
+                 "Open connections to or from other daemons.");
     metric_gauge(out, "connections_limit", (double)status.connection_limit,
                  "The most connections that the daemon takes.");
     metric_counter(out, "connections_accepted_total", status.accepted, "Connections accepted.");

@@ -24,6 +24,7 @@ struct connector {
 
     enum step step;
     struct address target;
+    const char *target_fault; /* or NULL */
     struct evutil_addrinfo *found;
     const struct evutil_addrinfo *untried;
     int fd;
@@ -155,7 +156,9 @@ static void on_event(evutil_socket_t fd, short what, void *context)
     struct connector *connector = context;
 
     (void)fd;
-    if (connector->step == STEP_STARTING)
+    if (connector->target_fault != NULL)
+        finish(connector, CONNECT_UNRESOLVED, connector->target_fault);
+    else if (connector->step == STEP_STARTING)
         start(connector);
     else if (connector->step == STEP_RESOLVING)
         finish(connector, CONNECT_UNRESOLVED, "no name server answers");
@@ -169,8 +172,18 @@ void connector_start(struct connector *connector, const struct address *target)
 {
     connector_give_up(connector);
     connector->target = *target;
+    connector->target_fault = NULL;
     connector->all_refused = true;
     begin_step(connector, STEP_STARTING, 0);
+}
+
+void connector_start_text(struct connector *connector, const char *target)
+{
+    struct address address;
+    const char *fault = address_parse(&address, text_of(target), PORT_REQUIRED);
+
+    connector_start(connector, &address);
+    connector->target_fault = fault;
 }
 
 struct connector *connector_new(struct event_base *base, struct resolver *resolver,

@@ -33,6 +33,10 @@ void connector_free(struct connector *connector);
 
 /* Gives up any earlier attempt. It ends in one call back, unless it is given up too. */
 void connector_start(struct connector *connector, const struct address *target);
+
+/* The same for an address as text. One that makes no sense is CONNECT_UNRESOLVED. */
+void connector_start_text(struct connector *connector, const char *target);
+
 void connector_give_up(struct connector *connector);
 
 #endif

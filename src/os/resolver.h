@@ -7,6 +7,9 @@
 
 #include "os/address.h"
 
+#define HOSTS_FILE "/etc/hosts"
+#define RESOLV_CONF "/etc/resolv.conf"
+
 struct resolver;
 
 /* Takes `found`, for evutil_freeaddrinfo(). If that is NULL, `error` says why. */

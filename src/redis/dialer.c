@@ -9,7 +9,7 @@ void dialer_init(struct dialer *dialer, struct event_base *base)
 {
     *dialer = (struct dialer){
         .base = base,
-        .resolver = resolver_new(base, "/etc/hosts", "/etc/resolv.conf"),
+        .resolver = resolver_new(base, HOSTS_FILE, RESOLV_CONF),
     };
 }
 

@@ -15,6 +15,9 @@
 /* For a PROXY header and a TLS handshake together. */
 #define HANDSHAKE_TIME (5 * SECOND)
 
+/* How long a plain connection over the limit has to show that it is a link. */
+#define GREETING_TIME (200 * MILLISECOND)
+
 /* How long a finished client has to take its last replies and close. */
 #define FAREWELL_TIME (5 * SECOND)
 
@@ -282,8 +285,7 @@ static void await_opening(struct connection *connection, mono_time now)
     if (connection->owes_header || connection->transport.tls != NULL) {
         close_by(connection, now + HANDSHAKE_TIME);
     } else if (connection->group == GROUP_EXCESS) {
-        begin(connection, now);
-        return;
+        close_by(connection, now + GREETING_TIME);
     } else {
         heap_remove(&pool->deadlines, &connection->deadline);
         connection->client = client_new(pool->service, connection, connection->peer, now);
@@ -315,6 +317,41 @@ static void take_header(struct connection *connection, const struct proxy_header
     await_opening(connection, now);
 }
 
+/* False greetings must not keep a standby out, nor put out one that is in. */
+static bool make_room_for_downlink(struct connections *pool, mono_time now)
+{
+    if (pool->groups[GROUP_DOWNLINKS].count < DOWNLINKS_MAX)
+        return true;
+    for (struct connection *each = oldest(pool, GROUP_DOWNLINKS); each != NULL;
+         each = TAILQ_NEXT(each, in_group)) {
+        if (each->client == NULL || !client_is_authenticated_link(each->client)) {
+            destroy(each, now);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Returns false if the connection had to be destroyed. */
+static bool become_downlink(struct connection *connection, mono_time now)
+{
+    struct connections *pool = connection->pool;
+
+    if (!make_room_for_downlink(pool, now)) {
+        note_bad_opening(connection, "it is a standby, and no more can have a link", NULL, now);
+        destroy(connection, now);
+        return false;
+    }
+    if (connection->group == GROUP_EXCESS)
+        pool->accepted++;
+    free_client(connection, now);
+    transport_drop_tls(&connection->transport);
+    leave_group(connection);
+    join_group(connection, GROUP_DOWNLINKS);
+    connection->client = client_new_downlink(pool->service, connection, connection->peer, now);
+    return begin(connection, now);
+}
+
 /* Returns true if the connection is still there and has left its opening, with input to be read. */
 static bool follow_opening(struct connection *connection, const struct opening *opening,
                            mono_time now)
@@ -327,6 +364,8 @@ static bool follow_opening(struct connection *connection, const struct opening *
     case OPENING_HEADER:
         take_header(connection, &opening->header, now);
         break;
+    case OPENING_LINK:
+        return become_downlink(connection, now);
     case OPENING_CLIENT:
         if (connection->transport.tls == NULL)
             return begin(connection, now);
@@ -504,6 +543,13 @@ static void flush(struct connection *connection, mono_time now)
         event_active(&connection->event, EV_READ, 0);
 }
 
+/* It is over the limit, and could be told so at once if it might not yet prove to be a link. */
+static bool awaits_refusal(const struct connection *connection)
+{
+    return connection->group == GROUP_EXCESS && connection->phase == PHASE_OPENING &&
+           !connection->owes_header && connection->transport.tls == NULL;
+}
+
 static bool is_unserved(const struct connection *connection)
 {
     return connection->client == NULL && connection->phase != PHASE_LINGERING;
@@ -520,6 +566,10 @@ static bool is_delivered(const struct connection *connection)
 
 static void time_out(struct connection *connection, mono_time now)
 {
+    if (awaits_refusal(connection)) {
+        begin(connection, now);
+        return;
+    }
     if (is_unserved(connection) && connection->owes_header)
         note_bad_opening(connection,
                          "it is in trusted_proxies, but sent no whole PROXY header in time", NULL,
@@ -602,10 +652,31 @@ static struct connection *new_connection(struct connections *pool, int fd, enum 
     return connection;
 }
 
+static bool has_greeted(struct connection *connection)
+{
+    struct text input = {connection->pool->input, 0};
+
+    return connection->phase == PHASE_OPENING &&
+           transport_peek(&connection->transport, connection->pool->input, OPENING_MAX,
+                          &input.size) == TRANSPORT_DONE &&
+           text_starts_with(input, TEXT(LINK_GREETING));
+}
+
 static void make_room_for_excess(struct connections *pool, mono_time now)
 {
-    if (pool->groups[GROUP_EXCESS].count >= EXCESS_MAX)
-        destroy(oldest(pool, GROUP_EXCESS), now);
+    struct connection *connection = oldest(pool, GROUP_EXCESS);
+
+    if (pool->groups[GROUP_EXCESS].count < EXCESS_MAX)
+        return;
+
+    /* In a flood, a link's greeting may be there before its event has had a turn. */
+    if (has_greeted(connection)) {
+        become_downlink(connection, now);
+        return;
+    }
+    if (awaits_refusal(connection))
+        send_refusal(pool, &connection->transport);
+    destroy(connection, now);
 }
 
 void connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
@@ -627,6 +698,14 @@ void connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX
         await_opening(connection, now);
     else
         destroy(connection, now);
+}
+
+void connections_add_uplink(struct connections *pool, int fd, mono_time now)
+{
+    struct connection *connection = new_connection(pool, fd, GROUP_UPLINKS);
+
+    connection->client = client_new_uplink(pool->service, connection, now);
+    begin(connection, now);
 }
 
 void connections_init(struct connections *pool, struct event_base *base, struct service *service)

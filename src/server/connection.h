@@ -1,5 +1,5 @@
 /*
- * Carries bytes between client sockets and the service.
+ * Carries bytes between the service and the sockets of clients and of links.
  *
  * A pass of the loop reads once from each connection that has input, so a flood slows only itself.
  * Nothing is written then. After the service's tick, connections_flush() writes directly to each
@@ -21,10 +21,12 @@
 
 TAILQ_HEAD(connection_queue, connection);
 
-/* Each has a limit of its own. */
+/* Each is counted apart. */
 enum group {
     GROUP_CLIENTS,
-    GROUP_EXCESS, /* over the clients' limit, and open only to be told so */
+    GROUP_EXCESS, /* over the clients' limit, and open to be told so, unless they are links */
+    GROUP_DOWNLINKS,
+    GROUP_UPLINKS, /* the service keeps one, but an earlier one may still be closing */
     GROUP_COUNT,
 };
 
@@ -57,6 +59,9 @@ struct connections {
 /* One more closes the oldest. */
 #define EXCESS_MAX 32
 
+/* One more closes the oldest that has not authenticated, or else is closed itself. */
+#define DOWNLINKS_MAX 32
+
 void connections_init(struct connections *pool, struct event_base *base, struct service *service);
 
 /* Closes them all, whatever they are owed. */
@@ -65,6 +70,9 @@ void connections_close(struct connections *pool);
 /* Takes over `fd`. `tls` is NULL for a plain one. If `from_proxy`, it owes a PROXY header. */
 void connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
                      bool from_proxy, mono_time now);
+
+/* Takes over `fd`, which is the connection that the service's `dial` asked for. */
+void connections_add_uplink(struct connections *pool, int fd, mono_time now);
 
 /* Has the next connections_flush() look at it. It is the handle that the service knows. */
 void connection_wake(struct connection *connection);
@@ -75,7 +83,8 @@ bool connections_flush(struct connections *pool, mono_time now);
 /* When connections_flush() next has work. */
 mono_time connections_next_deadline(const struct connections *pool);
 
-/* Before an exit: closes those that are owed nothing. Returns when to call it again. */
+/* Before an exit: closes those that the service does not have, once they are owed nothing. Returns
+ * when to call it again. */
 mono_time connections_hurry(struct connections *pool, mono_time now);
 
 #endif

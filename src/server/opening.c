@@ -1,5 +1,7 @@
 #include "server/opening.h"
 
+#include "service/service.h"
+
 static enum opening_kind forbid(struct opening *opening, const char *why)
 {
     opening->why = why;
@@ -34,6 +36,12 @@ static enum opening_kind read_from_client(struct opening *opening, struct text i
 void opening_read(struct opening *opening, struct text input, bool owes_header, bool ended)
 {
     *opening = (struct opening){0};
-    opening->kind = owes_header ? read_from_proxy(opening, input, ended)
-                                : read_from_client(opening, input, ended);
+    if (text_starts_with(input, TEXT(LINK_GREETING)))
+        opening->kind = OPENING_LINK;
+    else if (text_starts_with(TEXT(LINK_GREETING), input) && !ended)
+        opening->kind = OPENING_UNDECIDED;
+    else if (owes_header)
+        opening->kind = read_from_proxy(opening, input, ended);
+    else
+        opening->kind = read_from_client(opening, input, ended);
 }

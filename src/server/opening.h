@@ -10,6 +10,7 @@
 enum opening_kind {
     OPENING_UNDECIDED,
     OPENING_CLIENT, /* requests, or TLS */
+    OPENING_LINK,   /* from a standby, which sends neither a header nor TLS */
     OPENING_HEADER, /* what follows the header is another opening */
     OPENING_FORBIDDEN,
 };

@@ -6,13 +6,14 @@
 
 #include "base/memory.h"
 #include "os/clock.h"
+#include "os/connector.h"
 #include "os/log.h"
 #include "server/connection.h"
 #include "server/http.h"
 
-/* For Redis, Sentinels, DNS, listeners and files: clients must never starve the daemon of these. */
+/* For Redis, Sentinels, the leader, DNS, listeners and files: clients must never take these. */
 #define OWN_DESCRIPTORS 96
-#define RESERVED_DESCRIPTORS (OWN_DESCRIPTORS + EXCESS_MAX + HTTP_CONNECTIONS_MAX)
+#define RESERVED_DESCRIPTORS (OWN_DESCRIPTORS + EXCESS_MAX + DOWNLINKS_MAX + HTTP_CONNECTIONS_MAX)
 
 #define ACCEPTS_PER_PASS 64
 #define ACCEPT_PAUSE (100 * MILLISECOND)
@@ -20,6 +21,8 @@
 struct server {
     struct event **listeners;
     size_t listener_count;
+    struct resolver *resolver;
+    struct connector *connector; /* to the leader */
     SSL_CTX *tls;
     struct network *proxies;
     size_t proxy_count;
@@ -82,12 +85,30 @@ static void on_connection(evutil_socket_t listener, short what, void *context)
     }
 }
 
+static void on_dialed(void *context, const struct connect_result *result)
+{
+    struct connections *pool = context;
+
+    if (result->outcome == CONNECT_DONE)
+        connections_add_uplink(pool, result->fd, clock_now());
+    else
+        service_dial_failed(pool->service, result->outcome == CONNECT_REFUSED, result->error,
+                            clock_now());
+}
+
+void server_dial(struct server *server, const char *address)
+{
+    connector_start_text(server->connector, address);
+}
+
 struct server *server_new(struct event_base *base, struct service *service,
                           const struct socket_set *sockets)
 {
     struct server *server = must_allocate(sizeof *server);
 
     connections_init(&server->pool, base, service);
+    server->resolver = resolver_new(base, HOSTS_FILE, RESOLV_CONF);
+    server->connector = connector_new(base, server->resolver, on_dialed, &server->pool);
     server->hurry_again = FOREVER;
     server->listener_count = sockets->count;
     server->listeners = must_resize(NULL, sockets->count, sizeof(struct event *));
@@ -114,6 +135,8 @@ void server_free(struct server *server)
         return;
     server_stop(server);
     connections_close(&server->pool);
+    connector_free(server->connector);
+    resolver_free(server->resolver);
     SSL_CTX_free(server->tls);
     free(server->proxies);
     free(server->listeners);
@@ -195,6 +218,8 @@ struct server_status server_status(const struct server *server)
 {
     return (struct server_status){
         .connections = server->pool.groups[GROUP_CLIENTS].count,
+        .links =
+            server->pool.groups[GROUP_DOWNLINKS].count + server->pool.groups[GROUP_UPLINKS].count,
         .connection_limit = server->pool.limit,
         .accepted = server->pool.accepted,
         .refused = server->pool.refused,

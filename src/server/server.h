@@ -1,4 +1,5 @@
-/* Accepts clients on listening sockets, within the limits, and connects them to the service. */
+/* Accepts clients and links within the limits, dials the leader, and connects all to the service.
+ */
 #ifndef SERVER_SERVER_H
 #define SERVER_SERVER_H
 
@@ -12,7 +13,8 @@
 struct server;
 
 struct server_status {
-    size_t connections;
+    size_t connections; /* of clients */
+    size_t links;
     size_t connection_limit;
     uint64_t accepted;
     uint64_t refused;
@@ -32,6 +34,9 @@ void server_free(struct server *server);
 
 void server_wake(void *context, void *handle);
 
+/* For the service's `dial`. It still works after server_stop(). */
+void server_dial(struct server *server, const char *address);
+
 /*
  * Raises the process's limit on descriptors as far as needed and allowed. If that is too few, it
  * logs a warning and takes fewer connections. Returns false if there is no room for any.
@@ -50,7 +55,7 @@ bool server_flush(struct server *server, mono_time now);
 /* When server_flush() next has work. */
 mono_time server_next_deadline(const struct server *server);
 
-/* Accepts no more. From now on, connections close as soon as their last replies have arrived. */
+/* Accepts no more. A connection that the service finishes closes once its last replies arrive. */
 void server_stop(struct server *server);
 
 struct server_status server_status(const struct server *server);

@@ -2,7 +2,9 @@
 
 #include <errno.h>
 #include <event2/util.h>
+#include <ifaddrs.h>
 #include <limits.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -143,20 +145,20 @@ bool sockets_listen(struct socket_set *set, const struct address *address)
     return problem == NULL;
 }
 
-static int get_option(int fd, int option)
+static int get_option(int fd, int level, int option)
 {
     int value = 0;
     socklen_t size = sizeof value;
 
-    (void)getsockopt(fd, SOL_SOCKET, option, &value, &size);
+    (void)getsockopt(fd, level, option, &value, &size);
     return value;
 }
 
 bool sockets_inherit(struct socket_set *set, int fd)
 {
-    if (get_option(fd, SO_TYPE) == SOCK_STREAM && get_option(fd, SO_ACCEPTCONN) != 0 &&
-        evutil_make_socket_nonblocking(fd) == 0 && evutil_make_socket_closeonexec(fd) == 0 &&
-        add(set, fd, true))
+    if (get_option(fd, SOL_SOCKET, SO_TYPE) == SOCK_STREAM &&
+        get_option(fd, SOL_SOCKET, SO_ACCEPTCONN) != 0 && evutil_make_socket_nonblocking(fd) == 0 &&
+        evutil_make_socket_closeonexec(fd) == 0 && add(set, fd, true))
         return true;
     log_error("inherited descriptor %d is not a listening TCP or unix socket: use ListenStream= "
               "with Accept=no",
@@ -175,6 +177,56 @@ void sockets_close(struct socket_set *set)
     }
     free(set->items);
     *set = (struct socket_set){0};
+}
+
+static bool has_wildcard(const struct socket_set *set, int family, uint16_t port)
+{
+    for (size_t i = 0; i < set->count; i++) {
+        const struct listening_socket *item = &set->items[i];
+
+        /* An IPv6 socket from systemd can take IPv4 too. */
+        if (address_is_wildcard(&item->address) && item->address.port == port &&
+            (get_option(item->fd, SOL_SOCKET, SO_DOMAIN) == family ||
+             (family == AF_INET && get_option(item->fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0)))
+            return true;
+    }
+    return false;
+}
+
+/* A link-local address means nothing without the name of the other host's interface. */
+static bool read_outer_address(const struct ifaddrs *entry, struct address *address)
+{
+    const struct sockaddr *name = entry->ifa_addr;
+
+    if (name == NULL || (entry->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) != IFF_RUNNING)
+        return false;
+    if (name->sa_family == AF_INET)
+        return address_from_socket(address, name, sizeof(struct sockaddr_in));
+    return name->sa_family == AF_INET6 &&
+           !IN6_IS_ADDR_LINKLOCAL(&((const struct sockaddr_in6 *)(const void *)name)->sin6_addr) &&
+           address_from_socket(address, name, sizeof(struct sockaddr_in6));
+}
+
+void sockets_name_outer_address(const struct socket_set *set, uint16_t port,
+                                char name[ADDRESS_TEXT_MAX])
+{
+    struct ifaddrs *all;
+    struct address address;
+
+    if (getifaddrs(&all) != 0) {
+        log_warning("cannot list this host's addresses, so standbys must resolve its name: %s",
+                    strerror(errno));
+        return;
+    }
+    for (const struct ifaddrs *entry = all; entry != NULL; entry = entry->ifa_next) {
+        if (read_outer_address(entry, &address) &&
+            has_wildcard(set, entry->ifa_addr->sa_family, port)) {
+            address.port = port;
+            address_format(&address, name);
+            break;
+        }
+    }
+    freeifaddrs(all);
 }
 
 void socket_tune_tcp(int fd)

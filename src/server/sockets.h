@@ -25,6 +25,10 @@ bool sockets_inherit(struct socket_set *set, int fd);
 /* Empties the set. An inherited socket goes on queueing connections for the next process. */
 void sockets_close(struct socket_set *set);
 
+/* Writes this host's first address beyond loopback that a wildcard socket takes, if it has one. */
+void sockets_name_outer_address(const struct socket_set *set, uint16_t port,
+                                char name[ADDRESS_TEXT_MAX]);
+
 /* Sends small replies at once, and notices within half a minute that the peer's host is gone. */
 void socket_tune_tcp(int fd);
 

@@ -25,6 +25,9 @@ START_TEST(a_connection_over_the_limit_is_told_why)
     for (int i = 0; i < 50; i++) {
         struct wire *extra = picketd_connect(daemon);
 
+        /* One that says nothing is told too, a moment later. */
+        if (i > 0)
+            say(extra, "PING");
         expect_reply(extra, "ERR LIMIT*2 connections*limits.connections");
         expect_closed(extra);
     }
@@ -53,10 +56,10 @@ static struct picketd *new_limited_daemon(struct rlimit *limit)
 
 START_TEST(clients_cannot_take_the_descriptors_that_redis_needs)
 {
-    struct picketd *daemon = new_limited_daemon(&(struct rlimit){64, 200});
+    struct picketd *daemon = new_limited_daemon(&(struct rlimit){64, 232});
 
     picketd_restart(daemon);
-    child_await(daemon->child, "only 40 connections fit in the limit of 200 open files");
+    child_await(daemon->child, "only 40 connections fit in the limit of 232 open files");
 
     struct wire *client = picketd_connect(daemon);
     token held = acquire(client, "a");

@@ -45,10 +45,8 @@ static int listen_at(const char *text, int port)
 
 static enum connect_outcome dial(const char *text, int port)
 {
-    struct address address = parsed(text, port);
-
     results = 0;
-    connector_start(connector, &address);
+    connector_start_text(connector, port > 0 ? formatted("%s:%d", text, port) : text);
     ck_assert_int_eq(results, 0);
     AWAIT(event_base_loop(base, EVLOOP_NONBLOCK) >= 0 && results > 0);
     ck_assert_int_eq(results, 1);
@@ -103,6 +101,7 @@ START_TEST(a_new_attempt_replaces_one_that_is_under_way)
 
     set_up();
     listen_at("127.0.0.3", port);
+    ck_assert_int_eq(dial("no address", 0), CONNECT_UNRESOLVED);
     connector_start(connector, &dead);
     ck_assert_int_eq(dial("127.0.0.3", port), CONNECT_DONE);
 }

@@ -1,6 +1,7 @@
 #include "server/opening.h"
 #include "os/address.h"
 #include "os/network.h"
+#include "service/service.h"
 #include "support/suite.h"
 
 #define BYTES(literal)                                                                             \
@@ -109,6 +110,19 @@ START_TEST(requests_and_tls_are_for_clients_alone)
 }
 END_TEST
 
+START_TEST(a_whole_greeting_makes_a_link_even_from_a_proxy)
+{
+    const struct text input = TEXT(LINK_GREETING "more");
+    bool from_proxy = _i == 1;
+
+    for (size_t size = 0; size <= input.size; size++)
+        ck_assert_int_eq(opened((struct text){input.data, size}, from_proxy, false).kind,
+                         size < strlen(LINK_GREETING) ? OPENING_UNDECIDED : OPENING_LINK);
+    ck_assert_int_eq(opened((struct text){input.data, 5}, from_proxy, true).kind,
+                     from_proxy ? OPENING_FORBIDDEN : OPENING_CLIENT);
+}
+END_TEST
+
 static const struct {
     const char *network;
     const char *peer;
@@ -150,5 +164,6 @@ Suite *test_suite(void)
                    COUNT_OF(headers));
     suite_add_loop(suite, a_broken_header_is_explained, COUNT_OF(mistakes));
     suite_add_loop(suite, a_range_holds_its_own_addresses_only, COUNT_OF(ranges));
+    suite_add_loop(suite, a_whole_greeting_makes_a_link_even_from_a_proxy, 2);
     return suite;
 }
