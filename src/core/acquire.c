@@ -59,8 +59,8 @@ void command_acquire(struct command *command)
     wanted.no_room = store_room(engine->store) != ROOM_ENOUGH;
 
     struct outcome outcome = locks_acquire(engine->locks, &wanted, command->now);
-    bool conflicted = outcome.verdict == VERDICT_BUSY ||
-                      (outcome.verdict == VERDICT_QUEUED && request->age == 0);
+    bool conflicted =
+        outcome.verdict == VERDICT_BUSY || (outcome.verdict == VERDICT_QUEUED && request->age == 0);
 
     engine->totals.acquires++;
     if ((request->cancellation & CANCEL_SAVE_PLACE) && request->wait > 0 && request->id.size > 0 &&

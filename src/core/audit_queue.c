@@ -36,7 +36,8 @@ void audit_queue_add(struct audit_queue *queue, const struct past_lease *lease, 
     memcpy(records->data + records->start + before, &header, sizeof header);
 }
 
-void audit_queue_confirm(struct audit_queue *queue, ticket through, audit_writer *write, void *context)
+void audit_queue_confirm(struct audit_queue *queue, ticket through, audit_writer *write,
+                         void *context)
 {
     struct buffer *records = &queue->records;
 
@@ -45,8 +46,7 @@ void audit_queue_confirm(struct audit_queue *queue, ticket through, audit_writer
 
         if (header.ticket > through)
             return;
-        write(context,
-                    (struct text){buffer_text(records).data + sizeof header, header.size});
+        write(context, (struct text){buffer_text(records).data + sizeof header, header.size});
         buffer_consume(records, sizeof header + header.size);
     }
     if (records->capacity > IDLE_CAPACITY)

@@ -17,8 +17,8 @@ struct audit_queue {
 void audit_queue_add(struct audit_queue *queue, const struct past_lease *lease, bool ended,
                      wall_time time, ticket commit);
 
-void audit_queue_confirm(struct audit_queue *queue, ticket through,
-                         audit_writer *write, void *context);
+void audit_queue_confirm(struct audit_queue *queue, ticket through, audit_writer *write,
+                         void *context);
 
 /* Drops the unconfirmed grants, and their endings. Other endings await a later commit. */
 void audit_queue_withdraw(struct audit_queue *queue);

@@ -26,7 +26,12 @@ struct job {
     struct table_entry by_id; /* for either end of a link */
 
     /* The backend's. */
-    enum { JOB_QUEUED, JOB_WAITING, JOB_HELD, JOB_READY } stage;
+    enum {
+        JOB_QUEUED,
+        JOB_WAITING,
+        JOB_HELD,
+        JOB_READY
+    } stage;
     TAILQ_ENTRY(job) in_stage;
     TAILQ_ENTRY(job) in_session;
     mono_time received_at;
@@ -53,7 +58,13 @@ struct session {
 
     /* The backend's. */
     LIST_ENTRY(session) in_core;
-    enum session_hold { HOLD_NONE, HOLD_TURN, HOLD_STORE, HOLD_GRACE, HOLD_ROOM } hold;
+    enum session_hold {
+        HOLD_NONE,
+        HOLD_TURN,
+        HOLD_STORE,
+        HOLD_GRACE,
+        HOLD_ROOM
+    } hold;
     TAILQ_ENTRY(session) in_hold;
     struct deadline timer;
     mono_time store_deadline; /* shared by all the jobs that wait for the store together */

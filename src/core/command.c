@@ -57,7 +57,8 @@ bool answer_if_lost(const struct command *command)
     for (size_t i = 0; i < command->name_count; i++) {
         enum lease_end reason;
 
-        if (!history_find(command->engine->history, command->names[i], command->request->token, &reason))
+        if (!history_find(command->engine->history, command->names[i], command->request->token,
+                          &reason))
             continue;
 
         /* What expired by one daemon's clock may have been extended by another. */

@@ -352,10 +352,11 @@ static bool check_ttl(const struct core *core, struct job *job)
     char most[DURATION_TEXT_SIZE];
 
     return job->request.ttl <= core->engine.max_ttl || job->request.verb == VERB_RECLAIM ||
-           result_error(&job->result, ERROR_LIMIT,
-                        "ttl=%s is above lease.max_ttl, which is %s: to hold a lock longer, RENEW it",
-                        duration_format(asked, job->request.ttl),
-                        duration_format(most, core->engine.max_ttl));
+           result_error(
+               &job->result, ERROR_LIMIT,
+               "ttl=%s is above lease.max_ttl, which is %s: to hold a lock longer, RENEW it",
+               duration_format(asked, job->request.ttl),
+               duration_format(most, core->engine.max_ttl));
 }
 
 static void enqueue(struct session *session, struct job *job)

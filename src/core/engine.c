@@ -46,12 +46,12 @@ static void warn_of_expiry(struct engine *engine, const struct past_lease *lease
     if (!throttle_allows(&engine->expiry_warnings, engine->now))
         return;
     host_log(&engine->host.store, LEVEL_WARNING,
-                "the lease on \"%.*s\" %s unreleased after %" PRIu64 " ms: token %" PRIu64
-                ", owner \"%.*s\", user \"%.*s\", from %.*s",
-                TEXT_ARGS(lease->names[0]),
-                lease->reason == LEASE_EXPIRED ? "expired" : "reached its max_hold",
-                whole_milliseconds(lease->ended - view->since), view->token, TEXT_ARGS(view->owner),
-                TEXT_ARGS(view->user), TEXT_ARGS(view->peer));
+             "the lease on \"%.*s\" %s unreleased after %" PRIu64 " ms: token %" PRIu64
+             ", owner \"%.*s\", user \"%.*s\", from %.*s",
+             TEXT_ARGS(lease->names[0]),
+             lease->reason == LEASE_EXPIRED ? "expired" : "reached its max_hold",
+             whole_milliseconds(lease->ended - view->since), view->token, TEXT_ARGS(view->owner),
+             TEXT_ARGS(view->user), TEXT_ARGS(view->peer));
 }
 
 /* The history outlasts lease clocks, so it keeps this host's time. */
@@ -141,7 +141,8 @@ const char *engine_init(struct engine *engine, const struct store_options *store
                         duration default_ttl, const struct hash_key *key,
                         const struct core_host *host, const struct engine_events *events)
 {
-    struct locks_events lock_events = {engine, on_settled, on_granted, on_ended, on_recalled, next_token};
+    struct locks_events lock_events = {engine,   on_settled,  on_granted,
+                                       on_ended, on_recalled, next_token};
     struct store_events store_events = {engine, on_confirmed, on_abandoned};
     const char *error;
 
@@ -182,5 +183,6 @@ mono_time engine_tick(struct engine *engine)
         host_log(&engine->host.store, LEVEL_WARNING,
                  "%" PRIu64 " more leases expired unreleased in the last %d seconds", unreported,
                  (int)(THROTTLE_WINDOW / SECOND));
-    return deadline < FOREVER ? time_min(next, engine->now + (deadline - engine_clock(engine))) : next;
+    return deadline < FOREVER ? time_min(next, engine->now + (deadline - engine_clock(engine)))
+                              : next;
 }

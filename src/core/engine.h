@@ -1,6 +1,6 @@
 /*
- * What the verbs work on: the lock table and its store, and the records that follow from the table's
- * events: the history, the audit file and the totals.
+ * What the verbs work on: the lock table and its store, and the records that follow from the
+ * table's events: the history, the audit file and the totals.
  */
 #ifndef CORE_ENGINE_H
 #define CORE_ENGINE_H

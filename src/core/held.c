@@ -63,7 +63,8 @@ static void extend(const struct command *command, struct lease *lease, bool with
         ttl = time_min(ttl, lease_ttl(lease));
     locks_renew(engine->locks, lease, time_min(ttl, engine->max_ttl), command->now);
     if (command->request->has_keep)
-        locks_keep(engine->locks, lease, command->session->key, command->request->keep, command->now);
+        locks_keep(engine->locks, lease, command->session->key, command->request->keep,
+                   command->now);
     engine->totals.renewals++;
     if (is_live(command, lease))
         answer_lease(command->engine, command->result, lease, command->now);
@@ -90,8 +91,8 @@ static void reclaim_unknown(struct command *command)
     }
     wanted.ttl = time_min(wanted.ttl, store_longest_ttl(engine->store));
 
-    struct outcome outcome =
-        locks_reclaim(engine->locks, &wanted, command->request->token, command->request->slot, command->now);
+    struct outcome outcome = locks_reclaim(engine->locks, &wanted, command->request->token,
+                                           command->request->slot, command->now);
 
     if (outcome.verdict != VERDICT_HELD) {
         answer_refusal(command->engine, command->result, &outcome, command->now);
@@ -161,9 +162,9 @@ void command_release(struct command *command)
 static void watch(struct command *command, struct lease *lease)
 {
     const struct request *request = command->request;
-    struct outcome outcome = locks_watch(command->engine->locks, lease,
-                                         time_max(request->wait - request->age, 1), command->job,
-                                         command->now);
+    struct outcome outcome =
+        locks_watch(command->engine->locks, lease, time_max(request->wait - request->age, 1),
+                    command->job, command->now);
 
     if (outcome.verdict == VERDICT_QUEUED) {
         command->job->wait = outcome.wait;

@@ -1,6 +1,6 @@
 /*
- * The places of waits whose connections ended. For a few seconds a resend of such a request takes up
- * its place and its deadline. Meanwhile it is in no queue, and so delays nobody.
+ * The places of waits whose connections ended. For a few seconds a resend of such a request takes
+ * up its place and its deadline. Meanwhile it is in no queue, and so delays nobody.
  */
 #ifndef CORE_PLACES_H
 #define CORE_PLACES_H

@@ -334,7 +334,8 @@ void command_members(struct command *command)
         describe_member(out, member->address, member->version, member->uptime);
         out_word(out, "role", TEXT("standby"));
         out_bool(out, "heir", member->current && heir_list_has(&leader->heirs, member->daemon));
-        out_bool(out, "linked", engine->host.is_linked(engine->host.report_context, member->process));
+        out_bool(out, "linked",
+                 engine->host.is_linked(engine->host.report_context, member->process));
         out_end_object(out);
     }
     out_end_array(out);

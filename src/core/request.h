@@ -67,15 +67,15 @@ struct request {
 };
 
 enum result_kind {
-    RESULT_DONE,     /* of a request that is not about a lease */
+    RESULT_DONE, /* of a request that is not about a lease */
     RESULT_RELEASED,
-    RESULT_GRANT,    /* token, ttl, waited; and `slot` if `has_slot` */
-    RESULT_LEASE,    /* token, ttl */
-    RESULT_REVOKED,  /* ttl: until the lock is free */
-    RESULT_REPORT,   /* text: one JSON object */
-    RESULT_BUSY,     /* ttl, waiters, cancelled; text: the holder's owner */
-    RESULT_LOST,     /* `reason` if `has_reason` */
-    RESULT_ERROR,    /* code; text: the message */
+    RESULT_GRANT,   /* token, ttl, waited; and `slot` if `has_slot` */
+    RESULT_LEASE,   /* token, ttl */
+    RESULT_REVOKED, /* ttl: until the lock is free */
+    RESULT_REPORT,  /* text: one JSON object */
+    RESULT_BUSY,    /* ttl, waiters, cancelled; text: the holder's owner */
+    RESULT_LOST,    /* `reason` if `has_reason` */
+    RESULT_ERROR,   /* code; text: the message */
     RESULT_DROPPED,
 };
 

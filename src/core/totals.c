@@ -1,23 +1,23 @@
 #include "core/totals.h"
 
 const duration histogram_bounds[HISTOGRAM_BOUNDS] = {MILLISECOND / 4,
-                                                  MILLISECOND,
-                                                  5 * MILLISECOND,
-                                                  10 * MILLISECOND,
-                                                  25 * MILLISECOND,
-                                                  50 * MILLISECOND,
-                                                  100 * MILLISECOND,
-                                                  250 * MILLISECOND,
-                                                  500 * MILLISECOND,
-                                                  SECOND,
-                                                  5 * SECOND / 2,
-                                                  5 * SECOND,
-                                                  10 * SECOND,
-                                                  30 * SECOND,
-                                                  MINUTE,
-                                                  5 * MINUTE,
-                                                  30 * MINUTE,
-                                                  HOUR};
+                                                     MILLISECOND,
+                                                     5 * MILLISECOND,
+                                                     10 * MILLISECOND,
+                                                     25 * MILLISECOND,
+                                                     50 * MILLISECOND,
+                                                     100 * MILLISECOND,
+                                                     250 * MILLISECOND,
+                                                     500 * MILLISECOND,
+                                                     SECOND,
+                                                     5 * SECOND / 2,
+                                                     5 * SECOND,
+                                                     10 * SECOND,
+                                                     30 * SECOND,
+                                                     MINUTE,
+                                                     5 * MINUTE,
+                                                     30 * MINUTE,
+                                                     HOUR};
 
 void histogram_add(struct histogram *histogram, duration time)
 {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sodium/core.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -231,7 +232,7 @@ static bool open_service(struct daemon *daemon)
         .dial = dial,
     };
 
-    if (!random_fill(&options.hash_key, sizeof options.hash_key) ||
+    if (sodium_init() < 0 || !random_fill(&options.hash_key, sizeof options.hash_key) ||
         !random_fill(options.store.link_secret, sizeof options.store.link_secret) ||
         !random_fill(&options.store.random, sizeof options.store.random)) {
         log_error("cannot get random bytes: %s", strerror(errno));

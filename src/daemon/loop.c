@@ -100,7 +100,6 @@ static bool is_alone(const struct daemon *daemon)
 
 bool daemon_run(struct daemon *daemon)
 {
-    const struct store *store = service_store(daemon->service);
     mono_time leave_by = FOREVER;
     mono_time next;
 
@@ -108,7 +107,7 @@ bool daemon_run(struct daemon *daemon)
     do {
         obey_signals(daemon);
         next = finish_pass(daemon);
-        if (store_state(store) != STORE_STOPPED)
+        if (!service_has_stopped(daemon->service))
             continue;
         if (!daemon->stopping) {
             daemon->stops_wanted++;

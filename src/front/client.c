@@ -197,7 +197,8 @@ size_t client_cancel(struct front_client *client, struct text tag)
     return count;
 }
 
-static void interrupt(struct call *call, enum interruption why, unsigned cancellation, mono_time now)
+static void interrupt(struct call *call, enum interruption why, unsigned cancellation,
+                      mono_time now)
 {
     if (call->interruption == INTERRUPTION_NONE)
         call->interruption = why;

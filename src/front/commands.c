@@ -2,30 +2,46 @@
 
 #include "protocol/words.h"
 
-#define LEASE_OPTIONS \
-    (OPTION_TTL | OPTION_OWNER | OPTION_ID | OPTION_KEEP | OPTION_MAX_HOLD | OPTION_SHARED | OPTION_LIMIT | OPTION_AND)
+#define LEASE_OPTIONS                                                                              \
+    (OPTION_TTL | OPTION_OWNER | OPTION_ID | OPTION_KEEP | OPTION_MAX_HOLD | OPTION_SHARED |       \
+     OPTION_LIMIT | OPTION_AND)
 
-#define FOR_CORE(name, traits, ...) {#name, VERB_##name, LOCAL_NONE, traits, {__VA_ARGS__}}
-#define FOR_FRONT(name, traits, ...) {#name, 0, LOCAL_##name, traits, {__VA_ARGS__}}
+#define FOR_CORE(name, traits, ...)                                                                \
+    {                                                                                              \
+#name, VERB_##name, LOCAL_NONE, traits,                                                    \
+        {                                                                                          \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
+#define FOR_FRONT(name, traits, ...)                                                               \
+    {                                                                                              \
+#name, 0, LOCAL_##name, traits,                                                            \
+        {                                                                                          \
+            __VA_ARGS__                                                                            \
+        }                                                                                          \
+    }
 
 /* The busiest come first. */
 static const struct command_type commands[] = {
     FOR_CORE(ACQUIRE, 0, TAKES_NAME, LEASE_OPTIONS | OPTION_WAIT,
-      "ACQUIRE name [ttl=30s] [wait=5s|forever] [owner=label] [id=random] [keep=5m] [max_hold=1h] "
-      "[shared=yes] [limit=N] [and=name]..."),
+             "ACQUIRE name [ttl=30s] [wait=5s|forever] [owner=label] [id=random] [keep=5m] "
+             "[max_hold=1h] "
+             "[shared=yes] [limit=N] [and=name]..."),
     FOR_CORE(RELEASE, 0, TAKES_NAME_AND_TOKEN, 0, "RELEASE name token"),
-    FOR_CORE(RENEW, 0, TAKES_NAME_AND_TOKEN, OPTION_TTL | OPTION_KEEP, "RENEW name token [ttl=30s] [keep=5m]"),
+    FOR_CORE(RENEW, 0, TAKES_NAME_AND_TOKEN, OPTION_TTL | OPTION_KEEP,
+             "RENEW name token [ttl=30s] [keep=5m]"),
     FOR_CORE(CHECK, 0, TAKES_NAME_AND_TOKEN, OPTION_WAIT, "CHECK name token [wait=5s|forever]"),
     FOR_CORE(RECLAIM, 0, TAKES_NAME_AND_TOKEN, LEASE_OPTIONS | OPTION_SLOT,
-      "RECLAIM name token [the options of its ACQUIRE, without wait] [slot=N]"),
+             "RECLAIM name token [the options of its ACQUIRE, without wait] [slot=N]"),
     FOR_FRONT(CANCEL, 0, TAKES_WORDS, 0, "CANCEL tag"),
     FOR_CORE(STATUS, 0, TAKES_NAME, 0, "STATUS name"),
     FOR_CORE(LIST, 0, TAKES_NOTHING, OPTION_PREFIX | OPTION_CURSOR | OPTION_COUNT,
-      "LIST [prefix=text] [cursor=N] [count=N]"),
+             "LIST [prefix=text] [cursor=N] [count=N]"),
     FOR_CORE(TOP, 0, TAKES_NOTHING, OPTION_CURSOR, "TOP [cursor=N]"),
     FOR_CORE(HISTORY, 0, TAKES_NAME, 0, "HISTORY name"),
     FOR_CORE(MEMBERS, 0, TAKES_NOTHING, 0, "MEMBERS"),
-    FOR_CORE(REVOKE, ADMIN, TAKES_NAME, OPTION_TOKEN | OPTION_NOW, "REVOKE name [token=N] [now=yes]"),
+    FOR_CORE(REVOKE, ADMIN, TAKES_NAME, OPTION_TOKEN | OPTION_NOW,
+             "REVOKE name [token=N] [now=yes]"),
     FOR_CORE(RESUME, ADMIN, TAKES_NOTHING, 0, "RESUME"),
     FOR_CORE(INIT, ADMIN, TAKES_NOTHING, 0, "INIT"),
     FOR_FRONT(STATS, 0, TAKES_NOTHING, 0, "STATS"),
@@ -69,7 +85,8 @@ void commands_refuse(struct text name, struct result *result)
             return;
         }
     }
-    result_error(result, ERROR_SYNTAX, "unknown verb \"%.*s\": HELP lists the verbs", EXCERPT(name));
+    result_error(result, ERROR_SYNTAX, "unknown verb \"%.*s\": HELP lists the verbs",
+                 EXCERPT(name));
 }
 
 void commands_describe(const struct command_type *only, struct buffer *out)

@@ -23,9 +23,9 @@ static void refuse_stream(struct front_client *client, enum frame_state state)
     struct result *result = &call->relayed.job.result;
 
     if (state == FRAME_TOO_LONG)
-        result_error(result, ERROR_LIMIT, "a request is at most %zu bytes%s; closing the connection",
-                     client_allowance(client)->request_size,
-                     client->account == NULL ? " before AUTH" : "");
+        result_error(
+            result, ERROR_LIMIT, "a request is at most %zu bytes%s; closing the connection",
+            client_allowance(client)->request_size, client->account == NULL ? " before AUTH" : "");
     else
         result_error(result, ERROR_SYNTAX, "%s; closing the connection", frame->fault);
     client_answer(client, call);
@@ -298,8 +298,9 @@ mono_time front_tick(struct front *front, mono_time now)
          work += client->work + 1)
         resume(client);
     if (unreported > 0)
-        host_log(front->host.log, LEVEL_WARNING, "%" PRIu64 " more logins failed in the last %d seconds",
-                 unreported, (int)(THROTTLE_WINDOW / SECOND));
+        host_log(front->host.log, LEVEL_WARNING,
+                 "%" PRIu64 " more logins failed in the last %d seconds", unreported,
+                 (int)(THROTTLE_WINDOW / SECOND));
     return time_min(heap_next(&front->timers), throttle_report_at(&front->auth_warnings));
 }
 

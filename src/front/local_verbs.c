@@ -40,7 +40,8 @@ static bool log_in(const struct exchange *exchange, struct text user, struct tex
     struct front *front = client->front;
 
     if (!users_exist(front->users))
-        return result_error(exchange->result, ERROR_AUTH, "this daemon has no users: leave out AUTH");
+        return result_error(exchange->result, ERROR_AUTH,
+                            "this daemon has no users: leave out AUTH");
 
     struct account *account = users_log_in(front->users, user, secret);
 
@@ -62,9 +63,11 @@ static void answer_auth(const struct exchange *exchange)
     size_t count = exchange->count;
 
     if (count < 1 || count > 2)
-        parse_misused(exchange->parse, "give a user and a secret, in double quotes if it has spaces");
+        parse_misused(exchange->parse,
+                      "give a user and a secret, in double quotes if it has spaces");
     else
-        log_in(exchange, count == 2 ? exchange->words[0] : TEXT("default"), exchange->words[count - 1]);
+        log_in(exchange, count == 2 ? exchange->words[0] : TEXT("default"),
+               exchange->words[count - 1]);
 }
 
 /* Libraries give up if this fails, so whatever is not fit for an owner is cut off. */
@@ -144,7 +147,8 @@ static void answer_echo(const struct exchange *exchange)
 
 static void answer_help(const struct exchange *exchange)
 {
-    const struct command_type *only = exchange->count > 0 ? commands_find(exchange->words[0]) : NULL;
+    const struct command_type *only =
+        exchange->count > 0 ? commands_find(exchange->words[0]) : NULL;
 
     if (exchange->count > 0 && only == NULL) {
         commands_refuse(exchange->words[0], exchange->result);
@@ -183,8 +187,9 @@ static void answer_select(const struct exchange *exchange)
 static void answer_info(const struct exchange *exchange)
 {
     if (is_resp(exchange))
-        encode_string(spell(exchange), TEXT("# Server\r\npicket_version:" PICKET_VERSION "\r\n"
-                                            "redis_mode:standalone\r\nloading:0\r\nrole:master\r\n"));
+        encode_string(spell(exchange),
+                      TEXT("# Server\r\npicket_version:" PICKET_VERSION "\r\n"
+                           "redis_mode:standalone\r\nloading:0\r\nrole:master\r\n"));
 }
 
 static void answer_cancel(const struct exchange *exchange)
@@ -209,7 +214,7 @@ static void answer_stats(const struct exchange *exchange)
 }
 
 void local_verbs_answer(struct front_client *client, struct call *call, enum local_verb local,
-                      const struct parse *parse)
+                        const struct parse *parse)
 {
     static void (*const answers[])(const struct exchange *exchange) = {
         [LOCAL_CANCEL] = answer_cancel, [LOCAL_STATS] = answer_stats,
@@ -222,7 +227,8 @@ void local_verbs_answer(struct front_client *client, struct call *call, enum loc
     struct result *result = &call->relayed.job.result;
 
     result_reset(result, RESULT_DONE);
-    answers[local](&(struct exchange){client, call, result, parse, parse->words, parse->word_count});
+    answers[local](
+        &(struct exchange){client, call, result, parse, parse->words, parse->word_count});
     if (result->text.failed)
         out_of_memory();
     if (client->penalized != call)

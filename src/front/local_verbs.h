@@ -1,4 +1,5 @@
-/* The verbs about the connection or this daemon, those that Redis libraries open with among them. */
+/* The verbs about the connection or this daemon, those that Redis libraries open with among them.
+ */
 #ifndef FRONT_LOCAL_VERBS_H
 #define FRONT_LOCAL_VERBS_H
 
@@ -7,6 +8,6 @@
 
 /* Answers the call, now or after a penalty. */
 void local_verbs_answer(struct front_client *client, struct call *call, enum local_verb local,
-                      const struct parse *parse);
+                        const struct parse *parse);
 
 #endif

@@ -8,21 +8,11 @@ static const struct {
     const char *key;
     enum option option;
 } options[] = {
-    {"ttl", OPTION_TTL},
-    {"wait", OPTION_WAIT},
-    {"owner", OPTION_OWNER},
-    {"id", OPTION_ID},
-    {"keep", OPTION_KEEP},
-    {"max_hold", OPTION_MAX_HOLD},
-    {"shared", OPTION_SHARED},
-    {"limit", OPTION_LIMIT},
-    {"and", OPTION_AND},
-    {"token", OPTION_TOKEN},
-    {"now", OPTION_NOW},
-    {"prefix", OPTION_PREFIX},
-    {"cursor", OPTION_CURSOR},
-    {"count", OPTION_COUNT},
-    {"slot", OPTION_SLOT},
+    {"ttl", OPTION_TTL},       {"wait", OPTION_WAIT},   {"owner", OPTION_OWNER},
+    {"id", OPTION_ID},         {"keep", OPTION_KEEP},   {"max_hold", OPTION_MAX_HOLD},
+    {"shared", OPTION_SHARED}, {"limit", OPTION_LIMIT}, {"and", OPTION_AND},
+    {"token", OPTION_TOKEN},   {"now", OPTION_NOW},     {"prefix", OPTION_PREFIX},
+    {"cursor", OPTION_CURSOR}, {"count", OPTION_COUNT}, {"slot", OPTION_SLOT},
 };
 
 /* One `key=value`. */
@@ -131,8 +121,7 @@ static bool add_name(struct parse *parse, struct text name)
     return true;
 }
 
-static bool read_option(struct parse *parse, enum option option,
-                        const struct argument *argument)
+static bool read_option(struct parse *parse, enum option option, const struct argument *argument)
 {
     struct text value = argument->value;
 
@@ -265,12 +254,14 @@ bool parse_request(struct parse *parse)
             return false;
     }
     parse->request->has_keep = (parse->given & OPTION_KEEP) != 0;
-    parse->request->has_token = positionals == TAKES_NAME_AND_TOKEN || (parse->given & OPTION_TOKEN);
+    parse->request->has_token =
+        positionals == TAKES_NAME_AND_TOKEN || (parse->given & OPTION_TOKEN);
     if (parse->request->limit > 0 && (parse->request->shared || (parse->given & OPTION_AND)))
         return result_error(parse->error, ERROR_SYNTAX,
                             "limit= does not combine with shared=yes or and=");
     if ((parse->syntax->options & OPTION_SLOT) &&
-        (parse->given & OPTION_SLOT ? parse->request->slot >= parse->request->limit : parse->request->limit > 0))
+        (parse->given & OPTION_SLOT ? parse->request->slot >= parse->request->limit
+                                    : parse->request->limit > 0))
         return result_error(parse->error, ERROR_SYNTAX,
                             "a semaphore's lease needs both limit= and its slot=, which is below "
                             "the limit");

@@ -164,8 +164,9 @@ void relay_switch(struct relay *relay, const struct backend *backend, mono_time 
     for (job = TAILQ_FIRST(&failed); job != NULL; job = TAILQ_FIRST(&failed)) {
         TAILQ_REMOVE(&failed, job, in_owner);
         TAILQ_INSERT_TAIL(&relay->jobs, job, in_owner);
-        result_error(&job->result, ERROR_UNAVAILABLE,
-                     "the leader changed, and may have carried this out; check before you repeat it");
+        result_error(
+            &job->result, ERROR_UNAVAILABLE,
+            "the leader changed, and may have carried this out; check before you repeat it");
         finish(job, now);
     }
 }

@@ -3,7 +3,8 @@
  *
  * When the leader changes, every open job is sent again, oldest first and with its age, so that the
  * queues form again in the same order. An ACQUIRE has an id or a stamp, by which the new leader
- * finds a grant that the old one made. The few requests that cannot be repeated safely fail instead.
+ * finds a grant that the old one made. The few requests that cannot be repeated safely fail
+ * instead.
  */
 #ifndef FRONT_RELAY_H
 #define FRONT_RELAY_H

@@ -22,10 +22,14 @@ enum interruption {
 
 struct call {
     struct relayed_job relayed;
-    struct replies *replies; /* NULL once its client is gone */
+    struct replies *replies;    /* NULL once its client is gone */
     TAILQ_ENTRY(call) in_order; /* among its client's tagged or untagged calls, or the spares */
     TAILQ_ENTRY(call) in_waits; /* if `may_wait` */
-    enum { CALL_OPEN, CALL_WAITING, CALL_READY } state;
+    enum {
+        CALL_OPEN,
+        CALL_WAITING,
+        CALL_READY
+    } state;
     enum framing framing;
     enum interruption interruption;
     bool may_wait;

@@ -79,7 +79,8 @@ static const struct login *login_named(const struct users *users, struct text na
     return NULL;
 }
 
-static struct account *find(const struct users *users, struct text name, const unsigned char *digest)
+static struct account *find(const struct users *users, struct text name,
+                            const unsigned char *digest)
 {
     const struct login *login = login_named(users, name);
 

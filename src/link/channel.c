@@ -118,7 +118,8 @@ static size_t take_greeting(struct channel *channel, struct text input)
 {
     const struct channel_setup *setup = &channel->setup;
 
-    if (memcmp(input.data, LINK_GREETING, input.size < GREETING_SIZE ? input.size : GREETING_SIZE) != 0) {
+    if (memcmp(input.data, LINK_GREETING,
+               input.size < GREETING_SIZE ? input.size : GREETING_SIZE) != 0) {
         channel_fail(channel, "the other end does not speak the link's protocol");
         return 0;
     }

@@ -2,10 +2,10 @@
  * An authenticated, encrypted stream between two daemons, which notices silence.
  *
  * Each end sends LINK_GREETING and a nonce, and derives one key for each direction from both nonces
- * and the leader's secret. All that follows is in frames: two bytes of length, the bytes sealed with
- * ChaCha20-Poly1305, and the tag. The count of frames is their nonce, so none can be dropped, moved
- * or played again. An end's first frame is empty and proves that it has the secret. Later empty
- * frames are heartbeats.
+ * and the leader's secret. All that follows is in frames: two bytes of length, the bytes sealed
+ * with ChaCha20-Poly1305, and the tag. The count of frames is their nonce, so none can be dropped,
+ * moved or played again. An end's first frame is empty and proves that it has the secret. Later
+ * empty frames are heartbeats.
  */
 #ifndef LINK_CHANNEL_H
 #define LINK_CHANNEL_H

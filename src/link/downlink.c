@@ -133,7 +133,8 @@ static bool take_open(struct downlink *downlink, struct message *message, mono_t
     struct text peer;
 
     if (!message_read_peer(message, &peer) || downlink->account == NULL || message->subject == 0 ||
-        downlink->sessions.count >= SESSIONS_MAX || find_session(downlink, message->subject) != NULL)
+        downlink->sessions.count >= SESSIONS_MAX ||
+        find_session(downlink, message->subject) != NULL)
         return false;
 
     struct remote_session *session = must_allocate(sizeof *session + peer.size + 1);

@@ -1,6 +1,6 @@
 /*
- * A core's end of a link. It keeps a copy of each of the other front's sessions and jobs, and submits
- * those as a front of its own would.
+ * A core's end of a link. It keeps a copy of each of the other front's sessions and jobs, and
+ * submits those as a front of its own would.
  *
  * That front has proved that it can read Redis, so it is believed about its clients' users and
  * addresses, and it keeps each client within its limits.

@@ -180,8 +180,9 @@ void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
                            const struct request *request)
 {
     size_t start = begin_message(out, MESSAGE_REQUEST, job, session);
-    const bool flags[] = {request->has_token,  request->has_keep,   request->shared, request->at_once,
-                          request->maybe_done, request->backlogged, request->urgent};
+    const bool flags[] = {request->has_token, request->has_keep,   request->shared,
+                          request->at_once,   request->maybe_done, request->backlogged,
+                          request->urgent};
     const uint64_t numbers[] = {
         pack(flags, COUNT_OF(flags)),
         request->verb,

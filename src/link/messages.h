@@ -1,9 +1,10 @@
 /*
- * What a front and a core tell each other over a channel: the calls of core/backend.h, and its events.
+ * What a front and a core tell each other over a channel: the calls of core/backend.h, and its
+ * events.
  *
- * A message is four bytes of length, then its kind, its subject, its value and whatever else the kind
- * has. Numbers take seven bits to a byte, and a text follows its length. A later release may add to
- * the end of a message.
+ * A message is four bytes of length, then its kind, its subject, its value and whatever else the
+ * kind has. Numbers take seven bits to a byte, and a text follows its length. A later release may
+ * add to the end of a message.
  */
 #ifndef LINK_MESSAGES_H
 #define LINK_MESSAGES_H

@@ -79,8 +79,8 @@ static void detach_session(void *context, struct session *session, mono_time now
 void uplink_init(struct uplink *uplink, const struct channel_setup *setup, uint64_t process,
                  uint64_t serial, mono_time now)
 {
-    *uplink = (struct uplink){.backend = {uplink, open_session, update_session, pause_session, submit,
-                                          cancel, close_session, detach_session}};
+    *uplink = (struct uplink){.backend = {uplink, open_session, update_session, pause_session,
+                                          submit, cancel, close_session, detach_session}};
     channel_init(&uplink->channel, setup, now);
     table_init(&uplink->jobs);
     message_write(output_of(uplink), MESSAGE_HELLO, process, serial);

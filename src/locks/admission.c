@@ -312,7 +312,8 @@ static struct lease *find_by_stamp(const struct locks *locks, const struct lock_
     for (uint32_t i = 0; claim != NULL && i < lock->holder_count; i++) {
         struct lease *lease = (claim = claim->previous)->lease;
 
-        if (lease->stamp == request->stamp && text_equal(lease->origin->peer, request->origin->peer))
+        if (lease->stamp == request->stamp &&
+            text_equal(lease->origin->peer, request->origin->peer))
             return lease;
         if (i >= SURE_SEARCH && lease->since < request->arrival - MINUTE)
             break;

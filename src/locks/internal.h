@@ -90,7 +90,7 @@ struct lease {
     unsigned name_count : 6;
     unsigned owner_size : 8;
     bool changed : 1;
-    bool doubted : 1; /* unconfirmed, whatever the time */
+    bool doubted : 1;      /* unconfirmed, whatever the time */
     struct claim claims[]; /* then the owner */
 };
 

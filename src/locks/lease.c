@@ -144,7 +144,9 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
     view->since = lease->since;
     view->renewed = lease->renewed;
     view->promised = lease_promised(lease);
-    view->binding = terms != NULL && terms->keeper != NULL ? (struct binding){terms->keeper->key, terms->keep_until, terms->lapsed} : (struct binding){0};
+    view->binding = terms != NULL && terms->keeper != NULL
+                        ? (struct binding){terms->keeper->key, terms->keep_until, terms->lapsed}
+                        : (struct binding){0};
     view->stamp = lease->stamp;
     view->hard_end = terms != NULL ? terms->hard_end : 0;
     view->owner = (struct text){(const char *)&lease->claims[lease->name_count], lease->owner_size};

@@ -67,12 +67,12 @@ struct lease_view {
     bool ttl_unchosen;
     duration ttl;
     duration waited;
-    lease_time since;      /* the grant; for a waiter, its arrival */
-    lease_time renewed;    /* the grant, if never renewed */
-    lease_time promised;   /* its end, leaving `keep` aside */
+    lease_time since;    /* the grant; for a waiter, its arrival */
+    lease_time renewed;  /* the grant, if never renewed */
+    lease_time promised; /* its end, leaving `keep` aside */
     struct binding binding;
     unsigned stamp;
-    lease_time hard_end;   /* from max_hold, else zero */
+    lease_time hard_end; /* from max_hold, else zero */
     struct text owner;
     struct text id;
     struct text peer;

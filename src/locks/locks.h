@@ -37,14 +37,14 @@ struct lock_request {
     struct text owner;
     struct text id;
     struct origin *origin;
-    keeper_key keeper;     /* cancel its waits before dropping it */
-    lease_time arrival;    /* no earlier than the request really arrived */
-    lease_time place;      /* in the order of arrival, if not zero; else it is the last */
+    keeper_key keeper;  /* cancel its waits before dropping it */
+    lease_time arrival; /* no earlier than the request really arrived */
+    lease_time place;   /* in the order of arrival, if not zero; else it is the last */
     unsigned stamp;
-    bool resent;           /* it may have been granted already, under its stamp */
-    bool lookup_only;      /* give CANCELLED unless it has been */
-    bool no_room;          /* only a hand-off may grant it */
-    void *handle;          /* passed to `settled` */
+    bool resent;      /* it may have been granted already, under its stamp */
+    bool lookup_only; /* give CANCELLED unless it has been */
+    bool no_room;     /* only a hand-off may grant it */
+    void *handle;     /* passed to `settled` */
 };
 
 enum verdict {

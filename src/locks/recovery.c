@@ -126,7 +126,7 @@ bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct
     struct lease *lease = lease_new(&(struct lock_request){.name_count = name_count,
                                                            .kind = view->kind,
                                                            .ttl = view->ttl,
-.stamp = view->stamp,
+                                                           .stamp = view->stamp,
                                                            .ttl_unchosen = view->ttl_unchosen,
                                                            .owner = view->owner,
                                                            .id = view->id,

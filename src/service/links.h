@@ -1,4 +1,5 @@
-/* The connections between daemons: a standby's to the leader, and the leader's from its standbys. */
+/* The connections between daemons: a standby's to the leader, and the leader's from its standbys.
+ */
 #ifndef SERVICE_LINKS_H
 #define SERVICE_LINKS_H
 

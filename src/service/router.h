@@ -2,8 +2,8 @@
  * Decides which core the front's requests go to, and keeps a standby's link to the leader.
  *
  * They go over a link only once the process that Redis names as the leader has proved itself at its
- * other end. At all other times they go to this daemon's own core, which serves them if it leads and
- * otherwise has them wait. Each change sends every open request afresh.
+ * other end. At all other times they go to this daemon's own core, which serves them if it leads
+ * and otherwise has them wait. Each change sends every open request afresh.
  */
 #ifndef SERVICE_ROUTER_H
 #define SERVICE_ROUTER_H

@@ -120,7 +120,8 @@ static void let_clients_go(struct service *service, mono_time now)
     front_close(service->front, now);
 }
 
-/* A leader first takes its clients' requests to its successor, where their places are then saved. */
+/* A leader first takes its clients' requests to its successor, where their places are then saved.
+ */
 void service_stop(struct service *service, mono_time now)
 {
     bool hands_over = !service->stopping && store_is_leading(service->store) &&

@@ -44,8 +44,8 @@ struct service_host {
     void (*audit)(void *context, struct text record);
 
     /*
-     * Starts to open a plain connection to another daemon, and gives up any earlier attempt. It ends
-     * in client_new_uplink() or service_dial_failed(), unless the service gives up first.
+     * Starts to open a plain connection to another daemon, and gives up any earlier attempt. It
+     * ends in client_new_uplink() or service_dial_failed(), unless the service gives up first.
      */
     void (*dial)(void *context, const char *address);
 };

@@ -17,8 +17,8 @@ void follower_init(struct follower *follower, const struct node *node, struct pe
                                   .pending = pending,
                                   .last_format = node->upgraded ? 1 : 0,
                                   .started = FOREVER,
-.alert_until = -FOREVER,
-.standing_since = FOREVER,
+                                  .alert_until = -FOREVER,
+                                  .standing_since = FOREVER,
                                   .needed_until = -FOREVER};
     log_reader_init(&follower->reader, locks);
 }
@@ -162,21 +162,21 @@ static struct member own_row(const struct follower *follower, bool leaving, mono
 {
     const struct node *node = follower->node;
     struct member row = {.daemon = node->state.daemon,
-                           .process = node->process,
-                           .beats = follower->beats + 1,
-                           .seen = node->state.seen,
-                           .term = node->state.term,
-                           .last_token = node->state.last_token,
-                           .answers = node->durable.seen.epoch,
-                           .limits = node->state.limits,
-                           .unsaved = node->failing ||
-                                      !limits_cover(node->durable.limits, node->state.limits),
-                           .owes = node->state.owes,
-                           .damaged = follower->reader.damaged,
-                           .leaving = leaving,
-.current = follower->reader.was_current,
-.uptime = now - follower->started,
-.version = PICKET_VERSION};
+                         .process = node->process,
+                         .beats = follower->beats + 1,
+                         .seen = node->state.seen,
+                         .term = node->state.term,
+                         .last_token = node->state.last_token,
+                         .answers = node->durable.seen.epoch,
+                         .limits = node->state.limits,
+                         .unsaved = node->failing ||
+                                    !limits_cover(node->durable.limits, node->state.limits),
+                         .owes = node->state.owes,
+                         .damaged = follower->reader.damaged,
+                         .leaving = leaving,
+                         .current = follower->reader.was_current,
+                         .uptime = now - follower->started,
+                         .version = PICKET_VERSION};
 
     text_copy(row.address, sizeof row.address, text_of(node->options->address));
     return row;
@@ -188,7 +188,8 @@ static bool has_news(const struct member *own, const struct member *row, const s
            row->term != own->term || row->answers != own->answers ||
            row->limits.max_ttl != own->limits.max_ttl ||
            row->limits.switchover != own->limits.switchover || row->unsaved != own->unsaved ||
-           row->owes != own->owes || row->damaged != own->damaged || row->leaving != own->leaving || row->current != own->current ||
+           row->owes != own->owes || row->damaged != own->damaged || row->leaving != own->leaving ||
+           row->current != own->current ||
            (version_before(head->position.version, own->seen) &&
             version_before(row->seen, own->seen));
 }

@@ -44,7 +44,7 @@ enum phase {
     PHASE_SERVING,
     PHASE_RESIGNING,
     PHASE_RESIGNED, /* looking for its successor, for the sake of its own clients */
-    PHASE_CLOSING, /* the last save */
+    PHASE_CLOSING,  /* the last save */
     PHASE_STOPPED,
 };
 
@@ -95,7 +95,8 @@ struct store *store_new(const struct store_options *options, const struct store_
     text_copy(store->address, sizeof store->address, text_of(options->address));
     store->options.spare_address = store->spare_address;
     if (options->spare_address != NULL)
-        text_copy(store->spare_address, sizeof store->spare_address, text_of(options->spare_address));
+        text_copy(store->spare_address, sizeof store->spare_address,
+                  text_of(options->spare_address));
     store->host = *host;
     *error = node_init(&store->node, &store->options, &store->host);
     if (*error != NULL) {
@@ -318,18 +319,19 @@ static bool has_handed_over(const struct store *store, mono_time now)
 
 static void consider_leading(struct store *store, const struct redis_facts *read, mono_time now)
 {
-    struct evidence evidence = {.options = &store->options,
-                                .head = &store->head,
-                                .node = &store->node,
-                                .table = table_state(store),
-                                .clock = store_clock(store, now),
-                                .has_memory = leader_has_memory(&store->leader, now),
-                                .leading = store->leading,
-                                .saw_a_leader = store->follower.saw_a_leader,
-.leader_is_gone = store->follower.suspect != 0 && store->follower.suspect == store->head.record.process,
-                                .commit_is_recent =
-                                    store->head.moved_after != 0 &&
-                                    now - store->head.moved_after < store->options.max_ttl};
+    struct evidence evidence = {
+        .options = &store->options,
+        .head = &store->head,
+        .node = &store->node,
+        .table = table_state(store),
+        .clock = store_clock(store, now),
+        .has_memory = leader_has_memory(&store->leader, now),
+        .leading = store->leading,
+        .saw_a_leader = store->follower.saw_a_leader,
+        .leader_is_gone =
+            store->follower.suspect != 0 && store->follower.suspect == store->head.record.process,
+        .commit_is_recent =
+            store->head.moved_after != 0 && now - store->head.moved_after < store->options.max_ttl};
 
     switch (candidate_consider(&store->candidate, evidence, read, is_stopping(store), now)) {
     case CANDIDACY_NONE:
@@ -708,7 +710,7 @@ mono_time store_tick(struct store *store, mono_time now)
         next = time_min(next, topology_tick(&store->topology, &store->host.link, now));
     if (store->leader.pipeline.owed_since != FOREVER)
         next = time_min(time_min(next, now + TAKEOVER_TIME / 2),
- store->leader.pipeline.owed_since + STORE_TIMEOUT);
+                        store->leader.pipeline.owed_since + STORE_TIMEOUT);
     next = time_min(next, problem_tick(&store->problem, &store->host, now));
     return time_min(next, store->stop_by);
 }

@@ -35,7 +35,7 @@ struct evidence {
     bool has_memory; /* its table is the last that was served, as far as it can tell, and recent */
     bool leading;    /* nobody is known to have taken over from it */
     bool saw_a_leader;        /* it has seen another process commit */
-    bool leader_is_gone; /* its link closed, and nothing listens at its address */
+    bool leader_is_gone;      /* its link closed, and nothing listens at its address */
     bool waived;              /* an operator has just ended its grace period */
     bool commit_is_recent;    /* it has seen one within max_ttl */
     duration wished;          /* for how long it has wished to lead */

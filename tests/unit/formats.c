@@ -28,7 +28,7 @@ START_TEST(a_lease_is_read_whole)
     ck_assert(stored.name_count == 2 && text_equal(stored.names[0], TEXT("ttl=1")) &&
               text_equal(stored.names[1], TEXT("b c")));
     ck_assert(stored.view.ttl == 30 * SECOND && stored.view.promised == 95 * SECOND &&
-              stored.view.keep_until == 99 * SECOND && stored.view.hard_end == 200 * SECOND);
+              stored.view.binding.until == 99 * SECOND && stored.view.hard_end == 200 * SECOND);
     ck_assert(stored.view.kind == LOCK_SHARED && stored.view.revoked &&
               text_equal(stored.view.owner, TEXT("a \"b\"")));
 }

@@ -105,20 +105,19 @@ static void add_record(struct audit_queue *queue, token number, bool ended, tick
 
 START_TEST(only_confirmed_grants_and_their_endings_are_audited)
 {
-    const struct service_host host = {.audit = note_record};
     struct audit_queue queue = {0};
 
     add_record(&queue, 1, false, 10);
     add_record(&queue, 2, false, 11);
     add_record(&queue, 1, true, 12);
     add_record(&queue, 2, true, 13);
-    audit_queue_confirm(&queue, 9, &host);
+    audit_queue_confirm(&queue, 9, note_record, NULL);
     ck_assert_str_eq(audited, "");
-    audit_queue_confirm(&queue, 10, &host);
+    audit_queue_confirm(&queue, 10, note_record, NULL);
     ck_assert_str_eq(audited, "+1 ");
     audit_queue_withdraw(&queue);
     add_record(&queue, 3, false, 14);
-    audit_queue_confirm(&queue, 14, &host);
+    audit_queue_confirm(&queue, 14, note_record, NULL);
     ck_assert_str_eq(audited, "+1 -1 +3 ");
     audit_queue_clear(&queue);
 }

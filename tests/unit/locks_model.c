@@ -49,7 +49,6 @@ static const struct text names[NAMES] = {{"a", 1}, {"b", 1}, {"c", 1},
 static struct entry entries[STEPS];
 static size_t entry_count;
 static struct locks *locks;
-static struct keeper keepers[KEEPERS];
 static struct origin *origin;
 static lease_time now;
 static token last_token;
@@ -209,7 +208,7 @@ static struct outcome send_request(struct entry *entry)
                                                 .max_hold = entry->max_hold,
                                                 .id = text_of(entry->id),
                                                 .origin = origin,
-                                                .keeper = &keepers[entry->keeper],
+                                                .keeper = (keeper_key)entry->keeper + 1,
                                                 .arrival = now,
                                                 .handle = entry},
                          now);
@@ -279,7 +278,7 @@ static void act_as_holder(struct entry *entry)
 
 static void drop_keeper(int keeper)
 {
-    locks_drop_keeper(locks, &keepers[keeper], now);
+    locks_drop_keeper(locks, (keeper_key)keeper + 1, now);
     for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
         if (entry->expected == HOLDING && entry->keeper == keeper)
             stop_keeping(entry);
