@@ -22,7 +22,8 @@ static void note_conflict(const struct command *command)
 static struct place place_of(const struct command *command, lease_time arrival)
 {
     const struct request *request = command->request;
-    struct place place = {request->age > 0 ? arrival : 0, arrival + request->wait};
+    struct place place = {request->age > 0 ? time_max(arrival - request->seniority, 1) : 0,
+                          arrival + request->wait};
     struct place saved;
 
     if (request->wait > 0 && request->id.size > 0 &&
@@ -69,6 +70,8 @@ void command_acquire(struct command *command)
         places_save(&engine->places, place_key_of(command->job), place, engine->now);
     }
     if (outcome.verdict == VERDICT_QUEUED) {
+        /* The next leader knows nothing of the place that a resend took up, unless it is told. */
+        command->job->request.seniority = time_max(wanted.arrival - wait_place(outcome.wait), 0);
         command->job->wait = outcome.wait;
         command->step = STEP_WAITING;
     } else if (wanted.lookup_only && outcome.verdict != VERDICT_HELD) {

@@ -43,7 +43,10 @@ struct job {
 TAILQ_HEAD(job_list, job);
 
 struct session_events {
-    /* It has joined a queue, or watches a lease. This may come from within `submit`. */
+    /*
+     * It has joined a queue, or watches a lease, and its request's `seniority` is up to date. This
+     * may come from within `submit`.
+     */
     void (*waiting)(struct job *job, mono_time now);
 
     /* The job has its result, and is the caller's again. No call into the backend is under way. */

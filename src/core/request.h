@@ -60,10 +60,11 @@ struct request {
     /* The rest comes from the front. */
     unsigned stamp;
     unsigned cancellation;
-    duration age;    /* since the front read it, if it was first sent to another core */
-    bool maybe_done; /* that core may have carried it out */
-    bool backlogged; /* it has been waiting, unread, behind others */
-    bool urgent;     /* it goes before those that its session has queued */
+    duration age;       /* since the front read it, if it was first sent to another core */
+    duration seniority; /* how much older than itself a place is that it has taken up */
+    bool maybe_done;    /* that core may have carried it out */
+    bool backlogged;    /* it has been waiting, unread, behind others */
+    bool urgent;        /* it goes before those that its session has queued */
 };
 
 enum result_kind {

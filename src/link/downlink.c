@@ -49,7 +49,8 @@ static void free_job(struct remote_session *session, struct job *job)
 static void on_waiting(struct job *job, mono_time now)
 {
     (void)now;
-    message_write(&remote(job)->downlink->channel.out.plain, MESSAGE_WAITING, job->id, 0);
+    message_write(&remote(job)->downlink->channel.out.plain, MESSAGE_WAITING, job->id,
+                  (uint64_t)job->request.seniority);
 }
 
 static void on_done(struct job *job, mono_time now)

@@ -192,6 +192,7 @@ void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
         (uint64_t)request->keep,
         (uint64_t)request->max_hold,
         (uint64_t)time_min(request->age, DURATION_MAX),
+        (uint64_t)time_min(request->seniority, DURATION_MAX),
         request->limit,
         request->slot,
         request->cursor,
@@ -271,6 +272,7 @@ bool message_read_request(struct message *message, struct request *request)
     request->keep = take_time(message, DURATION_MAX);
     request->max_hold = take_time(message, DURATION_MAX);
     request->age = take_time(message, DURATION_MAX);
+    request->seniority = take_time(message, DURATION_MAX);
     request->limit = (unsigned)take_number(message, SEMAPHORE_LIMIT_MAX);
     request->slot = (unsigned)take_number(message, SEMAPHORE_LIMIT_MAX);
     request->cursor = (uint32_t)take_number(message, UINT32_MAX);

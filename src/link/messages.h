@@ -27,7 +27,7 @@ enum message_kind {
     MESSAGE_SYNCED,  /* every request that was open before this link has been sent */
 
     /* From the core. */
-    MESSAGE_WAITING, /* a job */
+    MESSAGE_WAITING, /* a job, and its seniority */
     MESSAGE_RESULT,  /* a job; the result follows */
 };
 

@@ -110,6 +110,8 @@ static bool take_message(struct uplink *uplink, struct message *message, mono_ti
     if (job == NULL)
         return false;
     if (message->kind == MESSAGE_WAITING) {
+        job->request.seniority =
+            message->value < DURATION_MAX ? (duration)message->value : DURATION_MAX;
         job->session->events->waiting(job, now);
         return true;
     }
