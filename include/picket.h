@@ -214,6 +214,8 @@ PICKET_API enum picket_result picket_list(struct picket *client, const char *pre
                                           const char *cursor, uint32_t count, int64_t timeout_ms,
                                           char **json);
 PICKET_API enum picket_result picket_stats(struct picket *client, int64_t timeout_ms, char **json);
+PICKET_API enum picket_result picket_members(struct picket *client, int64_t timeout_ms,
+                                             char **json);
 
 /* The rankings of one slice of the locks. `cursor` is NULL for the first. */
 PICKET_API enum picket_result picket_top(struct picket *client, const char *cursor,

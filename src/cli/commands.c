@@ -37,8 +37,7 @@ const struct command cli_commands[] = {
      "  picket list stock:\n"
      "  picket list --json | jq -r '.locks[].name'\n"},
     {"history", COMMAND_HISTORY, OPERANDS_NAME, cli_history, " log ",
-     "show how a lock's recent leases ended",
-     "The leader remembers the latest leases only, and forgets them when it restarts.\n",
+     "show how a lock's recent leases ended", "The daemons remember the latest leases only.\n",
      "  picket history stock:88231\n"},
     {"top", COMMAND_TOP, OPERANDS_NONE, cli_top, " monitor ",
      "watch rates, contended locks and long holders",
@@ -47,6 +46,11 @@ const struct command cli_commands[] = {
      "  picket top --json --count 3\n"},
     {"stats", COMMAND_STATS, OPERANDS_NONE, cli_stats, " info ping ",
      "show a daemon's role, state and totals", "", "  picket stats --server lock-2:7440\n"},
+    {"members", COMMAND_MEMBERS, OPERANDS_NONE, cli_members, " nodes peers cluster daemons ",
+     "list the daemons, and show which one leads",
+     "An heir can take over without a grace period. A linked standby serves clients.\n",
+     "  picket members\n"
+     "  picket members --json | jq -r '.members[].address'\n"},
     {"revoke", COMMAND_REVOKE, OPERANDS_NAME, cli_revoke, " break kill delete rm ",
      "take a lock from its holders (admin)",
      "Holders are told that they have lost it, and can renew no more. The lock frees\n"

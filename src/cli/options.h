@@ -32,7 +32,8 @@ enum command_id {
     COMMAND_STATS = 1 << 10,
     COMMAND_TOP = 1 << 11,
     COMMAND_INIT = 1 << 12,
-    COMMAND_ANY = (1 << 13) - 1,
+    COMMAND_MEMBERS = 1 << 13,
+    COMMAND_ANY = (1 << 14) - 1,
 };
 
 #define WAIT_UNSET (-1)

@@ -1,4 +1,4 @@
-/* status, history and stats: one request each, shown as tables. */
+/* status, history, stats and members: one request each, shown as tables. */
 #include <stdio.h>
 
 #include "cli/cells.h"
@@ -134,6 +134,36 @@ static void print_stats(const json_t *stats)
     }
 }
 
+static void cell_standby_flag(struct grid *grid, const json_t *member, const char *key)
+{
+    if (strcmp(field_text(member, "role"), "leader") == 0)
+        grid_add(grid, "");
+    else
+        grid_add(grid, json_is_true(json_object_get(member, key)) ? "yes" : "no");
+}
+
+static void print_members(const json_t *report)
+{
+    static const struct column columns[] = {
+        {.title = "ADDRESS"},  {.title = "ROLE"}, {.title = "VERSION"},
+        {"UP", .right = true}, {.title = "HEIR"}, {.title = "LINKED"},
+    };
+    struct grid grid = GRID_OF(columns);
+    const json_t *member;
+    size_t i;
+
+    json_array_foreach (json_object_get(report, "members"), i, member) {
+        cell_text(&grid, member, "address");
+        cell_text(&grid, member, "role");
+        cell_text(&grid, member, "version");
+        cell_ms(&grid, member, "uptime_ms");
+        cell_standby_flag(&grid, member, "heir");
+        cell_standby_flag(&grid, member, "linked");
+    }
+    grid_print(&grid);
+    grid_free(&grid);
+}
+
 static int report(const struct options *options,
                   enum picket_result (*ask)(struct picket *, const char *, int64_t, char **),
                   void (*print)(const json_t *report))
@@ -163,6 +193,13 @@ static enum picket_result ask_stats(struct picket *client, const char *name, int
     return picket_stats(client, timeout_ms, text);
 }
 
+static enum picket_result ask_members(struct picket *client, const char *name, int64_t timeout_ms,
+                                      char **text)
+{
+    (void)name;
+    return picket_members(client, timeout_ms, text);
+}
+
 int cli_status(const struct options *options)
 {
     return report(options, picket_status, print_status);
@@ -176,4 +213,9 @@ int cli_history(const struct options *options)
 int cli_stats(const struct options *options)
 {
     return report(options, ask_stats, print_stats);
+}
+
+int cli_members(const struct options *options)
+{
+    return report(options, ask_members, print_members);
 }

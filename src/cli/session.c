@@ -60,15 +60,39 @@ bool describe_grace(const json_t *stats, char line[GRACE_LINE_SIZE])
     return strcmp(field_text(stats, "state"), "grace") == 0;
 }
 
+enum picket_result session_leader_stats(struct picket *client, json_t **stats)
+{
+    char *text;
+    enum picket_result result = picket_stats(client, 0, &text);
+    const json_t *member;
+    size_t i;
+
+    if (result != PICKET_OK)
+        return result;
+    *stats = session_parse(text);
+    if (strcmp(field_text(*stats, "role"), "standby") != 0)
+        return PICKET_OK;
+    json_decref(*stats);
+    if ((result = picket_members(client, 0, &text)) != PICKET_OK)
+        return result;
+    json_t *report = session_parse(text);
+
+    *stats = json_object();
+    json_array_foreach (json_object_get(report, "members"), i, member) {
+        if (strcmp(field_text(member, "role"), "leader") == 0)
+            json_object_update(*stats, json_object_get(member, "stats"));
+    }
+    json_decref(report);
+    return PICKET_OK;
+}
+
 void session_mention_grace(struct picket *client)
 {
     char line[GRACE_LINE_SIZE];
-    char *text;
+    json_t *stats;
 
-    if (picket_stats(client, 0, &text) != PICKET_OK)
+    if (session_leader_stats(client, &stats) != PICKET_OK)
         return;
-    json_t *stats = session_parse(text);
-
     (void)fflush(stdout);
     if (describe_grace(stats, line))
         complain("%s", line);

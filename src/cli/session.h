@@ -23,7 +23,10 @@ const char *grace_advice(const struct picket_failure *failure);
 /* One line about the grace period that `stats` shows. Returns false if there is none. */
 bool describe_grace(const json_t *stats, char line[GRACE_LINE_SIZE]);
 
-/* Says on standard error if the daemon is in a grace period, where a free lock proves nothing. */
+/* The leader's STATS, even through a standby, whose own know nothing of rates or grace periods. */
+enum picket_result session_leader_stats(struct picket *client, json_t **stats);
+
+/* Says on standard error if the leader is in a grace period, where a free lock proves nothing. */
 void session_mention_grace(struct picket *client);
 
 /* Takes a report from the library, and frees its text. Exits if it is not a JSON object. */

@@ -79,14 +79,12 @@ static json_t *rates_between(const json_t *before, const json_t *after, duration
 
 static enum picket_result read_stats(struct view *view)
 {
-    char *text;
-    enum picket_result result = picket_stats(view->client, 0, &text);
+    json_t *stats;
+    enum picket_result result = session_leader_stats(view->client, &stats);
     mono_time now = picket_now();
 
     if (result != PICKET_OK)
         return result;
-    json_t *stats = session_parse(text);
-
     json_object_set_new(view->frame, "rates",
                         rates_between(json_object_get(view->frame, "stats"), stats,
                                       time_max(now - view->sampled_at, 1)));
@@ -95,7 +93,6 @@ static enum picket_result read_stats(struct view *view)
     return PICKET_OK;
 }
 
-/* The rankings go first, because they lead the client from a standby to the leader. */
 static enum picket_result sample(struct view *view)
 {
     enum picket_result result = read_rankings(view->client, view->frame);

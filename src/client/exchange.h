@@ -1,5 +1,5 @@
 /*
- * Gets each call answered by the leader: it connects, authenticates, matches replies to calls by
+ * Gets each call answered by some daemon: it connects, authenticates, matches replies to calls by
  * tag, probes a quiet server, and sends a call again wherever it failed to get through. Sending
  * twice is harmless, because ACQUIRE carries an id.
  *

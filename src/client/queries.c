@@ -161,6 +161,11 @@ enum picket_result picket_stats(struct picket *client, int64_t timeout_ms, char 
     return report(client, "STATS", NULL, NULL, 0, timeout_ms, json);
 }
 
+enum picket_result picket_members(struct picket *client, int64_t timeout_ms, char **json)
+{
+    return report(client, "MEMBERS", NULL, NULL, 0, timeout_ms, json);
+}
+
 enum picket_result picket_top(struct picket *client, const char *cursor, int64_t timeout_ms,
                               char **json)
 {

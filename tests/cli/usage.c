@@ -3,7 +3,7 @@
 
 static const char *const commands[] = {"run",    "acquire", "renew",   "release", "check",
                                        "status", "list",    "history", "revoke",  "resume",
-                                       "stats",  "top",     "init"};
+                                       "stats",  "top",     "init",    "members"};
 
 static void use_absent_server(void)
 {
