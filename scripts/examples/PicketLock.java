@@ -18,7 +18,7 @@ import java.util.regex.Pattern;
 
 /**
  * A Picket lock on plain sockets, with renewal and a loss callback. See picket-redisson(7).
- * It talks to one address, so with standbys give it a load balancer that checks /leader.
+ * It talks to one address: that of any daemon, or of a load balancer in front of them all.
  *
  * <p>Try it: java PicketLock.java NAME TTL_MS. It holds the lock until its input ends.
  */

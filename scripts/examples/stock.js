@@ -3,7 +3,8 @@
 // With ioredis, write picket.call(...words) for picket.sendCommand(words).
 //
 // Usage: npm ci && ./stock.js SKU
-// PICKET_SERVER is the daemon's host:port, and the usual PG* variables name the database.
+// PICKET_SERVER is the host:port of any daemon, or of a load balancer in front of them all.
+// The usual PG* variables name the database.
 'use strict';
 
 const { randomUUID } = require('node:crypto');
@@ -14,8 +15,11 @@ const { createClient } = require('redis');
 async function withLock(picket, name, work) {
   // With an id, a request that is sent twice gets the same lease and does not queue behind it.
   // A waiting ACQUIRE holds up the replies behind it, so give each waiter its own connection.
-  const [, token] = await picket.sendCommand(
+  const reply = await picket.sendCommand(
     ['ACQUIRE', name, 'ttl=10s', 'wait=2s', 'owner=stock.js', `id=${randomUUID()}`]);
+  // Some Redis libraries return an error and throw nothing, so only an OK counts.
+  if (reply?.[0] !== 'OK') throw new Error('the lock was not granted');
+  const token = reply[1];
   try {
     return await work(token);
   } finally {

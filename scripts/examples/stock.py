@@ -2,7 +2,8 @@
 """Sells one item from the table in stock.sql, under a Picket lock taken through redis-py.
 
 Usage: stock.py SKU
-PICKET_SERVER is the daemon's host:port, and the usual PG* variables name the database.
+PICKET_SERVER is the host:port of any daemon, or of a load balancer in front of them all.
+The usual PG* variables name the database.
 """
 
 import contextlib
@@ -21,6 +22,9 @@ def lock(picket, name):
     reply = picket.execute_command(
         "ACQUIRE", name, "ttl=10s", "wait=2s", "owner=stock.py", f"id={secrets.token_hex(16)}"
     )
+    # Some Redis libraries return an error and raise nothing, so only an OK counts.
+    if not reply or reply[0] != b"OK":
+        raise redis.ResponseError("the lock was not granted")
     token = int(reply[1])
     try:
         yield token
