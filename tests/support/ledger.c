@@ -256,7 +256,7 @@ const char *await_reply(struct picketd *daemon, const char *pattern, const char 
 
 void await_standby(struct picketd *daemon)
 {
-    await_reply(daemon, "ERR NOTLEADER", "CHECK probe 1");
+    AWAIT(picketd_stats(daemon) != NULL && json_object_get(daemon->stats, "leader") != NULL);
 }
 
 struct picketd *standby_start(const char *redis_url, const char *yaml)

@@ -33,7 +33,7 @@ const char *ask_once(struct picketd *daemon, const char *request);
 /* Asks on new connections until the reply matches, and returns it. */
 const char *await_reply(struct picketd *daemon, const char *pattern, const char *request);
 
-/* Starts a daemon beside a leader. Both return once it redirects clients. */
+/* Starts a daemon beside a leader. Both return once it knows who leads. */
 struct picketd *standby_start(const char *redis_url, const char *yaml);
 void await_standby(struct picketd *daemon);
 

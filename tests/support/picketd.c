@@ -266,7 +266,7 @@ struct wire *picketd_connect(struct picketd *daemon)
     return wire;
 }
 
-/* A daemon that stops leading closes its connections, so a missing reply is no failure. */
+/* A daemon that stops closes its connections, so a missing reply is no failure. */
 static const char *try_asking(struct wire *wire, const char *request)
 {
     return wire_request(wire, request) ? wire_receive(wire, FIXTURE_PATIENCE) : NULL;
