@@ -21,6 +21,7 @@ void bench_replicated(void);
 void bench_expiry(void);
 void bench_leases(void);
 void bench_connections(void);
+void bench_standbys(void);
 void bench_idle(void);
 void bench_churn(void);
 void bench_verbs(void);

@@ -20,6 +20,7 @@ struct worker {
     token fence;
     uint64_t answer;
     mono_time began;
+    mono_time asked_at;
 };
 
 struct connection {
@@ -47,6 +48,7 @@ struct run {
     uint64_t next_number;
     mono_time now;
     mono_time ends;
+    duration longest_request;
     struct tally *tally;
 };
 
@@ -55,6 +57,7 @@ static void ask_step(struct run *run, struct connection *connection, struct work
     form_fill(&run->forms[worker->step], &connection->output, worker->number, worker->fence);
     connection->awaiting[connection->asked++ & run->ring_mask] = worker;
     connection->heard_release = false;
+    worker->asked_at = run->now;
 }
 
 static void begin_cycle(struct run *run, struct connection *connection, struct worker *worker)
@@ -79,6 +82,7 @@ static void retry_if_woken(struct run *run, struct connection *connection)
 
 static void advance(struct run *run, struct connection *connection, struct worker *worker)
 {
+    run->longest_request = time_max(run->longest_request, run->now - worker->asked_at);
     if (worker->step == 0 && worker->answer == 0 && run->load->wake_channel != NULL) {
         connection->refused = worker;
         return;
@@ -265,6 +269,7 @@ struct measure run_load(const struct load *load)
 
     struct measure measure = tally_finish(run.tally);
 
+    measure.longest_request_ms = in_milliseconds(run.longest_request);
     if (load->count == 0)
         next_number = run.next_number;
     for (size_t i = 0; i < load->connections; i++)

@@ -11,6 +11,7 @@ struct measure {
     double p50_ms;
     double p99_ms;
     double fairness; /* the slowest worker's cycles over the mean: 1 is even, 0 is starved */
+    double longest_request_ms; /* only from run_load() */
 };
 
 struct tally;
