@@ -87,6 +87,19 @@ static bool stall_clients(struct member *victim)
     return true;
 }
 
+static bool cut_standbys(struct member *victim)
+{
+    proxy_cut(victim->links);
+    return true;
+}
+
+static bool stall_standbys(struct member *victim)
+{
+    proxy_black_hole(victim->links, (enum proxy_direction)roll(victim->stage->dice, PROXY_REQUESTS,
+                                                               PROXY_BOTH + 1));
+    return true;
+}
+
 static bool stall_sentinels(struct member *victim)
 {
     for (size_t i = 0; i < SENTINEL_COUNT && victim->to_sentinels[i] != NULL; i++)
@@ -97,6 +110,7 @@ static bool stall_sentinels(struct member *victim)
 static void heal_links(struct member *victim)
 {
     proxy_heal(victim->front);
+    proxy_heal(victim->links);
     for (size_t i = 0; i < SENTINEL_COUNT && victim->to_sentinels[i] != NULL; i++)
         proxy_heal(victim->to_sentinels[i]);
 }
@@ -233,8 +247,10 @@ static const struct fault faults[] = {
     {"cut replicas from the primary", THE_PRIMARY, 1, 3000, shut_out, NULL},
     {"cut the leader from Redis", THE_LEADER, 2, 3000, shut_out, NULL},
     {"stall the leader's Sentinels", THE_LEADER, 1, 5000, stall_sentinels, heal_links},
-    {"cut clients from the leader", THE_LEADER, 1, 2000, cut_clients, heal_links},
-    {"stall the leader's clients", THE_LEADER, 2, 3000, stall_clients, heal_links},
+    {"cut standbys from the leader", THE_LEADER, 2, 3000, cut_standbys, heal_links},
+    {"stall the standbys' links", THE_LEADER, 2, 4000, stall_standbys, heal_links},
+    {"cut clients from a daemon", ANY_DAEMON, 1, 2000, cut_clients, heal_links},
+    {"stall a daemon's clients", ANY_DAEMON, 2, 3000, stall_clients, heal_links},
     {"kill a client", ANY_CLIENT, 2, 1000, kill_process, member_launch},
     {"freeze a client", ANY_CLIENT, 3, 5000, freeze, thaw},
 };

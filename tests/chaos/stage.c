@@ -68,6 +68,7 @@ static void start_daemon(struct member *member)
 
     member->daemon = picketd_new_exposed(NULL, NULL);
     member->front = proxy_start(member->daemon->port);
+    member->links = proxy_start(member->daemon->port);
     address = proxy_address(member->front);
     stage->servers = stage->servers != NULL ? formatted("%s,%s", stage->servers, address) : address;
     picketd_configure(member->daemon,
@@ -75,7 +76,8 @@ static void start_daemon(struct member *member)
                                 "advertise: %s\n"
                                 "lease: {default_ttl: 1s, max_ttl: %dms}\n",
                                 redis_section(member), member->name,
-                                scratch_file(member->name, "secret"), address, MAX_TTL_MS));
+                                scratch_file(member->name, "secret"), proxy_address(member->links),
+                                MAX_TTL_MS));
     member_launch(member);
 }
 
@@ -182,6 +184,25 @@ void member_show_log(struct member *member)
         }
 }
 
+/* Each client begins at a daemon of its own, so most of them go through a standby. */
+static const char *servers_for(const struct member *client)
+{
+    const char *servers = NULL;
+
+    for (int step = 0; step < DAEMON_COUNT; step++) {
+        const struct member *daemon = client->stage->members;
+
+        while (daemon->role != ROLE_DAEMON ||
+               daemon->number != (client->number + step) % DAEMON_COUNT)
+            daemon++;
+
+        const char *address = proxy_address(daemon->front);
+
+        servers = servers != NULL ? formatted("%s,%s", servers, address) : address;
+    }
+    return servers;
+}
+
 void member_launch(struct member *member)
 {
     struct stage *stage = member->stage;
@@ -193,6 +214,6 @@ void member_launch(struct member *member)
         test_redis_launch(member->redis);
     else
         member->client = CHILD_START(built_path("tests/chaos/chaos"), "client", stage->history_path,
-                                     stage->servers, formatted("%d", member->number),
+                                     servers_for(member), formatted("%d", member->number),
                                      formatted("%ld", nrand48(stage->dice)));
 }

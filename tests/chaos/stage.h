@@ -37,6 +37,7 @@ struct member {
 
     struct picketd *daemon;
     struct proxy *front; /* between clients and the daemon */
+    struct proxy *links; /* at its advertised address, which the standbys use */
     struct proxy *to_sentinels[SENTINEL_COUNT];
     struct test_redis *redis;
     struct child *client;
