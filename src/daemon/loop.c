@@ -6,11 +6,8 @@
 
 #include "os/clock.h"
 
-/*
- * Once the store has stopped, the service may take two seconds to hand its clients' requests to the
- * next leader. Then they have one more to collect their last replies.
- */
-#define LAST_REPLIES_TIME (3 * SECOND)
+/* How long clients may take to collect their last replies once the service has stopped. */
+#define LAST_REPLIES_TIME SECOND
 
 static void begin_stopping(struct daemon *daemon)
 {
@@ -47,7 +44,7 @@ static mono_time finish_pass(struct daemon *daemon)
     size_t population = service_population(daemon->service);
     next = time_min(next, server_next_deadline(daemon->server));
     next = time_min(next, audit_tick(daemon->audit, now));
-    next = time_min(next, systemd_tick(&daemon->systemd, service_store(daemon->service), now));
+    next = time_min(next, systemd_tick(&daemon->systemd, daemon->service, now));
     return time_min(next, trimmer_tick(&daemon->trimmer, population, now));
 }
 

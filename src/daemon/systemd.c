@@ -21,13 +21,14 @@ void systemd_init(struct systemd *systemd, mono_time now)
         systemd->interval = (duration)(watchdog / 3);
 }
 
-static void report(struct systemd *systemd, const struct store *store, mono_time now)
+static void report(struct systemd *systemd, struct service *service, mono_time now)
 {
     struct store_status status;
     struct buffer line = {0};
 
-    store_status(store, &status, now);
-    status_describe(&status, &line);
+    systemd->reported_link = service_is_linked(service);
+    store_status(service_store(service), &status, now);
+    status_describe(&status, systemd->reported_link, &line);
 
     bool has_role = status.state != STORE_WAITING && status.state != STORE_STOPPED;
     bool becomes_ready = !systemd->ready && (has_role || now >= systemd->ready_by);
@@ -39,12 +40,13 @@ static void report(struct systemd *systemd, const struct store *store, mono_time
     systemd->report_at = now + systemd->interval;
 }
 
-mono_time systemd_tick(struct systemd *systemd, const struct store *store, mono_time now)
+mono_time systemd_tick(struct systemd *systemd, struct service *service, mono_time now)
 {
     if (!systemd->present)
         return FOREVER;
-    if (now >= systemd->report_at || store_state(store) != systemd->reported)
-        report(systemd, store, now);
+    if (now >= systemd->report_at || store_state(service_store(service)) != systemd->reported ||
+        service_is_linked(service) != systemd->reported_link)
+        report(systemd, service, now);
     return systemd->report_at;
 }
 

@@ -3,7 +3,7 @@
 #ifndef DAEMON_SYSTEMD_H
 #define DAEMON_SYSTEMD_H
 
-#include "store/store.h"
+#include "service/service.h"
 
 struct systemd {
     bool present;
@@ -12,12 +12,13 @@ struct systemd {
     duration interval;
     mono_time report_at;
     enum store_state reported;
+    bool reported_link;
 };
 
 void systemd_init(struct systemd *systemd, mono_time now);
 
 /* Call it in every pass. Returns when it next has work. */
-mono_time systemd_tick(struct systemd *systemd, const struct store *store, mono_time now);
+mono_time systemd_tick(struct systemd *systemd, struct service *service, mono_time now);
 
 void systemd_reloading(const struct systemd *systemd);
 void systemd_reloaded(const struct systemd *systemd);

@@ -126,7 +126,7 @@ static int probe(const struct http *http, bool must_lead, struct buffer *body)
     store_status(service_store(http->service), &status, clock_now());
     if (http->stopping)
         status.state = STORE_STOPPED;
-    status_describe(&status, body);
+    status_describe(&status, service_is_linked(http->service), body);
     buffer_add(body, TEXT("\n"));
 
     bool has_role = status.state != STORE_WAITING && status.state != STORE_STOPPED;

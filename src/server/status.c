@@ -8,7 +8,7 @@ static void add_first_line(struct buffer *out, const char *label, const char *de
     buffer_printf(out, "%s%.*s", label, (int)strcspn(detail, "\r\n"), detail);
 }
 
-void status_describe(const struct store_status *status, struct buffer *out)
+void status_describe(const struct store_status *status, bool linked, struct buffer *out)
 {
     switch (status->state) {
     case STORE_WAITING:
@@ -19,6 +19,8 @@ void status_describe(const struct store_status *status, struct buffer *out)
         if (status->first_start)
             buffer_add(out, TEXT(", which waits after a first start; if the namespace is new, run "
                                  "`picket init`"));
+        if (!linked)
+            buffer_add(out, TEXT("; no link to it"));
         break;
     case STORE_SERVING:
         buffer_add(out, TEXT("leader"));

@@ -4,6 +4,6 @@
 #include "service/service.h"
 
 /* Appends one line's worth, without a newline, on what the daemon is doing. */
-void status_describe(const struct store_status *status, struct buffer *out);
+void status_describe(const struct store_status *status, bool linked, struct buffer *out);
 
 #endif

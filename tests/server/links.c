@@ -148,8 +148,8 @@ START_TEST(a_standby_without_a_link_says_so_and_redirects)
     struct pair pair = new_plain_pair(formatted("advertise: %s\n", nowhere));
 
     picketd_launch(pair.standby);
-    AWAIT(strstr(http_get(pair.standby, "/readyz"),
-                 formatted("standby of %s, without a link", nowhere)) != NULL);
+    AWAIT(strstr(http_get(pair.standby, "/readyz"), formatted("standby of %s; no link", nowhere)) !=
+          NULL);
     AWAIT(reply_matches(ask(picketd_connect(pair.standby), "ACQUIRE a"),
                         formatted("ERR NOTLEADER %s", nowhere)));
     ck_assert_int_eq(http_code(http_get(pair.standby, "/readyz")), 200);
@@ -163,13 +163,17 @@ START_TEST(a_stopping_leader_dials_its_successor_before_it_lets_its_clients_go)
     struct wire *first = picketd_connect(pair.leader);
     struct wire *second = picketd_connect(pair.standby);
     struct wire *silent = picketd_connect(pair.leader);
-    const char *request = "ACQUIRE a wait=60s id=0123456789abcdef";
+    const char *request = "ACQUIRE b wait=60s id=0123456789abcdef";
+    token held = acquire(holder, "b ttl=60s");
 
     AWAIT(picketd_flag(pair.standby, "heir"));
     say(first, "%s", request);
-    await_waiters(holder, "a", 1);
-    say(second, "ACQUIRE a wait=60s");
-    await_waiters(holder, "a", 2);
+    await_waiters(holder, "b", 1);
+
+    /* A wait's age crosses a link, so it is only as exact as the link is quick. */
+    fixture_sleep(100 * MILLISECOND);
+    say(second, "ACQUIRE b wait=60s");
+    await_waiters(holder, "b", 2);
     picketd_stop(pair.leader);
     expect_reply(first, "ERR UNAVAILABLE");
     expect_closed(silent);
@@ -178,7 +182,7 @@ START_TEST(a_stopping_leader_dials_its_successor_before_it_lets_its_clients_go)
     first = picketd_connect(pair.standby);
     say(first, "@wait %s\n@ping PING", request);
     expect_reply(first, "@ping PONG");
-    expect(holder, "OK", "REVOKE a");
+    expect(holder, "OK", "RELEASE b %" PRIu64, held);
     expect_reply(first, "@wait OK");
 }
 END_TEST

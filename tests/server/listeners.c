@@ -37,7 +37,8 @@ START_TEST(port_zero_is_logged_and_advertised_as_the_real_port)
     struct picketd *standby = picketd_new(redis->url, NULL);
     picketd_launch(standby);
     picketd_await(standby, "standby");
-    expect(picketd_connect(standby), formatted("ERR NOTLEADER localhost:%s", port), "ACQUIRE a");
+    expect(picketd_connect(standby), "BUSY", "ACQUIRE a");
+    assert_contains(ask(client, "MEMBERS"), formatted("\"localhost:%s\"", port));
 }
 END_TEST
 
