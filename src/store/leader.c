@@ -169,8 +169,9 @@ static struct leader_record draft_record(struct leader *leader, enum plan plan,
 
     text_copy(record.address, sizeof record.address, text_of(leader->options->address));
     if (!leader->options->private_redis) {
-        text_copy(record.spare_address, sizeof record.spare_address,
-                  text_of(leader->options->spare_address));
+        if (leader->options->spare_address != NULL)
+            text_copy(record.spare_address, sizeof record.spare_address,
+                      text_of(leader->options->spare_address));
         sodium_bin2hex(record.link_secret, sizeof record.link_secret, leader->options->link_secret,
                        LINK_SECRET_SIZE);
     }

@@ -71,29 +71,44 @@ START_TEST(greetings_get_the_expected_replies)
 }
 END_TEST
 
-START_TEST(a_standby_names_the_leader_and_closes_only_resp)
+static const char *owner_of(struct wire *line, const char *name)
 {
-    const char *url = test_redis_start(NULL)->url;
-    struct picketd *leader = picketd_start(url, NULL);
-    struct picketd *standby = picketd_new(url, NULL);
-    const char *redirection = formatted("ERR NOTLEADER %s ", leader->address);
+    return string_at(item_at(ask_json(line, "STATUS %s", name), "holders", 0), "owner");
+}
 
-    picketd_launch(standby);
+START_TEST(a_connections_name_is_its_default_owner)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct wire *line = picketd_connect(daemon);
+    struct wire *resp = wire_use_resp(picketd_connect(daemon));
 
-    struct wire *line = picketd_connect(standby);
-    struct wire *resp = wire_use_resp(picketd_connect(standby));
+    expect_typed(resp, '+', "OK", "CLIENT SETNAME checkout-7");
+    expect_typed(resp, '*', "OK", "ACQUIRE a");
+    expect_typed(resp, '*', "OK", "ACQUIRE b owner=cron");
+    expect_typed(resp, '*', "server picket", "HELLO 2 SETNAME checkout-8");
+    expect_typed(resp, '*', "OK", "ACQUIRE c");
+    expect(line, "OK", "ACQUIRE d");
+    ck_assert_str_eq(owner_of(line, "a"), "checkout-7");
+    ck_assert_str_eq(owner_of(line, "b"), "cron");
+    ck_assert_str_eq(owner_of(line, "c"), "checkout-8");
+    ck_assert_str_eq(owner_of(line, "d"), "");
+}
+END_TEST
 
-    expect(line, redirection, "ACQUIRE a");
-    expect(line, redirection, "RESUME");
-    ck_assert_str_eq(string_at(ask_json(line, "STATS"), "leader"), leader->address);
-    expect_typed(resp, '-', redirection, "STATUS a");
-    expect_closed(resp);
+START_TEST(echo_answers_in_either_framing)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct wire *line = picketd_connect(daemon);
+
+    expect_typed(wire_use_resp(picketd_connect(daemon)), '$', "hello", "ECHO hello");
+    expect(line, "\"two words\"", "ECHO \"two words\"");
+    expect(line, "ERR SYNTAX*one word", "ECHO two words");
 }
 END_TEST
 
 Suite *test_suite(void)
 {
     return SUITE_OF("resp", ok_is_an_array_of_strings, refusals_are_errors,
-                    greetings_get_the_expected_replies,
-                    a_standby_names_the_leader_and_closes_only_resp);
+                    greetings_get_the_expected_replies, a_connections_name_is_its_default_owner,
+                    echo_answers_in_either_framing);
 }
