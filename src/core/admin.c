@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 #include "core/command.h"
+#include "core/results.h"
 #include "store/problem.h"
 
 /* In a grace period, no lock is free before that ends. */
@@ -59,7 +60,11 @@ static void revoke_all(struct command *command)
         lock_holders(lock, holders, count);
     for (; allowed < count && may_change(command, holders[allowed]); allowed++)
         tokens[allowed] = lease_token(holders[allowed]);
-    if (allowed == count)
+
+    /* Its holder may be unknown, and still reclaim it. */
+    if (count == 0 && command->in_grace)
+        answer_unavailable(command->engine, command->result);
+    else if (allowed == count)
         revoke_tokens(command, tokens, count);
     free(tokens);
     free(holders);

@@ -157,7 +157,8 @@ START_TEST(a_reclaim_with_a_longer_default_ttl_is_safe_from_the_returning_leader
 {
     struct test_redis *redis = test_redis_start(NULL);
     struct picketd *leader =
-        picketd_start_exposed(redis->url, QUICK_SWITCHOVER "lease: {default_ttl: 3s}");
+        picketd_start_exposed(redis->url, _i == 0 ? QUICK_SWITCHOVER "lease: {default_ttl: 3s}"
+                                                  : QUICK_SWITCHOVER "lease: {max_ttl: 3s}");
     struct holder holder = holder_take(leader, "stock", "");
 
     child_freeze(leader->child);
@@ -280,14 +281,17 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    return SUITE_OF("compound faults", a_successor_lists_no_heir_until_its_disk_knows_that_it_leads,
-                    an_heir_that_has_answered_does_not_trust_a_later_claim_on_the_old_primary,
-                    a_daemon_that_moves_remembers_how_long_its_leases_were,
-                    a_daemon_that_only_honoured_reclaims_owes_a_wait_when_it_moves,
-                    a_reclaim_with_a_longer_default_ttl_is_safe_from_the_returning_leader,
-                    a_damaged_record_is_repaired_before_an_heir_needs_it,
-                    tokens_that_once_ran_ahead_of_the_clock_do_not_again,
-                    a_revocation_in_grace_outlasts_a_compaction_and_a_restart,
-                    a_daemon_on_loopback_sits_out_a_first_start_that_it_inherits,
-                    a_lease_that_was_once_reclaimed_takes_plain_renewals_in_a_later_grace_period);
+    Suite *suite =
+        SUITE_OF("compound faults", a_successor_lists_no_heir_until_its_disk_knows_that_it_leads,
+                 an_heir_that_has_answered_does_not_trust_a_later_claim_on_the_old_primary,
+                 a_daemon_that_moves_remembers_how_long_its_leases_were,
+                 a_daemon_that_only_honoured_reclaims_owes_a_wait_when_it_moves,
+                 a_damaged_record_is_repaired_before_an_heir_needs_it,
+                 tokens_that_once_ran_ahead_of_the_clock_do_not_again,
+                 a_revocation_in_grace_outlasts_a_compaction_and_a_restart,
+                 a_daemon_on_loopback_sits_out_a_first_start_that_it_inherits,
+                 a_lease_that_was_once_reclaimed_takes_plain_renewals_in_a_later_grace_period);
+
+    suite_add_loop(suite, a_reclaim_with_a_longer_default_ttl_is_safe_from_the_returning_leader, 2);
+    return suite;
 }

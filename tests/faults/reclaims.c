@@ -193,6 +193,7 @@ START_TEST(a_revoked_lease_cannot_be_reclaimed)
     struct holder holder = holder_take(old, "stock", "ttl=60s");
 
     lose_everything();
+    expect(alice, "ERR UNAVAILABLE reason=grace", "REVOKE stock");
     holder_reclaim(&holder, fresh, "OK");
     expect(alice, "OK", "REVOKE stock now=%s", _i == 0 ? "no" : "yes");
     holder_reclaim(&holder, fresh, "LOST");
