@@ -105,6 +105,8 @@ START_TEST(reports_come_as_json)
     assert_json(json, "\"order 1\"");
     assert_ok(picket_stats(client, 0, &json));
     assert_json(json, "\"leader\"");
+    assert_ok(picket_members(client, 0, &json));
+    assert_json(json, "\"members\"");
 }
 END_TEST
 

@@ -188,7 +188,7 @@ START_TEST(a_lock_and_a_wait_survive_a_restart)
 }
 END_TEST
 
-START_TEST(the_client_follows_the_leader)
+START_TEST(a_lock_taken_through_a_standby_outlives_the_leader)
 {
     struct test_redis *redis = test_redis_start(NULL);
     struct picketd *leader = picketd_start(redis->url, NULL);
@@ -247,6 +247,6 @@ Suite *test_suite(void)
 
     suite_add_loop(suite, a_grant_after_the_timeout_is_released, 2);
     suite_add_loop(suite, a_silent_first_server_is_left_and_avoided, 2);
-    suite_add_loop(suite, the_client_follows_the_leader, 2);
+    suite_add_loop(suite, a_lock_taken_through_a_standby_outlives_the_leader, 2);
     return suite;
 }

@@ -107,7 +107,7 @@ START_TEST(a_first_start_stays_one_through_a_restart_and_a_takeover)
 
     struct picketd *second = heir_start(redis->url, QUICK_SWITCHOVER);
     ck_assert(is_first_start(second));
-    expect(picketd_connect(second), formatted("ERR NOTLEADER %s", first->address), "INIT");
+    expect(picketd_connect(second), "ERR UNAVAILABLE reason=grace*picket init", "ACQUIRE stock");
     picketd_stop(first);
     picketd_await(second, "grace");
     expect(picketd_connect(second), "OK", "INIT");

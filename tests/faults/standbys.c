@@ -22,17 +22,17 @@ static void swap_roles(void)
     standby = former;
 }
 
-START_TEST(a_standby_grants_nothing_and_names_the_leader)
+START_TEST(a_standby_leaves_every_grant_to_the_leader)
 {
     start_pair();
 
     token held = acquire(picketd_connect(leader), "stock");
-    const char *redirection = formatted("ERR NOTLEADER %s", leader->address);
     struct wire *bob = picketd_connect(standby);
 
-    expect(bob, redirection, "ACQUIRE stock");
-    expect(bob, redirection, "ACQUIRE other");
-    expect(bob, redirection, "RELEASE stock %" PRIu64, held);
+    expect(bob, "BUSY", "ACQUIRE stock");
+    expect(picketd_connect(leader), "OK", "CHECK other %" PRIu64, acquire(bob, "other"));
+    ck_assert_int_eq(picketd_stat(standby, "grants"), 0);
+    ck_assert_str_eq(json_string_value(json_object_get(standby->stats, "leader")), leader->address);
     expect(picketd_connect(leader), "OK", "CHECK stock %" PRIu64, held);
 }
 END_TEST
@@ -82,10 +82,7 @@ START_TEST(a_frozen_leader_grants_nothing_when_it_wakes)
 
     token held = reply_token(await_reply(standby, "OK", "ACQUIRE stock"));
     child_thaw(leader->child);
-
-    const char *reply = wire_receive(alice, FIXTURE_PATIENCE);
-    ck_assert_msg(reply == NULL || reply_matches(reply, "ERR"), "it answered %s", reply);
-    expect_closed(alice);
+    expect_reply(alice, "BUSY");
     await_standby(leader);
     ledger_verify(ledger, standby);
     expect(picketd_connect(standby), "OK", "CHECK stock %" PRIu64, held);
@@ -189,7 +186,7 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    return SUITE_OF("standbys", a_standby_grants_nothing_and_names_the_leader,
+    return SUITE_OF("standbys", a_standby_leaves_every_grant_to_the_leader,
                     rolling_restarts_under_load_lose_no_lease,
                     a_killed_leader_is_replaced_under_load,
                     a_frozen_leader_grants_nothing_when_it_wakes,

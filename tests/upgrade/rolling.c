@@ -76,6 +76,18 @@ START_TEST(a_new_standby_writes_nothing_beside_a_released_leader)
 }
 END_TEST
 
+/* A released leader takes no link, so the standby can only name it. */
+START_TEST(the_command_line_follows_a_new_standby_to_a_released_leader)
+{
+    struct test_redis *redis = test_redis_start(NULL);
+    struct picketd *leader = released_start(redis->url, NULL);
+    struct picketd *standby = standby_start(redis->url, NULL);
+
+    MUST_RUN(built_path("picket"), "acquire", "--server", standby->address, "stock");
+    expect(picketd_connect(leader), "BUSY", "ACQUIRE stock");
+}
+END_TEST
+
 #define PICKET(command, ...)                                                                       \
     released_path("build/picket"), command, "--server", servers, __VA_ARGS__
 
@@ -122,6 +134,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = SUITE_OF("rolling", a_new_standby_writes_nothing_beside_a_released_leader,
+                            the_command_line_follows_a_new_standby_to_a_released_leader,
                             the_released_command_line_works_with_this_daemon,
                             a_job_of_the_released_command_line_runs_through_the_upgrade);
 
