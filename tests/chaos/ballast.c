@@ -18,7 +18,8 @@ static struct {
     struct wire *wire;
     unsigned short dice[3];
     mono_time safe_until[NAMES];
-    token last_token;
+    token highest_token;
+    token before_batch; /* not within it: a takeover may grant its first requests last */
     struct ballast_totals totals;
     pthread_t thread;
     atomic_bool stopping;
@@ -29,15 +30,16 @@ static void note_grant(size_t name, mono_time sent_at, const char *reply)
     token granted = reply_token(reply);
     duration early = ballast.safe_until[name] - picket_now();
 
-    if ((early > 0 || granted <= ballast.last_token) &&
+    if ((early > 0 || granted <= ballast.before_batch) &&
         ++ballast.totals.violations <= DESCRIBED_MAX)
         (void)printf("VIOLATION: at %.4f ballast %zu got \"%s\", %.3f s before its deadline and "
                      "after token %" PRIu64 "\n",
                      (double)picket_now() / SECOND, name, reply, (double)early / SECOND,
-                     ballast.last_token);
+                     ballast.before_batch);
     ballast.totals.grants++;
-    ballast.last_token = granted;
-    ballast.safe_until[name] = sent_at + reply_number(reply, "ttl_ms") * MILLISECOND;
+    ballast.highest_token = granted > ballast.highest_token ? granted : ballast.highest_token;
+    ballast.safe_until[name] =
+        sent_at + (reply_number(reply, "waited_ms") + reply_number(reply, "ttl_ms")) * MILLISECOND;
 }
 
 /* Returns false if this daemon does not serve. */
@@ -46,6 +48,7 @@ static bool ask_for_batch(size_t first)
     struct buffer requests = {0};
     mono_time sent_at = picket_now();
 
+    ballast.before_batch = ballast.highest_token;
     for (size_t name = first; name < first + BATCH; name++)
         buffer_printf(&requests, "ACQUIRE ballast:%0400zu ttl=%" PRId64 "ms\n", name,
                       roll(ballast.dice, 1000, MAX_TTL_MS + 1));
