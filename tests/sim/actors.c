@@ -56,9 +56,14 @@ static duration whole_milliseconds(duration time)
     return time_max(time / MILLISECOND, 1) * MILLISECOND;
 }
 
+static duration max_ttl_of(const struct actor *actor)
+{
+    return daemon_server(actor->connection->daemon)->max_ttl;
+}
+
 static duration random_ttl(const struct actor *actor)
 {
-    duration most = actor->connection->daemon->max_ttl;
+    duration most = max_ttl_of(actor);
 
     return one_in(2) ? most : whole_milliseconds(random_scale(20 * MILLISECOND, most));
 }
@@ -134,7 +139,7 @@ static struct attempt *new_attempt(const struct actor *actor)
     if (actor == job) {
         wish = (struct attempt){.names = {workload.names + 1},
                                 .name_count = 1,
-                                .ttl = actor->connection->daemon->max_ttl};
+                                .ttl = max_ttl_of(actor)};
         return history_add_attempt(&wish);
     }
     wish.has_id = one_in(2);
@@ -154,7 +159,7 @@ static struct attempt *new_attempt(const struct actor *actor)
 static void acquire(struct actor *actor)
 {
     actor->on_last_lock = winding_down;
-    if (actor->attempt == NULL || actor->attempt->ttl > actor->connection->daemon->max_ttl)
+    if (actor->attempt == NULL || actor->attempt->ttl > max_ttl_of(actor))
         actor->attempt = new_attempt(actor);
 
     bool patient = actor->on_last_lock || workload.opposite_orders || one_in(5);
@@ -351,7 +356,7 @@ static void revoke_something(struct actor *actor)
 
 static void tend_hoard(struct actor *actor)
 {
-    duration ttl = actor->connection->daemon->max_ttl;
+    duration ttl = max_ttl_of(actor);
 
     if (winding_down) {
         actor->finished = true;

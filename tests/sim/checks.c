@@ -5,6 +5,7 @@
 #include "connections.h"
 #include "excuses.h"
 #include "truth.h"
+#include "wires.h"
 
 /* Replies count in whole milliseconds. */
 #define SLACK (3 * MILLISECOND)
@@ -155,10 +156,12 @@ static void check_not_early(const struct grant *grant, const struct request *req
 {
     if (grant->revoked || grant->let_go != FOREVER)
         return;
+    if (grant->longest.at > request->answerer.at)
+        return; /* a RECLAIM has overtaken this reply */
     if (run.now >= grant->safe_until && !is_still_kept(grant, request))
         return;
     if (request->verb == VERB_RECLAIM &&
-        excuses_refused_reclaim(request->connection->daemon, grant))
+        excuses_refused_reclaim(request->answerer.daemon, grant))
         return;
     if (!excuses_loss(grant) && !is_excusably_displaced(grant))
         violation("G3", "a%u lost its lock early; it was told %.6f", grant->attempt->number,
@@ -169,13 +172,18 @@ static void check_not_early(const struct grant *grant, const struct request *req
 
 static bool contend(const struct request *a, const struct request *b)
 {
-    return a != b && (a->attempt->name_set & b->attempt->name_set) != 0 &&
-           a->connection->daemon == b->connection->daemon;
+    return a != b && (a->attempt->name_set & b->attempt->name_set) != 0;
 }
 
 static void report_overtaking(const struct request *earlier)
 {
     violation("G4", "a later request was served before a%u", earlier->attempt->number);
+}
+
+static bool is_ahead(const struct request *earlier, const struct request *later)
+{
+    return earlier->took_effect && earlier->left >= later->arrived &&
+           earlier->connection->daemon == later->connection->daemon;
 }
 
 static void check_no_overtaking(const struct request *request)
@@ -184,7 +192,7 @@ static void check_no_overtaking(const struct request *request)
         return; /* a retry inherits an earlier place */
     for (struct request *earlier = request->previous; earlier != NULL;
          earlier = earlier->previous) {
-        if (!contend(earlier, request) || !earlier->took_effect || earlier->left < request->arrived)
+        if (!contend(earlier, request) || !is_ahead(earlier, request))
             continue;
         if (earlier->granted > request->granted)
             report_overtaking(earlier);
@@ -199,11 +207,14 @@ static void check_no_overtaking(const struct request *request)
 static void check_prompt_handoff(const struct request *request, true_time granted)
 {
     led_time moment = truth_led_time_at(granted) - slack();
+    true_time rerouted = time_max(request->connection->daemon->rerouted_at, truth_last_start());
 
+    if (granted < rerouted + REPLAY_TIME + slack())
+        return;
     for (const struct request *other = history_acquires(); other != NULL; other = other->previous) {
         if (other == request || (other->attempt->name_set & request->attempt->name_set) == 0)
             continue;
-        if (other->left_led >= moment ||
+        if (other->gone_led >= moment ||
             time_min(latest_block(other->attempt), other->attempt->released) >= moment)
             return;
     }
@@ -220,7 +231,7 @@ static void check_queue_length(const struct request *request, const struct reply
     unsigned waiters = 0;
 
     for (const struct request *other = history_acquires(); other != NULL; other = other->previous)
-        waiters += contend(other, request) && other->wait > 0 && other->left >= moment;
+        waiters += contend(other, request) && other->wait > 0 && other->gone >= moment;
     if (reply->waiters > waiters)
         violation("G4", "a%u is behind a waiter that has gone", request->attempt->number);
     if (reply->waiters == 0 && reply->owner == 0 && !reply->cancelled)
@@ -231,6 +242,8 @@ static void check_busy(const struct request *request, const struct reply *reply)
 {
     true_time moment = request->arrived + (reply->cancelled ? 0 : at_least(request->wait));
 
+    if (request->attempt->has_id && request->attempt->acquires > 1)
+        moment = time_min(moment, time_max(request->attempt->first_deadline, request->arrived));
     if (moment > run.now)
         violation("G4", "the wait of a%u ended early", request->attempt->number);
     if (request->overtaken_by != 0 && request->overtaken_at + SLACK < moment)
@@ -242,10 +255,10 @@ static void check_busy(const struct request *request, const struct reply *reply)
             check_not_late(holder, moment, reply->ttl);
 }
 
-static bool in_this_grace(const struct daemon *daemon, struct in_grace event)
+static bool in_this_grace(const struct postmark *answerer, struct in_grace event)
 {
-    return daemon_state(daemon) == STORE_GRACE && event.process == daemon->process &&
-           event.at >= daemon->grace_began;
+    return answerer->state == STORE_GRACE && event.process == answerer->process &&
+           event.at >= answerer->grace_began;
 }
 
 /*
@@ -257,12 +270,12 @@ static bool is_believed(const struct grant *grant, const struct request *request
 {
     return grant->reclaims == 0 || run.now < grant->safe_until ||
            (request->verb != VERB_RECLAIM &&
-            in_this_grace(request->connection->daemon, grant->revived));
+            in_this_grace(&request->answerer, grant->revived));
 }
 
 static void check_not_back(const struct grant *grant, const struct request *request)
 {
-    bool ended_in_this_grace = in_this_grace(request->connection->daemon, grant->ended) &&
+    bool ended_in_this_grace = in_this_grace(&request->answerer, grant->ended) &&
                                grant->ended.at < request->arrived;
 
     if ((grant->known_gone < request->arrived || ended_in_this_grace) && !excuses_loss(grant) &&
@@ -273,10 +286,10 @@ static void check_not_back(const struct grant *grant, const struct request *requ
 static void check_promise(struct grant *grant, const struct request *request,
                           const struct reply *reply, bool is_new)
 {
-    const struct daemon *daemon = request->connection->daemon;
+    const struct postmark *daemon = &request->answerer;
     true_time counted_from = request->arrived + at_least(reply->waited);
     true_time deadline = counted_from + at_least(reply->ttl);
-    bool reclaims = request->verb == VERB_RECLAIM && daemon_state(daemon) == STORE_GRACE;
+    bool reclaims = request->verb == VERB_RECLAIM && daemon->state == STORE_GRACE;
 
     check_not_back(grant, request);
     check_not_late(grant->attempt, counted_from, reply->ttl);
@@ -286,7 +299,7 @@ static void check_promise(struct grant *grant, const struct request *request,
 
     if (!is_believed(grant, request)) {
         if (reclaims)
-            grant->revived = (struct in_grace){daemon->process, run.now};
+            grant->revived = (struct in_grace){daemon->process, daemon->at};
         run.tallies[TALLY_LATE_RECLAIMS] += reclaims;
         return;
     }
@@ -294,7 +307,7 @@ static void check_promise(struct grant *grant, const struct request *request,
     excuses_note_reply(daemon, grant, true);
     if (grant->safe_until < deadline) {
         grant->safe_until = deadline;
-        grant->longest.at = run.now;
+        grant->longest.at = daemon->at;
         grant->longest.process = daemon->process;
         grant->longest.max_ttl = daemon->max_ttl;
     }
@@ -346,8 +359,13 @@ static void check_answer_time(const struct request *request)
     true_time since = time_max(request->arrived, daemon->recovered_at);
     duration limit = ANSWER_LIMIT;
 
+    if (daemon->uplink != 0 || daemon->rerouted_at >= request->arrived) {
+        since = time_max(since, time_max(daemon->rerouted_at, request->answerer.daemon->recovered_at));
+        limit += 2 * wires_longest_transit(request->arrived);
+    }
+
     /* Early in a grace period, no holder is told a deadline. */
-    if (daemon->grace_seen >= request->arrived)
+    if (daemons_grace_seen(request) >= request->arrived)
         limit += daemons_switchover_time() + SECOND;
     if (request->wait == 0 && at_least(run.now - since) > limit)
         violation("liveness", "request @%u was answered after %.3f s", request->tag,
@@ -356,7 +374,7 @@ static void check_answer_time(const struct request *request)
 
 static void note_gone(const struct request *request, bool by_request)
 {
-    const struct daemon *daemon = request->connection->daemon;
+    const struct postmark *daemon = &request->answerer;
     struct grant *grant = request->grant;
     bool released = by_request && (request->verb == VERB_RELEASE || request->at_once);
 
@@ -365,9 +383,11 @@ static void note_gone(const struct request *request, bool by_request)
     /* A leader that was out of touch may yet end the grace period, with the lease in its memory. */
     if (daemon->grace_seen >= request->arrived) {
         if (by_request && daemon->grace_began <= request->arrived)
-            grant->ended = (struct in_grace){daemon->process, run.now};
+            grant->ended = (struct in_grace){daemon->process, daemon->at};
         return;
     }
+    if (daemon->at < run.now && truth_last_grace() >= daemon->at)
+        return; /* a RECLAIM may have overtaken this reply */
     grant->known_gone = time_min(grant->known_gone, run.now);
     if (released && grant->attempt->acquires == 1 && grant->attempt->released == FOREVER)
         grant->attempt->released = truth_led_time();
@@ -379,7 +399,10 @@ void check_reply(struct request *request, const struct reply *reply)
 
     count(TALLY_REPLIES);
     run.tallies[TALLY_NO_MEMORY] += reply->no_memory;
-    history_answered(request, reply);
+    run.tallies[TALLY_RELAYED] += request->answerer.daemon != request->connection->daemon;
+    run.tallies[TALLY_REPLAYED] +=
+        request->took_effect && request->connection->daemon->rerouted_at > request->arrived &&
+        reply->kind == REPLY_OK;
     check_answer_time(request);
     if (reply->kind == REPLY_BUSY) {
         check_busy(request, reply);

@@ -2,6 +2,10 @@
 
 #include "checks.h"
 #include "excuses.h"
+#include "truth.h"
+#include "wires.h"
+
+#define SETTLE_INTERVAL (50 * MILLISECOND)
 
 static unsigned last_connection;
 static unsigned last_tag;
@@ -20,6 +24,7 @@ struct connection *connection_open(struct daemon *daemon, struct listener *liste
 
     connection->number = ++last_connection;
     connection->daemon = daemon;
+    connection->process = daemon->process;
     connection->listener = listener;
     TAILQ_INIT(&connection->unread);
     TAILQ_INIT(&connection->unanswered);
@@ -58,9 +63,68 @@ void connection_leave(struct connection *connection, duration delay)
     after(delay, hang_up, connection);
 }
 
-void connection_wake(struct connection *connection)
+static void settle(struct request *request, const struct reply *reply)
 {
-    connection->woken = true;
+    history_settled(request, reply);
+    excuses_request_ended(request);
+}
+
+/* An error says nothing of a copy that is still on its way to a leader, or queued there. */
+static void settle_when_drained(void *context)
+{
+    struct request *request = context;
+
+    if (wires_are_drained(request->connection->process))
+        settle(request, NULL);
+    else
+        after(SETTLE_INTERVAL, settle_when_drained, request);
+}
+
+/* A daemon goes on with some requests of a client that has gone, until they time out. */
+static bool may_have_orphans(const struct connection *connection)
+{
+    const struct daemon *daemon = connection->daemon;
+    const struct daemon *server = daemon_server(daemon);
+    true_time since = time_max(connection->closed_at, daemon->rerouted_at);
+
+    if (daemon->process != connection->process || daemon->service == NULL)
+        return false;
+    if (daemon->frozen || server->frozen)
+        return true;
+    if (daemon_state(server) == STORE_SERVING)
+        return run.now <= time_max(daemon->rerouted_at, server->recovered_at) + MILLISECOND ||
+               (server != daemon && run.now == connection->closed_at);
+    return daemon_state(server) == STORE_GRACE || run.now < since + 2 * STORE_TIMEOUT;
+}
+
+/* A `keep` outlasts its connection's last commit, and a new leader waits for its keeper a while. */
+static void unbind_when_committed(void *context)
+{
+    const struct connection *connection = context;
+    true_time replayed = truth_last_start() + REPLAY_TIME + daemons_drift(REPLAY_TIME);
+    bool is_exact = replayed < connection->settled_at && TAILQ_EMPTY(&connection->unanswered);
+
+    if (truth_last_commit() <= time_max(connection->settled_at, replayed) + SETTLE_INTERVAL)
+        after(2 * SETTLE_INTERVAL, unbind_when_committed, context);
+    else
+        history_unbound(connection, is_exact ? connection->settled_led : truth_led_time());
+}
+
+static void settle_closed(void *context)
+{
+    struct connection *connection = context;
+    struct request *request;
+
+    if (may_have_orphans(connection) || !wires_are_drained(connection->process)) {
+        after(SETTLE_INTERVAL, settle_closed, connection);
+        return;
+    }
+    TAILQ_FOREACH (request, &connection->unanswered, link)
+        settle(request, NULL);
+    connection->settled_at = run.now;
+    connection->settled_led = truth_led_time();
+    if (connection->keeps)
+        unbind_when_committed(connection);
 }
 
 static void close_connection(struct connection *connection)
@@ -70,13 +134,14 @@ static void close_connection(struct connection *connection)
     TRACE("daemon%u closes connection %u", connection->daemon->index, connection->number);
     LIST_REMOVE(connection, link);
     connection->closed = true;
+    connection->closed_at = run.now;
     if (connection->client != NULL)
         client_free(connection->client, daemon_now(connection->daemon));
-    TAILQ_FOREACH (request, &connection->unanswered, link) {
-        history_answered(request, NULL);
-        excuses_request_ended(connection->daemon, request);
-    }
+    TAILQ_FOREACH (request, &connection->unanswered, link)
+        history_answered(request);
     history_hung_up(connection);
+    if (connection->keeps || !TAILQ_EMPTY(&connection->unanswered))
+        settle_closed(connection);
     if (connection->listener != NULL)
         connection->listener->closed(connection->listener);
 }
@@ -103,7 +168,8 @@ static void read_request(struct connection *connection)
     TAILQ_INSERT_TAIL(&connection->unanswered, request, link);
     TRACE("daemon%u connection %u > %.*s", daemon->index, connection->number, (int)line.size - 1,
           line.data);
-    history_arrived(request, daemon_state(daemon));
+    connection->keeps |= request->keep > 0;
+    history_arrived(request);
     excuses_request_arrived(daemon, request);
     client_receive(connection->client, line, daemon_now(daemon));
     daemon_observe(daemon);
@@ -115,7 +181,7 @@ static void read_connection(struct connection *connection)
 
     if (connection->client == NULL && !daemon->stopping)
         connection->client =
-            client_new(daemon->service, connection, "10.0.0.1:50000", daemon_now(daemon));
+            client_new(daemon->service, &connection->woken, "10.0.0.1:50000", daemon_now(daemon));
     while (connection->client != NULL && can_read(connection))
         read_request(connection);
     if (connection->client == NULL || connection->reset) {
@@ -138,7 +204,7 @@ void connections_read(struct daemon *daemon)
     }
 }
 
-static void take_reply(struct connection *connection, struct text line)
+static void take_reply(struct connection *connection, struct text line, const struct postmark *answerer)
 {
     struct reply reply;
     struct request *request;
@@ -157,20 +223,25 @@ static void take_reply(struct connection *connection, struct text line)
         return;
     }
     TAILQ_REMOVE(&connection->unanswered, request, link);
+    request->answerer = *answerer;
+    history_answered(request);
+    if (reply.kind == REPLY_UNAVAILABLE || reply.kind == REPLY_NOT_LEADER)
+        settle_when_drained(request);
+    else
+        settle(request, &reply);
     check_reply(request, &reply);
-    excuses_request_ended(connection->daemon, request);
     if (connection->listener != NULL)
         connection->listener->replied(connection->listener, request, &reply);
 }
 
 /* Returns whether the service was told anything that it may need a tick for. */
-static bool write_connection(struct connection *connection)
+static bool write_connection(struct connection *connection, const struct postmark *answerer)
 {
     struct text output = client_output(connection->client);
 
     connection->woken = false;
     for (struct text rest = output; rest.size > 0;)
-        take_reply(connection, text_cut(&rest, '\n'));
+        take_reply(connection, text_cut(&rest, '\n'), answerer);
     if (output.size > 0)
         client_sent(connection->client, output.size, daemon_now(connection->daemon));
     if (!client_finished(connection->client) || client_output(connection->client).size > 0)
@@ -179,7 +250,7 @@ static bool write_connection(struct connection *connection)
     return true;
 }
 
-bool connections_write(struct daemon *daemon)
+bool connections_write(struct daemon *daemon, const struct postmark *answerer)
 {
     struct connection *next;
     bool again = false;
@@ -187,7 +258,7 @@ bool connections_write(struct daemon *daemon)
     for (struct connection *each = LIST_FIRST(&daemon->connections); each != NULL; each = next) {
         next = LIST_NEXT(each, link);
         if (each->woken)
-            again |= write_connection(each);
+            again |= write_connection(each, answerer);
     }
     return again;
 }

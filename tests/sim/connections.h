@@ -19,8 +19,13 @@ struct connection {
     LIST_ENTRY(connection) link;
     unsigned number;
     struct daemon *daemon;
+    unsigned process;
+    true_time closed_at;
+    true_time settled_at; /* when, after that, no daemon had more to do for it */
+    led_time settled_led;
     struct client *client;     /* NULL until the daemon accepts it */
     struct listener *listener; /* NULL once its client has stopped listening */
+    bool keeps; /* it has asked for a lease to be kept */
     bool woken;
     bool hung_up;
     bool reset;
@@ -42,11 +47,10 @@ void connection_leave(struct connection *connection, duration delay);
 
 /* The daemon's side. */
 
-void connection_wake(struct connection *connection);
 void connections_read(struct daemon *daemon);
 
 /* Returns whether the daemon needs another pass. */
-bool connections_write(struct daemon *daemon);
+bool connections_write(struct daemon *daemon, const struct postmark *answerer);
 void connections_close_all(struct daemon *daemon);
 
 #endif

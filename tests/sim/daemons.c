@@ -1,7 +1,9 @@
 #include "daemons.h"
 
 #include "connections.h"
+#include "excuses.h"
 #include "truth.h"
+#include "wires.h"
 
 #define YEAR_2027 (INT64_C(1798761600) * SECOND)
 
@@ -84,10 +86,16 @@ static void write_log(void *context, enum log_level level, const char *message)
              message);
 }
 
-static void wake_connection(void *context, void *handle)
+/* The handle of a connection or a wire is its `woken` flag. */
+static void wake(void *context, void *handle)
 {
     (void)context;
-    connection_wake(handle);
+    *(bool *)handle = true;
+}
+
+static void dial(void *context, const char *address)
+{
+    wires_dial(context, address);
 }
 
 static void pass_when_due(void *context)
@@ -155,13 +163,18 @@ void daemon_start(struct daemon *daemon)
     struct service_host surroundings = {
         .store = {link_open(&daemon->link, daemon), daemon, read_wall_clock, save, write_log},
         .context = daemon,
-        .wake = wake_connection,
+        .wake = wake,
+        .dial = dial,
     };
     const char *error = NULL;
 
     TRACE("daemon%u starts, with max_ttl %.3f s", daemon->index, SECONDS(daemon->max_ttl));
     options.default_ttl /= 1 + random_below(2) * 3;
     options.hash_key.bytes[0] = (unsigned char)random_bits();
+    for (size_t i = 0; i < LINK_SECRET_SIZE; i++)
+        options.store.link_secret[i] = (unsigned char)random_bits();
+    daemon->powerless = false;
+    wires_nudge();
     daemon->process = ++last_process;
     daemon->counted = (struct store_status){0};
     daemon->service = service_new(&options, &surroundings, &error);
@@ -185,6 +198,7 @@ void daemon_kill(struct daemon *daemon)
     disk_close(&daemon->disk);
     evidence_end_process(&daemon->evidence);
     connections_close_all(daemon);
+    wires_close_all(daemon);
     service_free(daemon->service);
     link_close(&daemon->link);
     timer_cancel(&daemon->pass);
@@ -195,6 +209,7 @@ void daemon_kill(struct daemon *daemon)
 
 void daemon_crash_host(struct daemon *daemon)
 {
+    daemon->powerless = true;
     daemon_kill(daemon);
     disk_lose_power(&daemon->disk);
     evidence_lose_power(&daemon->evidence);
@@ -268,10 +283,48 @@ static void tally_progress(struct daemon *daemon, const struct store_status *sta
     daemon->counted = *status;
 }
 
+struct postmark daemon_postmark(const struct daemon *daemon)
+{
+    return (struct postmark){.daemon = daemon,
+                             .process = daemon->process,
+                             .at = run.now,
+                             .state = daemon_state(daemon),
+                             .max_ttl = daemon->max_ttl,
+                             .grace_began = daemon->grace_began,
+                             .grace_seen = daemon->grace_seen,
+                             .excuse = excuses_for_replies_of(daemon)};
+}
+
+true_time daemons_grace_seen(const struct request *request)
+{
+    const struct daemon *front = request->connection->daemon;
+    true_time seen = front->grace_seen;
+
+    if (front->uplink != 0 || front->rerouted_at >= request->arrived)
+        for (host i = 0; i < setup.count; i++)
+            seen = time_max(seen, daemons[i].grace_seen);
+    return seen;
+}
+
+static void observe_route(struct daemon *daemon)
+{
+    bool runs = daemon->service != NULL;
+    bool leading = runs && store_is_leading(daemon_store(daemon));
+    unsigned uplink =
+        runs && service_is_linked(daemon->service) ? wires_uplink(daemon, &daemon->server) : 0;
+
+    if (uplink != daemon->uplink || leading != daemon->leading)
+        daemon->rerouted_at = run.now;
+    run.tallies[TALLY_LINKS] += uplink != daemon->uplink && uplink != 0;
+    daemon->uplink = uplink;
+    daemon->leading = leading;
+}
+
 void daemon_observe(struct daemon *daemon)
 {
     enum store_state state = daemon_state(daemon);
 
+    observe_route(daemon);
     if (state != daemon->observed && (state == STORE_SERVING || state == STORE_GRACE))
         daemon->recovered_at = run.now;
     if (state != daemon->observed && state == STORE_GRACE)
@@ -294,6 +347,13 @@ void daemon_pass(struct daemon *daemon)
     if (disk_take_result(&daemon->disk, &saved))
         store_saved(daemon_store(daemon), saved, now);
     daemon_observe(daemon);
+
+    /* Replies are taken packet by packet, so that each is known to come from that one's sender. */
+    for (const struct postmark *sender; (sender = wires_read(daemon)) != NULL;) {
+        daemon_observe(daemon);
+        if (daemon->uplink != 0)
+            connections_write(daemon, sender);
+    }
     connections_read(daemon);
 
     mono_time next = service_tick(daemon->service, now);
@@ -301,11 +361,16 @@ void daemon_pass(struct daemon *daemon)
     store_status(daemon_store(daemon), &status, now);
     tally_progress(daemon, &status);
     daemon_observe(daemon);
-    if (connections_write(daemon))
+
+    struct postmark own = daemon_postmark(daemon);
+
+    if (wires_write(daemon))
+        next = now;
+    if (connections_write(daemon, &own))
         next = now;
     if (status.state == STORE_STOPPED && !daemon->stopping)
         violation("liveness", "daemon%u gave up: %s", daemon->index, status.problem);
-    if (status.state == STORE_STOPPED) {
+    if (service_has_stopped(daemon->service) && LIST_EMPTY(&daemon->connections)) {
         TRACE("daemon%u exits", daemon->index);
         daemon_kill(daemon);
     } else if (next < FOREVER / 2) {

@@ -6,6 +6,7 @@
 
 #include "disk.h"
 #include "evidence.h"
+#include "history.h"
 #include "link.h"
 #include "service/service.h"
 
@@ -33,11 +34,16 @@ struct daemon {
     struct store_status counted;
     bool frozen;
     bool stopping;
+    bool powerless; /* its host has crashed, and answers nothing until the daemon starts */
     true_time
         recovered_at; /* when it last thawed, or began to serve or to wait out a grace period */
     enum store_state observed;
     true_time grace_began;
     true_time grace_seen; /* when it was last in one */
+    unsigned uplink;      /* the wire that carries its clients' requests, or zero */
+    struct daemon *server; /* at the other end of that */
+    bool leading;
+    true_time rerouted_at; /* when either of those last changed */
     struct link link;
     struct timer pass;
     LIST_HEAD(, connection) connections;
@@ -96,6 +102,17 @@ void daemon_revert_directory(struct daemon *daemon, const struct directory_copy 
 
 /* Call it whenever its state may have changed, so that no state goes unseen however brief. */
 void daemon_observe(struct daemon *daemon);
+
+struct postmark daemon_postmark(const struct daemon *daemon);
+
+/* When any daemon that may have had this request was last in a grace period. */
+true_time daemons_grace_seen(const struct request *request);
+
+/* The daemon to which its clients' requests now go: itself, or the one that it is linked to. */
+static inline const struct daemon *daemon_server(const struct daemon *daemon)
+{
+    return daemon->uplink != 0 ? daemon->server : daemon;
+}
 
 /* One turn of its event loop. The daemon may have exited afterwards. */
 void daemon_pass(struct daemon *daemon);

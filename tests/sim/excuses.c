@@ -15,9 +15,6 @@ struct watch {
     true_time began_to_serve; /* the last time; zero if it never has */
     bool token_arrived;       /* during this spell of grace */
 
-    unsigned orders;  /* unanswered RESUMEs, and INITs that may rightly be obeyed */
-    enum tally order; /* the excuse that goes with the latest */
-
     /* Another daemon has gone ahead without regard for this one. */
     enum tally bypassed;
     true_time bypassed_at;
@@ -35,6 +32,16 @@ static struct {
     struct watch watches[DAEMONS_MAX];
     const struct fresh_start *fresh_starts;
     true_time rolled_back_at;
+
+    /* Open RESUMEs, and INITs that each daemon may rightly obey; and the excuse of the latest. */
+    unsigned orders[DAEMONS_MAX];
+    enum tally order[DAEMONS_MAX];
+
+    /* For promises that were on a wire at the time, so that no client knew of them yet. */
+    true_time last_risk_at;
+    enum tally last_risk;
+    true_time last_grace_at;
+    duration last_grace_ttl;
 } state;
 
 void excuses_begin(void)
@@ -51,8 +58,15 @@ static void put_at_risk(struct grant *grant, enum tally excuse)
     grant->at_risk_since = run.now;
 }
 
+static void put_unheard_at_risk(enum tally excuse)
+{
+    state.last_risk_at = run.now;
+    state.last_risk = excuse;
+}
+
 static void put_at_risk_since(true_time since, enum tally excuse)
 {
+    put_unheard_at_risk(excuse);
     for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
         if (grant->told_at >= since)
             put_at_risk(grant, excuse);
@@ -84,6 +98,7 @@ static void bypass_others(const struct daemon *daemon, enum tally excuse)
 static void skip_grace(const struct daemon *daemon, true_time grace_began, enum tally excuse)
 {
     TRACE("EXCUSE: daemon%u does not wait for earlier leases", daemon->index);
+    put_unheard_at_risk(excuse);
     for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older) {
         bool reclaimed =
             grant->longest.process == daemon->process && grant->longest.at >= grace_began;
@@ -104,6 +119,8 @@ static void begin_grace(const struct daemon *daemon)
 {
     true_time earliest_end = run.now + daemon->max_ttl + daemons_switchover_time();
 
+    state.last_grace_at = run.now;
+    state.last_grace_ttl = daemon->max_ttl;
     for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
         if (grant->safe_until > earliest_end &&
             !knows_max_ttl(daemon, grant->longest.max_ttl, grant->longest.at))
@@ -213,8 +230,8 @@ void excuses_observe(const struct daemon *daemon)
         return;
     if (watch->state == STORE_GRACE && now == STORE_WAITING)
         end_grace(watch);
-    if (watch->state == STORE_GRACE && watch->orders > 0)
-        skip_grace(daemon, watch->spell_began, watch->order);
+    if (watch->state == STORE_GRACE && state.orders[daemon->index] > 0)
+        skip_grace(daemon, watch->spell_began, state.order[daemon->index]);
     if (now == STORE_GRACE)
         begin_grace(daemon);
     if (now == STORE_SERVING) {
@@ -257,41 +274,58 @@ void excuses_commit_on_backup(const struct daemon *daemon, const struct evidence
     state.rolled_back_at = run.now;
 }
 
+/* A link can take it to any daemon. */
+static void note_order(struct request *request)
+{
+    for (host i = 0; i < daemon_count(); i++) {
+        bool looks_new =
+            !evidence_has_trace(&daemon_at(i)->evidence) && !state.watches[i].token_arrived;
+
+        if (request->verb == VERB_INIT && !looks_new)
+            continue;
+        request->may_end_grace |= 1U << i;
+        state.orders[i]++;
+        state.order[i] = request->verb == VERB_INIT ? TALLY_EXCUSED_INIT : TALLY_EXCUSED_RESUME;
+    }
+}
+
 void excuses_request_arrived(const struct daemon *daemon, struct request *request)
 {
     struct watch *watch = &state.watches[daemon->index];
 
-    if (request->verb == VERB_RESUME || request->verb == VERB_INIT) {
-        bool looks_new = !evidence_has_trace(&daemon->evidence) && !watch->token_arrived;
-
-        if (request->verb == VERB_INIT && !looks_new)
-            return;
-        request->may_end_grace = true;
-        watch->orders++;
-        watch->order = request->verb == VERB_INIT ? TALLY_EXCUSED_INIT : TALLY_EXCUSED_RESUME;
-    } else if (request->grant != NULL && request->verb != VERB_REVOKE && request->first_in_line) {
+    if (request->verb == VERB_RESUME || request->verb == VERB_INIT)
+        note_order(request);
+    else if (request->grant != NULL && request->verb != VERB_REVOKE && request->first_in_line)
         watch->token_arrived = watch->state == STORE_GRACE;
-    }
 }
 
-void excuses_request_ended(const struct daemon *daemon, const struct request *request)
+void excuses_request_ended(const struct request *request)
 {
-    state.watches[daemon->index].orders -= request->may_end_grace;
+    for (host i = 0; i < daemon_count(); i++)
+        state.orders[i] -= request->may_end_grace >> i & 1;
 }
 
-void excuses_note_reply(const struct daemon *daemon, struct grant *grant, bool promised)
+/* A leader on a replaced primary goes on for a while, unaware of the other. */
+enum tally excuses_for_replies_of(const struct daemon *daemon)
 {
     const struct watch *watch = &state.watches[daemon->index];
 
+    return watch->spell_began <= watch->bypassed_at ? watch->bypassed : NO_EXCUSE;
+}
+
+void excuses_note_reply(const struct postmark *answerer, struct grant *grant, bool promised)
+{
     grant->told_at = run.now;
     if (promised) {
         grant->promised_at = run.now;
-        grant->promised_by = daemon->process;
+        grant->promised_by = answerer->process;
     }
-
-    /* A leader on a replaced primary goes on for a while, unaware of the other. */
-    if (watch->bypassed != NO_EXCUSE && watch->spell_began <= watch->bypassed_at)
-        put_at_risk(grant, watch->bypassed);
+    if (answerer->excuse != NO_EXCUSE)
+        put_at_risk(grant, answerer->excuse);
+    if (answerer->at < state.last_risk_at)
+        put_at_risk(grant, state.last_risk);
+    if (answerer->at < state.last_grace_at && answerer->max_ttl > state.last_grace_ttl)
+        put_at_risk(grant, TALLY_EXCUSED_MAX_TTL);
 }
 
 static bool give(enum tally excuse)

@@ -22,10 +22,11 @@ void excuses_commit_on_backup(const struct daemon *daemon, const struct evidence
                               const struct commit *backup);
 
 void excuses_request_arrived(const struct daemon *daemon, struct request *request);
-void excuses_request_ended(const struct daemon *daemon, const struct request *request);
+void excuses_request_ended(const struct request *request);
 
 /* The daemon has told the holder a deadline, or that the lease is gone. */
-void excuses_note_reply(const struct daemon *daemon, struct grant *grant, bool promised);
+enum tally excuses_for_replies_of(const struct daemon *daemon);
+void excuses_note_reply(const struct postmark *answerer, struct grant *grant, bool promised);
 
 /* Each of these counts the excuse that it gives. */
 

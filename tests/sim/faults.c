@@ -212,6 +212,7 @@ static void mend(void *subject)
     TRACE("the cut between %#x and %#x is mended", cut->these, cut->those);
     network_mend(cut->these, cut->those);
     nodes_changed();
+    wires_nudge();
 }
 
 static const char *host_names(host_set hosts, char names[HOST_COUNT * 12])
@@ -257,6 +258,37 @@ void fault_trouble_link(void)
 
     daemon->link.trouble = (enum link_trouble)(TROUBLE_DELAY + random_below(3));
     TRACE("FAULT: the next write of daemon%u will %s", daemon->index, names[daemon->link.trouble]);
+}
+
+struct troubled_wires {
+    struct daemon *daemon;
+    enum wire_trouble trouble;
+};
+
+static void mend_wires(void *subject)
+{
+    const struct troubled_wires *wires = subject;
+
+    TRACE("a trouble with the links of daemon%u ends", wires->daemon->index);
+    wires_trouble(wires->daemon, wires->trouble, -1);
+}
+
+void fault_trouble_wires(struct daemon *daemon, enum wire_trouble trouble, duration length)
+{
+    static const char *const names[] = {
+        [WIRE_SLOW] = "slow", [WIRE_DROPPING] = "dropped", [WIRE_REFUSING] = "refused"};
+    struct troubled_wires *wires = run_allocate(sizeof *wires);
+
+    TRACE("FAULT: the links of daemon%u are %s", daemon->index, names[trouble]);
+    *wires = (struct troubled_wires){daemon, trouble};
+    wires_trouble(daemon, trouble, 1);
+    recover_after(length, mend_wires, wires);
+}
+
+void fault_reset_wires(struct daemon *daemon)
+{
+    TRACE("FAULT: the links of daemon%u are reset", daemon->index);
+    wires_reset(daemon);
 }
 
 /* Redis */

@@ -2,7 +2,7 @@
 #ifndef SIM_FAULTS_H
 #define SIM_FAULTS_H
 
-#include "daemons.h"
+#include "wires.h"
 
 struct fault_setup {
     bool private_redis;
@@ -34,6 +34,9 @@ void fault_stop_redis(struct node *node, duration length);
 void fault_slow_redis(struct node *node, duration length);
 void fault_refuse_writes(struct node *node, duration length);
 void fault_fill_redis(struct node *node, duration length);
+
+void fault_trouble_wires(struct daemon *daemon, enum wire_trouble trouble, duration length);
+void fault_reset_wires(struct daemon *daemon);
 
 /* These two can be ended sooner, by what they return. That may be NULL. */
 struct recovery *fault_freeze(struct daemon *daemon, duration length);

@@ -43,7 +43,7 @@ struct attempt *history_add_attempt(const struct attempt *wish)
 
     *attempt = *wish;
     attempt->number = ++attempt_count;
-    attempt->released = FOREVER;
+    attempt->released = attempt->first_deadline = FOREVER;
     attempt->latest_end = attempt->latest_kept_end = -FOREVER;
     for (unsigned i = 0; i < attempt->name_count; i++)
         attempt->name_set |= 1U << attempt->names[i];
@@ -59,11 +59,15 @@ struct grant *history_add_grant(const struct request *request, const struct repl
     struct attempt *attempt = request->attempt;
     struct grant *grant = run_allocate(sizeof *grant);
 
+    /* Otherwise `waited` may end with the finding of a grant that was made earlier. */
+    bool is_first_try =
+        attempt->acquires == 1 && request->connection->daemon->rerouted_at < request->arrived;
+
     *grant = (struct grant){
         .attempt = attempt,
         .token = reply->token,
         .slot = reply->slot,
-        .earliest = reply->waited > 0
+        .earliest = is_first_try
                         ? request->arrived + reply->waited - daemons_drift(reply->waited)
                         : attempt->first_arrival,
         .seen = run.now,
@@ -102,6 +106,9 @@ static void note_acquire(struct request *request)
     request->attempt->released = FOREVER;
     if (request->attempt->acquires++ == 0)
         request->attempt->first_arrival = run.now;
+    if (request->wait > 0 && request->wait < FOREVER)
+        request->attempt->first_deadline = time_min(
+            request->attempt->first_deadline, run.now + request->wait - daemons_drift(request->wait));
     if (request->attempt->name_count > 0) {
         request->previous = acquires;
         acquires = request;
@@ -117,27 +124,24 @@ static void note_rebinding(const struct request *request)
         grant->kept_on = NULL;
 }
 
-void history_arrived(struct request *request, enum store_state state)
+void history_arrived(struct request *request)
 {
+    const struct daemon *server = daemon_server(request->connection->daemon);
     struct grant *grant = request->grant;
 
     request->arrived = run.now;
-    request->left = request->left_led = FOREVER;
+    request->left = request->gone = request->gone_led = FOREVER;
     request->first_in_line = !has_backlog(request);
-    request->took_effect = state == STORE_SERVING && request->first_in_line;
-
-    /* A standby only says who leads. */
-    bool may_act = state != STORE_STANDBY || !request->first_in_line;
-
+    request->took_effect = daemon_state(server) == STORE_SERVING && request->first_in_line;
     if (extends(request))
         request->attempt->extensions_pending++;
     if (request->keep > 0)
         note_rebinding(request);
     if (request->verb == VERB_ACQUIRE)
         note_acquire(request);
-    if (request->verb == VERB_REVOKE && may_act)
+    if (request->verb == VERB_REVOKE)
         grant->revoked = true;
-    if (request->verb == VERB_RELEASE || (request->at_once && may_act))
+    if (request->verb == VERB_RELEASE || request->at_once)
         grant->let_go = time_min(grant->let_go, run.now);
 }
 
@@ -162,33 +166,33 @@ static void note_reclaim(const struct request *request)
         grant->hold_ends = time_max(grant->hold_ends, truth_led_time() + request->max_hold);
 }
 
-static void note_leaving(struct request *request)
+void history_answered(struct request *request)
 {
-    if (request->left != FOREVER)
-        return;
-    request->left = run.now;
-    request->left_led = truth_led_time();
+    request->answered = true;
+    request->left = time_min(request->left, run.now);
 }
 
-void history_answered(struct request *request, const struct reply *reply)
+void history_settled(struct request *request, const struct reply *reply)
 {
     struct attempt *attempt = request->attempt;
 
-    request->answered = true;
-    note_leaving(request);
+    request->gone = run.now;
+    request->gone_led = truth_led_time();
     if (!extends(request))
         return;
     attempt->extensions_pending--;
     attempt->longest_ttl = time_max(attempt->longest_ttl, request->ttl);
-    if (reply != NULL && reply->kind != REPLY_OK && reply->kind != REPLY_UNAVAILABLE &&
-        reply->kind != REPLY_NOT_LEADER)
+    if (reply != NULL && reply->kind != REPLY_OK) {
+        /* An earlier leader may have granted it, unheard. That lease must be over by now. */
+        if (request->connection->daemon->rerouted_at >= request->arrived)
+            attempt->latest_end = time_max(attempt->latest_end, truth_led_time());
         return;
+    }
     attempt->latest_end =
         time_max(attempt->latest_end, truth_led_time() + time_max(request->ttl, attempt->ttl));
     if (request->keep > 0)
         note_keep(request);
-    if (request->verb == VERB_RECLAIM &&
-        request->connection->daemon->grace_seen >= request->arrived)
+    if (request->verb == VERB_RECLAIM && daemons_grace_seen(request) >= request->arrived)
         note_reclaim(request);
 }
 
@@ -197,12 +201,16 @@ void history_hung_up(const struct connection *connection)
     struct request *request;
 
     TAILQ_FOREACH (request, &connection->unanswered, link)
-        note_leaving(request);
-    for (struct attempt *attempt = attempts; attempt != NULL; attempt = attempt->previous) {
+        request->left = time_min(request->left, run.now);
+    for (struct attempt *attempt = attempts; attempt != NULL; attempt = attempt->previous)
         if (attempt->grant != NULL && attempt->grant->kept_on == connection)
             attempt->grant->kept_on = NULL;
-        if (attempt->keeper == connection && connection->closed)
+}
+
+void history_unbound(const struct connection *connection, led_time since)
+{
+    for (struct attempt *attempt = attempts; attempt != NULL; attempt = attempt->previous)
+        if (attempt->keeper == connection)
             attempt->latest_kept_end =
-                time_min(attempt->latest_kept_end, truth_led_time() + attempt->ttl);
-    }
+                time_min(attempt->latest_kept_end, since + attempt->ttl);
 }

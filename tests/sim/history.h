@@ -11,7 +11,11 @@
 #define ATTEMPT_NAMES_MAX 3
 #define REQUEST_LINE_MAX 256
 
+/* How long a new leader may wait for the other daemons' waiters and keepers. */
+#define REPLAY_TIME (250 * MILLISECOND)
+
 struct connection;
+struct daemon;
 
 /* Time during which the namespace had a leader: see truth_led_time(). */
 typedef int64_t led_time;
@@ -31,6 +35,7 @@ struct attempt {
 
     unsigned acquires;
     true_time first_arrival;
+    true_time first_deadline; /* of its waits: a retry with an id may inherit it */
     struct grant *grant;                /* the latest */
     const struct request *last_binding; /* the latest with `keep`, unless it raced another */
 
@@ -49,6 +54,18 @@ struct attempt {
 struct in_grace {
     unsigned process;
     true_time at;
+};
+
+/* Which daemon a reply comes from, and how that stood when it left. A link may deliver it later. */
+struct postmark {
+    const struct daemon *daemon;
+    unsigned process;
+    true_time at;
+    enum store_state state;
+    duration max_ttl;
+    true_time grace_began;
+    true_time grace_seen;
+    enum tally excuse; /* for whatever it says */
 };
 
 /* A lease that its client knows of. */
@@ -120,10 +137,12 @@ struct request {
     struct connection *connection;
     true_time arrived;
     true_time left; /* when it was answered or its client was known to be gone; else FOREVER */
-    led_time left_led;
+    true_time gone; /* when every daemon must have been done with it; else FOREVER */
+    led_time gone_led;
+    struct postmark answerer;
     bool first_in_line; /* no earlier request of its connection could hold it up */
-    bool may_end_grace;
-    bool took_effect; /* on arrival, since the daemon was serving */
+    unsigned may_end_grace; /* one bit for each daemon */
+    bool took_effect; /* at once, since the daemon was serving, or linked to one that was */
     bool cancelled;
     bool answered;
     token granted;
@@ -172,10 +191,16 @@ struct grant *history_grants(void);
 struct grant *history_all_grants(void);
 struct request *history_acquires(void);
 
-void history_arrived(struct request *request, enum store_state state);
+void history_arrived(struct request *request);
 
-/* `reply` is NULL if the connection closed first. */
-void history_answered(struct request *request, const struct reply *reply);
+/* By a reply, or by the end of its connection. */
+void history_answered(struct request *request);
 void history_hung_up(const struct connection *connection);
+
+/* No daemon will do any more for it. `reply` is NULL unless one has settled its outcome. */
+void history_settled(struct request *request, const struct reply *reply);
+
+/* No daemon has kept a lease for this closed connection since then. */
+void history_unbound(const struct connection *connection, led_time since);
 
 #endif

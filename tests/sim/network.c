@@ -11,7 +11,12 @@ void network_begin(duration latency)
 
 duration network_delay(void)
 {
-    return random_between(usual_delay / 2, usual_delay + usual_delay / 2);
+    return random_between(usual_delay / 2, network_longest_delay());
+}
+
+duration network_longest_delay(void)
+{
+    return usual_delay + usual_delay / 2;
 }
 
 bool network_joins(host a, host b)

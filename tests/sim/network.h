@@ -23,6 +23,7 @@ void network_begin(duration latency);
 
 /* How long the next packet takes. */
 duration network_delay(void);
+duration network_longest_delay(void);
 
 bool network_joins(host a, host b);
 

@@ -266,6 +266,34 @@ static struct daemon *random_standby(void)
     return daemon_at((leader + 1 + random_below(daemon_count() - 1)) % daemon_count());
 }
 
+static void trouble_wires(void)
+{
+    struct daemon *daemon = random_daemon();
+    enum wire_trouble trouble = (enum wire_trouble)random_below(WIRE_TROUBLE_COUNT);
+
+    fault_trouble_wires(daemon, trouble, random_length());
+}
+
+static void slow_wires(void)
+{
+    fault_trouble_wires(likely_leader(), WIRE_SLOW, random_between(SECOND, 4 * SECOND));
+}
+
+static void reset_wires(void)
+{
+    fault_reset_wires(daemon_at(random_below(daemon_count())));
+}
+
+static void lose_standby(void)
+{
+    static void (*const ways[])(struct daemon *, duration) = {fault_kill, fault_crash_host,
+                                                              fault_stop, freeze};
+    struct daemon *standby = random_standby();
+    duration length = random_length();
+
+    ways[random_below(COUNT_OF(ways))](standby, length);
+}
+
 /* A standby becomes a daemon that nobody has heard of, or comes back with another max_ttl. */
 static void perhaps_replace_standby(void)
 {
@@ -358,6 +386,9 @@ static const struct kind faults[] = {
     {NEEDS_NETWORK, {{isolate_daemon, 0}}},
     {NEEDS_NETWORK, {{split_network, 0}}},
     {NEEDS_NOTHING, {{fault_trouble_link, 0}}},
+    {NEEDS_STANDBY, {{trouble_wires, 0}}},
+    {NEEDS_STANDBY, {{reset_wires, 0}}},
+    {NEEDS_STANDBY, {{lose_standby, 0}}},
     {NEEDS_NOTHING, {{kill_redis, 0}}},
     {NEEDS_NOTHING, {{stop_redis, 0}}},
     {NEEDS_NOTHING, {{slow_redis, 0}}},
@@ -373,6 +404,8 @@ static const struct kind faults[] = {
 };
 
 static const struct kind sequences[] = {
+    {NEEDS_STANDBY, {{slow_wires, SECOND}, {reset_wires, SECOND}, {reset_wires, 0}}},
+    {NEEDS_STANDBY, {{trouble_wires, SECOND}, {lose_leader, 0}}},
     {NEEDS_NOTHING, {{kill_primary, SECOND}, {stop_daemon, 2 * SECOND}, {signal_again, 0}}},
     {NEEDS_NOTHING, {{fault_take_backup, 3 * SECOND}, {fault_revert_everything, 0}}},
     {NEEDS_NOTHING, {{lose_everything, 3 * SECOND}, {give_order, 0}}},

@@ -146,6 +146,11 @@ true_time truth_last_service(void)
     return truth.last_service;
 }
 
+true_time truth_last_commit(void)
+{
+    return truth.last_commit_sent;
+}
+
 true_time truth_last_start(void)
 {
     return truth.last_start;

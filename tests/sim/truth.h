@@ -52,6 +52,9 @@ true_time truth_last_grace(void);
 /* When a commit was last acknowledged to a serving daemon. */
 true_time truth_last_service(void);
 
+/* When that commit was sent. Zero at first. */
+true_time truth_last_commit(void);
+
 /* When a daemon last began to serve, if it has had a commit acknowledged since. */
 true_time truth_last_start(void);
 

@@ -10,6 +10,7 @@
 #include "operator.h"
 #include "storm.h"
 #include "truth.h"
+#include "wires.h"
 
 #define LOOK_INTERVAL (100 * MILLISECOND)
 
@@ -307,6 +308,7 @@ static void build(const struct plot *plot)
     history_begin();
     connections_begin();
     network_begin(latency);
+    wires_begin();
     daemons_begin(&daemons);
     nodes_begin(&redis);
     authority_begin(&authority);
