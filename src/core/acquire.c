@@ -8,13 +8,8 @@ static void note_conflict(const struct command *command)
     struct engine *engine = command->engine;
 
     for (size_t i = 0; i < command->name_count; i++) {
-        if (command->name_count > 1) {
-            const struct lock *lock = locks_find(engine->locks, command->names[i], command->now);
-
-            if (lock == NULL || lock_holder_count(lock) == 0)
-                continue;
-        }
-        contention_note(engine->contention, command->names[i], engine->now);
+        if (command->name_count == 1 || locks_has_holder(engine->locks, command->names[i]))
+            contention_note(engine->contention, command->names[i], engine->now);
     }
 }
 

@@ -219,6 +219,13 @@ const struct lock *locks_find(struct locks *locks, struct text name, lease_time 
     return lock;
 }
 
+bool locks_has_holder(const struct locks *locks, struct text name)
+{
+    const struct lock *lock = lock_lookup(locks, name, lock_hash(locks, name));
+
+    return lock != NULL && lock->holder_count > 0;
+}
+
 struct lease *locks_find_lease(struct locks *locks, struct text name, token wanted, lease_time now)
 {
     struct lease *lease =

@@ -190,6 +190,9 @@ enum lease_standing locks_standing(const struct locks *locks, const struct lease
 /* Ends the name's overdue leases first. NULL if nobody holds it or waits for it. */
 const struct lock *locks_find(struct locks *locks, struct text name, lease_time now);
 
+/* Unlike a search, it ends no lease and settles no wait. */
+bool locks_has_holder(const struct locks *locks, struct text name);
+
 /* Visits a few locks, as table_scan() does. Their holders may be overdue. */
 table_cursor locks_scan(const struct locks *locks, table_cursor cursor,
                         void (*visit)(void *context, const struct lock *lock), void *context);
