@@ -50,6 +50,7 @@ void command_acquire(struct command *command)
 
     /* One whose time is up still joins the queue, since it may be first in it. */
     wanted.wait = may_wait && request->wait > 0 ? time_max(place.deadline - wanted.arrival, 1) : 0;
+    wanted.ttl = time_min(wanted.ttl, engine->max_ttl);
     wanted.place = place.place;
     wanted.lookup_only = (request->cancellation & CANCEL_DROP) != 0;
     wanted.no_room = store_room(engine->store) != ROOM_ENOUGH;

@@ -345,13 +345,17 @@ static void pause_session(void *context, struct session *session, bool paused, m
         set_hold(context, session, HOLD_TURN, FOREVER);
 }
 
-/* A RECLAIM's may date from a longer setting. */
+/*
+ * A RECLAIM's may date from a longer setting. So may that of a request which another leader has
+ * had, and to refuse it could leave that leader's grant behind. Both are cut to size instead.
+ */
 static bool check_ttl(const struct core *core, struct job *job)
 {
     char asked[DURATION_TEXT_SIZE];
     char most[DURATION_TEXT_SIZE];
 
     return job->request.ttl <= core->engine.max_ttl || job->request.verb == VERB_RECLAIM ||
+           job->request.maybe_done ||
            result_error(
                &job->result, ERROR_LIMIT,
                "ttl=%s is above lease.max_ttl, which is %s: to hold a lock longer, RENEW it",
