@@ -137,9 +137,8 @@ static struct attempt *new_attempt(const struct actor *actor)
     struct attempt wish = {.ttl = random_ttl(actor)};
 
     if (actor == job) {
-        wish = (struct attempt){.names = {workload.names + 1},
-                                .name_count = 1,
-                                .ttl = max_ttl_of(actor)};
+        wish = (struct attempt){
+            .names = {workload.names + 1}, .name_count = 1, .ttl = max_ttl_of(actor)};
         return history_add_attempt(&wish);
     }
     wish.has_id = one_in(2);

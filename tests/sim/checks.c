@@ -160,8 +160,7 @@ static void check_not_early(const struct grant *grant, const struct request *req
         return; /* a RECLAIM has overtaken this reply */
     if (run.now >= grant->safe_until && !is_still_kept(grant, request))
         return;
-    if (request->verb == VERB_RECLAIM &&
-        excuses_refused_reclaim(request->answerer.daemon, grant))
+    if (request->verb == VERB_RECLAIM && excuses_refused_reclaim(request->answerer.daemon, grant))
         return;
     if (!excuses_loss(grant) && !is_excusably_displaced(grant))
         violation("G3", "a%u lost its lock early; it was told %.6f", grant->attempt->number,
@@ -269,14 +268,13 @@ static bool in_this_grace(const struct postmark *answerer, struct in_grace event
 static bool is_believed(const struct grant *grant, const struct request *request)
 {
     return grant->reclaims == 0 || run.now < grant->safe_until ||
-           (request->verb != VERB_RECLAIM &&
-            in_this_grace(&request->answerer, grant->revived));
+           (request->verb != VERB_RECLAIM && in_this_grace(&request->answerer, grant->revived));
 }
 
 static void check_not_back(const struct grant *grant, const struct request *request)
 {
-    bool ended_in_this_grace = in_this_grace(&request->answerer, grant->ended) &&
-                               grant->ended.at < request->arrived;
+    bool ended_in_this_grace =
+        in_this_grace(&request->answerer, grant->ended) && grant->ended.at < request->arrived;
 
     if ((grant->known_gone < request->arrived || ended_in_this_grace) && !excuses_loss(grant) &&
         !excuses_return(grant->attempt))
@@ -360,7 +358,8 @@ static void check_answer_time(const struct request *request)
     duration limit = ANSWER_LIMIT;
 
     if (daemon->uplink != 0 || daemon->rerouted_at >= request->arrived) {
-        since = time_max(since, time_max(daemon->rerouted_at, request->answerer.daemon->recovered_at));
+        since =
+            time_max(since, time_max(daemon->rerouted_at, request->answerer.daemon->recovered_at));
         limit += 2 * wires_longest_transit(request->arrived);
     }
 
@@ -400,9 +399,9 @@ void check_reply(struct request *request, const struct reply *reply)
     count(TALLY_REPLIES);
     run.tallies[TALLY_NO_MEMORY] += reply->no_memory;
     run.tallies[TALLY_RELAYED] += request->answerer.daemon != request->connection->daemon;
-    run.tallies[TALLY_REPLAYED] +=
-        request->took_effect && request->connection->daemon->rerouted_at > request->arrived &&
-        reply->kind == REPLY_OK;
+    run.tallies[TALLY_REPLAYED] += request->took_effect &&
+                                   request->connection->daemon->rerouted_at > request->arrived &&
+                                   reply->kind == REPLY_OK;
     check_answer_time(request);
     if (reply->kind == REPLY_BUSY) {
         check_busy(request, reply);

@@ -204,7 +204,8 @@ void connections_read(struct daemon *daemon)
     }
 }
 
-static void take_reply(struct connection *connection, struct text line, const struct postmark *answerer)
+static void take_reply(struct connection *connection, struct text line,
+                       const struct postmark *answerer)
 {
     struct reply reply;
     struct request *request;

@@ -25,7 +25,7 @@ struct connection {
     led_time settled_led;
     struct client *client;     /* NULL until the daemon accepts it */
     struct listener *listener; /* NULL once its client has stopped listening */
-    bool keeps; /* it has asked for a lease to be kept */
+    bool keeps;                /* it has asked for a lease to be kept */
     bool woken;
     bool hung_up;
     bool reset;

@@ -366,6 +366,7 @@ void daemon_pass(struct daemon *daemon)
 
     if (wires_write(daemon))
         next = now;
+    daemon_observe(daemon);
     if (connections_write(daemon, &own))
         next = now;
     if (status.state == STORE_STOPPED && !daemon->stopping)

@@ -39,8 +39,8 @@ struct daemon {
         recovered_at; /* when it last thawed, or began to serve or to wait out a grace period */
     enum store_state observed;
     true_time grace_began;
-    true_time grace_seen; /* when it was last in one */
-    unsigned uplink;      /* the wire that carries its clients' requests, or zero */
+    true_time grace_seen;  /* when it was last in one */
+    unsigned uplink;       /* the wire that carries its clients' requests, or zero */
     struct daemon *server; /* at the other end of that */
     bool leading;
     true_time rerouted_at; /* when either of those last changed */

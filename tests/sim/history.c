@@ -67,9 +67,8 @@ struct grant *history_add_grant(const struct request *request, const struct repl
         .attempt = attempt,
         .token = reply->token,
         .slot = reply->slot,
-        .earliest = is_first_try
-                        ? request->arrived + reply->waited - daemons_drift(reply->waited)
-                        : attempt->first_arrival,
+        .earliest = is_first_try ? request->arrived + reply->waited - daemons_drift(reply->waited)
+                                 : attempt->first_arrival,
         .seen = run.now,
         .hold_ends = attempt->max_hold > 0 ? truth_led_time() + attempt->max_hold : FOREVER,
         .sibling = attempt->grant,
@@ -107,8 +106,9 @@ static void note_acquire(struct request *request)
     if (request->attempt->acquires++ == 0)
         request->attempt->first_arrival = run.now;
     if (request->wait > 0 && request->wait < FOREVER)
-        request->attempt->first_deadline = time_min(
-            request->attempt->first_deadline, run.now + request->wait - daemons_drift(request->wait));
+        request->attempt->first_deadline =
+            time_min(request->attempt->first_deadline,
+                     run.now + request->wait - daemons_drift(request->wait));
     if (request->attempt->name_count > 0) {
         request->previous = acquires;
         acquires = request;
@@ -211,6 +211,5 @@ void history_unbound(const struct connection *connection, led_time since)
 {
     for (struct attempt *attempt = attempts; attempt != NULL; attempt = attempt->previous)
         if (attempt->keeper == connection)
-            attempt->latest_kept_end =
-                time_min(attempt->latest_kept_end, since + attempt->ttl);
+            attempt->latest_kept_end = time_min(attempt->latest_kept_end, since + attempt->ttl);
 }

@@ -35,7 +35,7 @@ struct attempt {
 
     unsigned acquires;
     true_time first_arrival;
-    true_time first_deadline; /* of its waits: a retry with an id may inherit it */
+    true_time first_deadline;           /* of its waits: a retry with an id may inherit it */
     struct grant *grant;                /* the latest */
     const struct request *last_binding; /* the latest with `keep`, unless it raced another */
 
@@ -140,9 +140,9 @@ struct request {
     true_time gone; /* when every daemon must have been done with it; else FOREVER */
     led_time gone_led;
     struct postmark answerer;
-    bool first_in_line; /* no earlier request of its connection could hold it up */
+    bool first_in_line;     /* no earlier request of its connection could hold it up */
     unsigned may_end_grace; /* one bit for each daemon */
-    bool took_effect; /* at once, since the daemon was serving, or linked to one that was */
+    bool took_effect;       /* at once, since the daemon was serving, or linked to one that was */
     bool cancelled;
     bool answered;
     token granted;

@@ -96,7 +96,8 @@ static void send_bytes(struct end *from, struct text bytes)
         reset(from);
     } else if (!to->closed) {
         post(to, bytes);
-    } else if (STAILQ_EMPTY(&from->inbox) && !from->closed && is_passable(from->daemon, to->daemon)) {
+    } else if (STAILQ_EMPTY(&from->inbox) && !from->closed &&
+               is_passable(from->daemon, to->daemon)) {
         post(from, TEXT("")); /* a host that has started again knows nothing of the wire */
     }
 }
@@ -189,9 +190,10 @@ static void take_connection(struct end *end)
 {
     struct daemon *daemon = end->daemon;
 
-    end->client = end->dialled ? client_new_uplink(daemon->service, &end->woken, daemon_now(daemon))
-                               : client_new_downlink(daemon->service, &end->woken,
-                                                     end->other->daemon->address, daemon_now(daemon));
+    end->client = end->dialled
+                      ? client_new_uplink(daemon->service, &end->woken, daemon_now(daemon))
+                      : client_new_downlink(daemon->service, &end->woken,
+                                            end->other->daemon->address, daemon_now(daemon));
     end->woken = true;
 }
 
@@ -322,6 +324,8 @@ bool wires_are_drained(unsigned process)
 
     for (host i = 0; i < daemon_count(); i++) {
         LIST_FOREACH (end, &wires.open[i], link) {
+            if (end->dialled && end->process == process && end->other->closed)
+                return false;
             if (end->dialled || end->other->process != process)
                 continue;
             if (end->other->closed || !STAILQ_EMPTY(&end->inbox) ||

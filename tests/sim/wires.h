@@ -42,7 +42,7 @@ void wires_close_all(struct daemon *daemon);
 /* The newest wire that the daemon has dialled, if its own end is open: a number, and the callee. */
 unsigned wires_uplink(const struct daemon *daemon, struct daemon **callee);
 
-/* Whether no other daemon can still be behind on what this process has said, or on its death. */
+/* Whether all that this process has sent has been dealt with, and both ends agree on its links. */
 bool wires_are_drained(unsigned process);
 
 /* The longest that a packet has been under way, of those that were read since then. */
