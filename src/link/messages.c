@@ -25,7 +25,9 @@ static void add_numbers(struct buffer *out, const uint64_t *numbers, size_t coun
 
 static void add_text(struct buffer *out, struct text text)
 {
-    add_numbers(out, &(uint64_t){text.size}, 1);
+    uint64_t size = text.size;
+
+    add_numbers(out, &size, 1);
     buffer_add(out, text);
 }
 

@@ -134,8 +134,11 @@ bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct
                                                            .arrival = view->since});
 
     for (size_t i = 0; i < name_count; i++) {
+        /* cppcheck-suppress uninitvar ; the first loop has set as many */
+        struct lock *lock = found[i];
+
         lease->claims[i].lock =
-            found[i] != NULL ? found[i] : lock_create(locks, names[i], hashes[i], view->limit);
+            lock != NULL ? lock : lock_create(locks, names[i], hashes[i], view->limit);
     }
     lease_set_waited(lease, view->waited);
     resume_holding(locks, lease, view->token, view->slot);

@@ -56,7 +56,7 @@ START_TEST(the_ring_keeps_exactly_the_newest_leases_intact)
         ck_assert_uint_lt(forgotten, newest);
         ck_assert(!history_find(history, TEXT("common"), forgotten, &reason));
         ck_assert(history_find(history, TEXT("common"), forgotten + 1, &reason));
-        ck_assert_int_eq(reason, (forgotten + 1) % LEASE_WITHDRAWN);
+        ck_assert_uint_eq(reason, (forgotten + 1) % LEASE_WITHDRAWN);
         ck_assert(!history_find(history, TEXT("other"), newest, &reason));
     }
     history_free(history);
