@@ -2,6 +2,8 @@
  * The leader is stopped, killed or frozen. A client of another daemon sees one slower reply, and so
  * does a client of the frozen leader once that wakes. No test here reconnects or retries.
  */
+#include <sys/socket.h>
+
 #include "support/fleet.h"
 #include "support/status.h"
 #include "support/support.h"
@@ -274,13 +276,11 @@ START_TEST(a_grant_for_a_client_that_left_meanwhile_is_not_left_behind)
     expect(direct, "OK", "RELEASE stock %" PRIu64, held);
     AWAIT(holder_count(direct, "stock") == 1);
     picketd_kill(old_leader);
-    wire_end_input(client);
 
-    /* It may still be told of its grant. If not, nobody could release that. */
-    const char *reply = hear(client);
-
-    if (reply_matches(reply, "@wait OK"))
-        expect(observer, "OK", "RELEASE stock %" PRIu64, reply_token(reply));
+    /* A reset, since a client that has only ended its input would still be told of its grant. */
+    setsockopt(wire_socket(client), SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = 1},
+               sizeof(struct linger));
+    wire_close(client);
     acquire(observer, "stock wait=10s");
 }
 END_TEST
