@@ -12,7 +12,7 @@
 #define PATIENCE_MAX SECOND
 #define PATIENCE_DOUBLINGS 3
 
-/* A daemon that is waiting for Redis answers nothing for two seconds, not even PING. */
+/* While it waits for Redis, a daemon of release 0.1.0 is silent for two seconds, even to PING. */
 #define STALL_MAX (2500 * MILLISECOND)
 
 /* Calls that went aside are sent afresh this often, in case that connection alone has died. */

@@ -4,7 +4,7 @@
  * twice is harmless, because ACQUIRE carries an id.
  *
  * Early in a grace period, a daemon puts off its answers about leases for some seconds, and with
- * them all that follows on their connection, PING too. So from the first sign of grace until one
+ * them the requests that follow on their connection. So from the first sign of grace until one
  * such answer has come, those calls go aside, on a second connection. The main one stays free for
  * other calls, and for the probes that tell a daemon that waits from one that is dead.
  *
