@@ -65,11 +65,17 @@ static void compare_with_empty(struct watched full)
     struct picketd *empty = picketd_start(redis->url, NULL);
     struct load on_full = plain_cycles(full.daemon, 8, 128);
     struct load on_empty = plain_cycles(empty, 8, 128);
-    struct samples shares = {0};
+    int64_t compactions = picketd_stat(full.daemon, "compactions");
+    double full_rates = 0, empty_rates = 0;
 
-    for (int round = 0; round < settings.rounds; round++)
-        samples_add(&shares, 100 * run_load(&on_full).rate / run_load(&on_empty).rate);
-    printf("%-38s %6.0f %%\n", "throughput, of an empty table's", samples_median(&shares));
+    /* A median of a few rounds could leave out the cost of compaction. */
+    for (int round = 0;
+         round < settings.rounds || picketd_stat(full.daemon, "compactions") == compactions;
+         round++) {
+        full_rates += run_load(&on_full).rate;
+        empty_rates += run_load(&on_empty).rate;
+    }
+    printf("%-38s %6.0f %%\n", "throughput, of an empty table's", 100 * full_rates / empty_rates);
     picketd_stop(empty);
     test_redis_stop(redis);
 }
