@@ -1,23 +1,32 @@
 /*
- * Carries bytes between the service and the sockets of clients and of links.
+ * One connection's state and life cycle, and its place in the pool's lists. Only src/server uses
+ * it.
  *
- * A pass of the loop reads once from each connection that has input, so a flood slows only itself.
- * Nothing is written then. After the service's tick, connections_flush() writes directly to each
- * connection that the service woke. A connection's event changes only when it meets a limit.
- *
- * A new connection is first examined: server/opening.h says what its first bytes make of it. They
- * are only peeked at, so that TLS or the service can still read them, and no buffer is needed.
+ * A connection is opening, perhaps shakes hands, is served, and lingers until its peer closes. It
+ * can be destroyed in any phase. server/admission.h drives the first two phases and
+ * server/serving.h the third; server/pool.h calls them both.
  */
 #ifndef SERVER_CONNECTION_H
 #define SERVER_CONNECTION_H
 
 #include <event2/event.h>
+#include <event2/event_struct.h>
 #include <sys/queue.h>
 
 #include "base/heap.h"
 #include "server/complaint.h"
 #include "server/transport.h"
 #include "service/service.h"
+
+/* How long a finished client has to take its last replies and close. */
+#define FAREWELL_TIME (5 * SECOND)
+
+/*
+ * How a socket is watched while input is left in it. EV_READ is needed too: libevent reports a
+ * reset only as EV_READ or EV_WRITE, and would spin on a socket that is watched for EV_CLOSED
+ * alone.
+ */
+#define ON_EDGE (EV_READ | EV_CLOSED | EV_ET)
 
 TAILQ_HEAD(connection_queue, connection);
 
@@ -36,8 +45,9 @@ struct connection_group {
 };
 
 /* What all connections share. */
-struct connections {
+struct pool {
     struct event_base *base;
+    event_callback_fn on_event; /* its context is the connection */
     struct service *service;
     struct connection_group groups[GROUP_COUNT];
     struct connection_queue woken;
@@ -56,35 +66,79 @@ struct connections {
     char input[CLIENT_READ_MAX];
 };
 
-/* One more closes the oldest. */
-#define EXCESS_MAX 32
+enum phase {
+    /*
+     * Its first bytes are awaited. If it needs neither a header nor TLS it is a client meanwhile,
+     * so that the service counts it, times it out and ends it, even if it never speaks.
+     */
+    PHASE_OPENING,
 
-/* One more closes the oldest that has not authenticated, or else is closed itself. */
-#define DOWNLINKS_MAX 32
+    PHASE_HANDSHAKE,
+    PHASE_SERVING,
 
-void connections_init(struct connections *pool, struct event_base *base, struct service *service);
+    /*
+     * Everything is written, and input is discarded until the peer closes. Closing with input
+     * unread would send a reset, which can destroy replies that are still on their way.
+     */
+    PHASE_LINGERING,
+};
 
-/* Closes them all, whatever they are owed. */
-void connections_close(struct connections *pool);
+struct connection {
+    struct pool *pool;
+    struct client *client; /* while serving, and perhaps while opening */
+    struct transport transport;
+    enum phase phase : 8;
+    enum group group : 8;
+    short watched;
+    bool owes_header;
+    bool undecided; /* the bytes that were peeked at are too few */
+    bool woken;
+    bool paused;         /* input came that the client had no room for */
+    bool blocked;        /* the socket took less than was offered */
+    bool read_blocked;   /* TLS must write before it can read on */
+    bool input_buffered; /* inside TLS */
+    bool input_ended;
+    char *peer; /* only until it is served */
+    struct deadline deadline;
+    TAILQ_ENTRY(connection) in_group;
+    TAILQ_ENTRY(connection) in_woken;
+    struct event event;
+};
 
-/* Takes over `fd`. `tls` is NULL for a plain one. If `from_proxy`, it owes a PROXY header. */
-void connections_add(struct connections *pool, int fd, const char *peer, SSL_CTX *tls,
-                     bool from_proxy, mono_time now);
+/* Takes over `fd`. The connection is opening, and is not yet watched. */
+struct connection *connection_new(struct pool *pool, int fd, enum group group);
 
-/* Takes over `fd`, which is the connection that the service's `dial` asked for. */
-void connections_add_uplink(struct connections *pool, int fd, mono_time now);
+/* Closes it at once, whatever it is owed, and frees it. */
+void connection_destroy(struct connection *connection, mono_time now);
 
-/* Has the next connections_flush() look at it. It is the handle that the service knows. */
+/* Ends its output, and waits for the peer to close. It may be destroyed at once. */
+void connection_linger(struct connection *connection, mono_time now);
+
+/* Handles an event while it lingers. It may be destroyed. */
+void connection_discard_input(struct connection *connection);
+
+/* One that is still over the limit when it leaves its opening is counted as refused. */
+void connection_enter_phase(struct connection *connection, enum phase phase, mono_time now);
+
+/* The service forgets it, but the socket stays open. */
+void connection_free_client(struct connection *connection, mono_time now);
+
+/* Returns false if the connection had to be destroyed. */
+bool connection_watch(struct connection *connection, short events, mono_time now);
+
+/* Never puts off an earlier deadline. */
+void connection_close_by(struct connection *connection, mono_time at);
+
+/* Has the next pool_flush() look at it. It is the handle that the service knows. */
 void connection_wake(struct connection *connection);
+void connection_unwake(struct connection *connection);
 
-/* Writes to the woken, and closes the overdue. Returns true if the service may have more to do. */
-bool connections_flush(struct connections *pool, mono_time now);
+void connection_change_group(struct connection *connection, enum group group);
 
-/* When connections_flush() next has work. */
-mono_time connections_next_deadline(const struct connections *pool);
+/* NULL if the group is empty. The younger ones follow through `in_group`. */
+struct connection *connection_oldest(const struct pool *pool, enum group group);
 
-/* Before an exit: closes those that the service does not have, once they are owed nothing. Returns
- * when to call it again. */
-mono_time connections_hurry(struct connections *pool, mono_time now);
+/* The time of an event. It also marks the pool as busy since then. */
+mono_time connection_read_clock(struct pool *pool);
 
 #endif

@@ -8,8 +8,9 @@
 #include "os/clock.h"
 #include "os/connector.h"
 #include "os/log.h"
-#include "server/connection.h"
+#include "server/admission.h"
 #include "server/http.h"
+#include "server/pool.h"
 
 /* For Redis, Sentinels, the leader, DNS, listeners and files: clients must never take these. */
 #define OWN_DESCRIPTORS 96
@@ -29,7 +30,7 @@ struct server {
     mono_time accept_again; /* FOREVER unless accepting is paused */
     mono_time hurry_again;  /* FOREVER unless stopping */
     struct complaint accept_complaint;
-    struct connections pool;
+    struct pool pool;
 };
 
 static void start_accepting(struct server *server)
@@ -60,7 +61,7 @@ static void welcome(struct server *server, int fd, const struct sockaddr_storage
     if (is_tcp)
         socket_tune_tcp(fd);
     socket_name_peer(fd, peer, size, name);
-    connections_add(&server->pool, fd, name, is_tcp ? server->tls : NULL,
+    admission_start(&server->pool, fd, name, is_tcp ? server->tls : NULL,
                     networks_contain(proxies, peer), now);
 }
 
@@ -87,10 +88,10 @@ static void on_connection(evutil_socket_t listener, short what, void *context)
 
 static void on_dialed(void *context, const struct connect_result *result)
 {
-    struct connections *pool = context;
+    struct pool *pool = context;
 
     if (result->outcome == CONNECT_DONE)
-        connections_add_uplink(pool, result->fd, clock_now());
+        admission_add_uplink(pool, result->fd, clock_now());
     else
         service_dial_failed(pool->service, result->outcome == CONNECT_REFUSED, result->error,
                             clock_now());
@@ -106,7 +107,7 @@ struct server *server_new(struct event_base *base, struct service *service,
 {
     struct server *server = must_allocate(sizeof *server);
 
-    connections_init(&server->pool, base, service);
+    pool_init(&server->pool, base, service);
     server->resolver = resolver_new(base, HOSTS_FILE, RESOLV_CONF);
     server->connector = connector_new(base, server->resolver, on_dialed, &server->pool);
     server->hurry_again = FOREVER;
@@ -134,7 +135,7 @@ void server_free(struct server *server)
     if (server == NULL)
         return;
     server_stop(server);
-    connections_close(&server->pool);
+    pool_close(&server->pool);
     connector_free(server->connector);
     resolver_free(server->resolver);
     SSL_CTX_free(server->tls);
@@ -199,18 +200,18 @@ void server_set_proxies(struct server *server, struct network_list proxies)
 
 bool server_flush(struct server *server, mono_time now)
 {
-    bool stirred = connections_flush(&server->pool, now);
+    bool stirred = pool_flush(&server->pool, now);
 
     if (now >= server->accept_again)
         start_accepting(server);
     if (now >= server->hurry_again)
-        server->hurry_again = connections_hurry(&server->pool, now);
+        server->hurry_again = pool_hurry(&server->pool, now);
     return stirred;
 }
 
 mono_time server_next_deadline(const struct server *server)
 {
-    return time_min(connections_next_deadline(&server->pool),
+    return time_min(pool_next_deadline(&server->pool),
                     time_min(server->accept_again, server->hurry_again));
 }
 
