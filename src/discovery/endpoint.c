@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/host_port.h"
+
 bool is_one_word(struct text text)
 {
     for (size_t i = 0; i < text.size; i++)
@@ -49,10 +51,8 @@ const char *endpoint_format(const struct endpoint *endpoint, char space[ADDRESS_
 {
     if (endpoint->port == 0)
         (void)snprintf(space, ADDRESS_TEXT_MAX, "unix:%s", endpoint->host);
-    else if (strchr(endpoint->host, ':') != NULL)
-        (void)snprintf(space, ADDRESS_TEXT_MAX, "[%s]:%u", endpoint->host, endpoint->port);
     else
-        (void)snprintf(space, ADDRESS_TEXT_MAX, "%s:%u", endpoint->host, endpoint->port);
+        host_port_format(endpoint->host, endpoint->port, space);
     return space;
 }
 

@@ -6,6 +6,8 @@
 #include <strings.h>
 #include <sys/un.h>
 
+#include "base/host_port.h"
+
 #define HOST_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
 union socket_address {
@@ -100,10 +102,8 @@ const char *address_format(const struct address *address, char space[ADDRESS_TEX
 {
     if (address->is_unix)
         (void)snprintf(space, ADDRESS_TEXT_MAX, "unix:%s", address->path);
-    else if (strchr(address->host, ':') != NULL)
-        (void)snprintf(space, ADDRESS_TEXT_MAX, "[%s]:%u", address->host, address->port);
     else
-        (void)snprintf(space, ADDRESS_TEXT_MAX, "%s:%u", address->host, address->port);
+        host_port_format(address->host, address->port, space);
     return space;
 }
 

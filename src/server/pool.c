@@ -93,17 +93,23 @@ mono_time pool_next_deadline(const struct pool *pool)
     return pool->woken_count > 0 ? 0 : heap_next(&pool->deadlines);
 }
 
-mono_time pool_hurry(struct pool *pool, mono_time now)
+/* With `all` false, spares those that the service has or that are still owed something. */
+static void close_each(struct pool *pool, bool all, mono_time now)
 {
     for (size_t i = 0; i < GROUP_COUNT; i++) {
         struct connection *next;
 
         for (struct connection *each = connection_oldest(pool, i); each != NULL; each = next) {
             next = TAILQ_NEXT(each, in_group);
-            if (is_unserved(each) || is_delivered(each))
+            if (all || is_unserved(each) || is_delivered(each))
                 connection_destroy(each, now);
         }
     }
+}
+
+mono_time pool_hurry(struct pool *pool, mono_time now)
+{
+    close_each(pool, false, now);
     return now + DELIVERY_CHECK_INTERVAL;
 }
 
@@ -118,15 +124,6 @@ void pool_init(struct pool *pool, struct event_base *base, struct service *servi
 
 void pool_close(struct pool *pool)
 {
-    mono_time now = clock_now();
-
-    for (size_t i = 0; i < GROUP_COUNT; i++) {
-        struct connection *next;
-
-        for (struct connection *each = connection_oldest(pool, i); each != NULL; each = next) {
-            next = TAILQ_NEXT(each, in_group);
-            connection_destroy(each, now);
-        }
-    }
+    close_each(pool, true, clock_now());
     heap_free(&pool->deadlines);
 }

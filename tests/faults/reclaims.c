@@ -71,7 +71,14 @@ START_TEST(a_reclaimed_lease_outlives_the_grace_period_and_others_end_with_it)
 }
 END_TEST
 
-/* The second round has the reclaims in the other order. */
+static void displace(struct holder *lower, struct holder *higher, bool lower_comes_first)
+{
+    if (lower_comes_first)
+        holder_reclaim(lower, fresh, "OK");
+    holder_reclaim(higher, fresh, "OK");
+    holder_reclaim(lower, fresh, "LOST");
+}
+
 START_TEST(the_higher_token_wins)
 {
     start(NULL);
@@ -80,10 +87,7 @@ START_TEST(the_higher_token_wins)
     struct holder higher = holder_take(old, "stock", "ttl=60s");
 
     lose_everything();
-    if (_i == 0)
-        holder_reclaim(&lower, fresh, "OK");
-    holder_reclaim(&higher, fresh, "OK");
-    holder_reclaim(&lower, fresh, "LOST");
+    displace(&lower, &higher, _i == 0);
     resume_service(fresh);
     holder_renew(&lower, fresh, _i == 0 ? "LOST reason=displaced" : "LOST");
     holder_renew(&higher, fresh, "OK");
@@ -139,10 +143,7 @@ START_TEST(losing_one_name_ends_the_whole_lease)
     struct holder higher = holder_take(old, "to", "ttl=60s and=fee");
 
     lose_everything();
-    if (_i == 0)
-        holder_reclaim(&lower, fresh, "OK");
-    holder_reclaim(&higher, fresh, "OK");
-    holder_reclaim(&lower, fresh, "LOST");
+    displace(&lower, &higher, _i == 0);
     resume_service(fresh);
     acquire(alice, "from");
     expect(alice, "BUSY", "ACQUIRE to");
