@@ -29,7 +29,7 @@ static const char help[] =
     "  -c, --config FILE     read settings from this YAML file\n"
     "      --listen ADDR     host:port, [::1]:port or unix:/path; may be repeated\n"
     "                        (default: 127.0.0.1:7440)\n"
-    "      --advertise ADDR  where standbys send clients while this daemon leads\n"
+    "      --advertise ADDR  where standbys reach this daemon while it leads\n"
     "      --http ADDR       serve /metrics, /healthz, /readyz and /leader there\n"
     "      --redis URL       redis://, rediss:// or unix://; may be repeated\n"
     "                        (default: run a private Redis in the state directory)\n"
