@@ -248,7 +248,7 @@ static bool refuse_syntax(struct loader *loader, const yaml_parser_t *parser, st
     return loader_fail(
         loader, source,
         "not valid YAML: %s; check the indentation and the blank after each colon, here "
-        "and just above, and quote a value that starts with a bracket",
+        "and just above, and quote a value that starts with a bracket or a colon",
         parser->problem);
 }
 

@@ -197,6 +197,7 @@ static const struct {
     {"http: 127.0.0.1:7440", 1, "an address of its own"},
     {"advertise: 0.0.0.0:1", 1, "wildcard"},
     {"trusted_proxies:\n- 10.0.0.1\n- lb.internal", 3, "no host name"},
+    {"trusted_proxies: [::1]", 1, "or a colon"},
     {"trusted_proxies: 10.0.0.1:80", 1, "port"},
     {"trusted_proxies: 10.0.0.0/33", 1, "from 0 to 32"},
     {"trusted_proxies: fd00::/", 1, "from 0 to 128"},
