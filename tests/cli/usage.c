@@ -116,6 +116,7 @@ START_TEST(bash_completes_commands_options_and_held_locks)
     acquire(wire, "\"odd $(name)\"");
     ck_assert_str_eq(completions("picket re", "re"), "renew release revoke resume ");
     ck_assert_str_eq(completions("picket run --m", "--m"), "--max-hold --min-hold ");
+    assert_contains(completions("picket members --", "--"), "--server ");
     ck_assert_str_eq(completions("picket status stock:", ""), "7 ");
     ck_assert_str_eq(completions("picket run -w 5 o", "o"), "odd\\ \\$\\(name\\) ");
     assert_contains(completions("picket run k -- slee", "slee"), "sleep ");
