@@ -10,6 +10,7 @@ struct link {
     LIST_ENTRY(link) in_links;
     bool is_uplink;
     bool has_told_of_end;
+    size_t offered; /* the output that the host knows of: waking it for that again would spin */
     union {
         struct uplink up;
         struct downlink down;
@@ -24,6 +25,7 @@ struct channel *link_channel(struct link *link)
 static void wake(struct link *link)
 {
     link->has_told_of_end = link_channel(link)->closed != NULL;
+    link->offered = buffer_size(&link_channel(link)->out.wire);
     link->links->host.wake(link->links->host.context, link->handle);
 }
 
@@ -115,6 +117,7 @@ void link_end_input(struct link *link, mono_time now)
 void link_sent(struct link *link, size_t size, mono_time now)
 {
     channel_sent(link_channel(link), size);
+    link->offered = 0;
     if (!link->is_uplink)
         downlink_review(&link->down, now);
 }
@@ -145,12 +148,11 @@ mono_time links_flush(struct links *links, mono_time now)
 
     LIST_FOREACH (link, &links->all, in_links) {
         struct channel *channel = link_channel(link);
-        bool had_output = buffer_size(&channel->out.wire) > 0;
 
         next = time_min(next, channel_tick(channel, now));
         if (channel->closed != NULL && !link->has_told_of_end)
             next = now;
-        if (had_output || buffer_size(&channel->out.wire) > 0 ||
+        if (buffer_size(&channel->out.wire) != link->offered ||
             (channel->closed != NULL && !link->has_told_of_end))
             wake(link);
     }
