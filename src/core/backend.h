@@ -14,6 +14,8 @@
 #include "core/account.h"
 #include "core/request.h"
 
+#define SESSION_WAITS_MAX 10000
+
 struct job {
     struct session *session;
     uint64_t id; /* among its front's */

@@ -5,8 +5,6 @@
 #include "core/backend.h"
 #include "core/engine.h"
 
-#define SESSION_WAITS_MAX 10000
-
 struct command {
     struct engine *engine;
     struct job *job;

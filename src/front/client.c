@@ -15,7 +15,9 @@ bool client_has_room(const struct front_client *client)
     const struct replies *replies = &client->replies;
     const struct allowance *allowance = client_allowance(client);
 
+    /* A wait that has ended still looks like one from here, until its result is confirmed. */
     return replies->busy_count < allowance->pipelined &&
+           replies->count < SESSION_WAITS_MAX + allowance->pipelined &&
            replies->busy_size + buffer_size(&replies->output) < allowance->unsent_size;
 }
 

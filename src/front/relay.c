@@ -227,7 +227,8 @@ void relay_cancel(struct relayed_job *job, unsigned cancellation, mono_time now)
 {
     const struct backend *backend = session_of(&job->job)->relay->backend;
 
-    if (job->job.request.cancellation & CANCEL_DROP)
+    if ((job->job.request.cancellation & CANCEL_DROP) ||
+        job->job.request.cancellation == cancellation)
         return;
     job->job.request.cancellation = cancellation;
     backend->cancel(backend->context, &job->job, now);

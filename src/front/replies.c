@@ -74,6 +74,7 @@ struct call *replies_open(struct replies *replies, enum framing framing, struct 
     if (tag.size > 0)
         memcpy(call->tag, tag.data, tag.size);
     TAILQ_INSERT_TAIL(list_of(call), call, in_order);
+    replies->count++;
     replies->busy_count++;
     return call;
 }
@@ -115,6 +116,7 @@ void replies_forget(struct call *call)
 
     stop_waiting(call);
     set_size(call, 0);
+    replies->count--;
     replies->busy_count--;
     TAILQ_REMOVE(list_of(call), call, in_order);
     call->replies = NULL;
