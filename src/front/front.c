@@ -251,6 +251,12 @@ void front_switch(struct front *front, const struct backend *backend, mono_time 
     relay_switch(&front->relay, backend, now);
 }
 
+void front_note_lead(struct front *front, mono_time now)
+{
+    front->now = now;
+    relay_settle_doubts(&front->relay, now);
+}
+
 void front_close(struct front *front, mono_time now)
 {
     struct front_client *client;

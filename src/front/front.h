@@ -43,6 +43,9 @@ void front_set_users(struct front *front, struct users *users, mono_time now);
 /* Sends all open requests to `backend`, afresh even if it has them. */
 void front_switch(struct front *front, const struct backend *backend, mono_time now);
 
+/* This daemon's own core has come to lead. */
+void front_note_lead(struct front *front, mono_time now);
+
 /* Reads no more requests, and ends every wait. Clients finish once they have their replies. */
 void front_close(struct front *front, mono_time now);
 

@@ -4,10 +4,22 @@
 
 #include "base/memory.h"
 
+#define DOUBTS_MAX 1024
+
+/* Looks for the grant of an ACQUIRE that failed, which makes the core stop keeping it. */
+struct doubt {
+    struct relayed_job relayed;
+    LIST_ENTRY(doubt) link;
+    bool is_sent;
+    bool is_outdated; /* its client has asked again under the same id */
+};
+
 struct relayed_session {
     struct session session;
     struct relay *relay;
     LIST_ENTRY(relayed_session) link;
+    LIST_HEAD(, doubt) doubts;
+    size_t doubt_count;
     size_t references; /* its client's, and one for each job */
     bool opened;       /* on the present backend */
     bool keeps;        /* it has asked to keep a lease */
@@ -47,6 +59,102 @@ static void send_job(struct relayed_job *job, mono_time now)
     backend->submit(backend->context, &job->job, now);
 }
 
+static void start_job(struct relayed_session *session, struct relayed_job *job, mono_time now)
+{
+    job->job.session = &session->session;
+    job->job.id = ++session->relay->serial;
+    session->references++;
+    TAILQ_INSERT_TAIL(&session->relay->jobs, &job->job, in_owner);
+    send_job(job, now);
+}
+
+static bool is_inconclusive(const struct result *result)
+{
+    return result->kind == RESULT_ERROR &&
+           (result->code == ERROR_UNAVAILABLE || result->code == ERROR_NOTLEADER);
+}
+
+static void add_doubt(struct relayed_session *session, const struct request *failed)
+{
+    if (session->doubt_count == DOUBTS_MAX)
+        return;
+
+    struct doubt *doubt = must_allocate(sizeof *doubt);
+    struct job *job = &doubt->relayed.job;
+
+    doubt->relayed.is_doubt = true;
+    job->request = (struct request){.verb = VERB_ACQUIRE,
+                                    .names = failed->names,
+                                    .id = failed->id,
+                                    .limit = failed->limit,
+                                    .shared = failed->shared,
+                                    .keep = failed->keep,
+                                    .stamp = failed->stamp,
+                                    .cancellation = CANCEL_DROP,
+                                    .maybe_done = true};
+    request_keep_texts(&job->request, &job->texts);
+    LIST_INSERT_HEAD(&session->doubts, doubt, link);
+    session->doubt_count++;
+}
+
+static void free_doubt(struct relayed_session *session, struct doubt *doubt)
+{
+    LIST_REMOVE(doubt, link);
+    session->doubt_count--;
+    job_trim(&doubt->relayed.job, false);
+    free(doubt);
+}
+
+static void send_doubts(struct relayed_session *session, mono_time now)
+{
+    struct doubt *doubt;
+
+    LIST_FOREACH (doubt, &session->doubts, link) {
+        if (doubt->is_sent)
+            continue;
+        doubt->is_sent = true;
+        doubt->relayed.read_at = now;
+        start_job(session, &doubt->relayed, now);
+    }
+}
+
+static void drop_doubts_about(struct relayed_session *session, struct text id)
+{
+    for (struct doubt *doubt = LIST_FIRST(&session->doubts), *next; doubt != NULL; doubt = next) {
+        next = LIST_NEXT(doubt, link);
+        doubt->is_outdated |= text_equal(doubt->relayed.job.request.id, id);
+        if (doubt->is_outdated && !doubt->is_sent)
+            free_doubt(session, doubt);
+    }
+}
+
+static void finish_doubt(struct relayed_session *session, struct doubt *doubt)
+{
+    doubt->is_sent = false;
+    if (doubt->is_outdated || !is_inconclusive(&doubt->relayed.job.result))
+        free_doubt(session, doubt);
+}
+
+/* A conclusive result shows that a core can be reached again. */
+static void review_doubts(struct relayed_session *session, const struct job *job, mono_time now)
+{
+    const struct request *request = &job->request;
+
+    if (job->result.kind != RESULT_ERROR && job->result.kind != RESULT_DROPPED)
+        send_doubts(session, now);
+    else if (is_inconclusive(&job->result) && request->verb == VERB_ACQUIRE && request->keep > 0 &&
+             session->relay->stamps && (job->started || request->maybe_done))
+        add_doubt(session, request);
+}
+
+void relay_settle_doubts(struct relay *relay, mono_time now)
+{
+    struct relayed_session *session;
+
+    LIST_FOREACH (session, &relay->sessions, link)
+        send_doubts(session, now);
+}
+
 void relay_release(struct relayed_session *session, mono_time now)
 {
     const struct backend *backend = session->relay->backend;
@@ -55,6 +163,10 @@ void relay_release(struct relayed_session *session, mono_time now)
         return;
     if (session->opened)
         backend->close(backend->context, &session->session, now);
+    for (struct doubt *doubt = LIST_FIRST(&session->doubts), *next; doubt != NULL; doubt = next) {
+        next = LIST_NEXT(doubt, link);
+        free_doubt(session, doubt);
+    }
     LIST_REMOVE(session, link);
     account_drop(session->session.account);
     free(session);
@@ -66,8 +178,13 @@ static void finish(struct job *job, mono_time now)
     struct relay *relay = session->relay;
 
     TAILQ_REMOVE(&relay->jobs, job, in_owner);
-    job->result.waited += relayed(job)->sent_at - relayed(job)->read_at;
-    relay->events.done(relay->events.context, relayed(job), now);
+    if (relayed(job)->is_doubt) {
+        finish_doubt(session, CONTAINER_OF(relayed(job), struct doubt, relayed));
+    } else {
+        review_doubts(session, job, now);
+        job->result.waited += relayed(job)->sent_at - relayed(job)->read_at;
+        relay->events.done(relay->events.context, relayed(job), now);
+    }
     relay_release(session, now);
 }
 
@@ -159,6 +276,7 @@ void relay_switch(struct relay *relay, const struct backend *backend, mono_time 
         if (!fails)
             send_job(relayed(job), now);
     }
+    relay_settle_doubts(relay, now);
 
     /* Only now, since a client may answer a result with more jobs, or with cancellations. */
     for (job = TAILQ_FIRST(&failed); job != NULL; job = TAILQ_FIRST(&failed)) {
@@ -212,15 +330,13 @@ void relay_submit(struct relayed_session *session, struct relayed_job *job, mono
     struct relay *relay = session->relay;
     struct request *request = &job->job.request;
 
-    job->job.session = &session->session;
-    job->job.id = ++relay->serial;
     job->orphaned = false;
-    if (relay->stamps && request->verb == VERB_ACQUIRE && request->id.size == 0)
+    if (request->verb == VERB_ACQUIRE && request->id.size > 0)
+        drop_doubts_about(session, request->id);
+    else if (request->verb == VERB_ACQUIRE && relay->stamps)
         request->stamp = (unsigned)(relay->serial % STAMP_MAX) + 1;
-    session->references++;
     session->keeps |= request->keep > 0;
-    TAILQ_INSERT_TAIL(&relay->jobs, &job->job, in_owner);
-    send_job(job, now);
+    start_job(session, job, now);
 }
 
 void relay_cancel(struct relayed_job *job, unsigned cancellation, mono_time now)

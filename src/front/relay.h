@@ -5,6 +5,10 @@
  * queues form again in the same order. An ACQUIRE has an id or a stamp, by which the new leader
  * finds a grant that the old one made. The few requests that cannot be repeated safely fail
  * instead.
+ *
+ * An ACQUIRE that fails for want of a leader may have been granted all the same. If it asked for
+ * `keep`, its session would then hold a lock that its client knows nothing of. So it leaves a
+ * doubt, which the relay takes to each core until one has dealt with it.
  */
 #ifndef FRONT_RELAY_H
 #define FRONT_RELAY_H
@@ -16,6 +20,7 @@ struct relayed_job {
     mono_time read_at; /* no earlier than the request really arrived */
     mono_time sent_at;
     bool orphaned; /* nobody is left to answer */
+    bool is_doubt; /* the relay's own */
 };
 
 struct relay_events {
@@ -43,6 +48,9 @@ void relay_drop_all(struct relay *relay, mono_time now);
 
 /* Moves every session and job to `backend`, which may be the one that has them. */
 void relay_switch(struct relay *relay, const struct backend *backend, mono_time now);
+
+/* The backend may be able to serve now, though it is the same one. */
+void relay_settle_doubts(struct relay *relay, mono_time now);
 
 struct relayed_session *relay_open(struct relay *relay, struct account *account, const char *peer);
 void relay_update(struct relayed_session *session, struct account *account, bool drop_keeps,

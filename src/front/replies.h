@@ -60,7 +60,7 @@ struct replies {
     struct call_list tagged;
     struct call_list waits; /* those that may wait, until they have a result */
     size_t count;
-    size_t busy_count;      /* of the calls that are not WAITING */
+    size_t busy_count; /* of the calls that are not WAITING */
     size_t busy_size;
     struct buffer output;
 };

@@ -337,6 +337,11 @@ static struct lease *find_earlier(struct locks *locks, const struct lock_request
     return NULL;
 }
 
+static bool is_bound_to(const struct lease *lease, keeper_key key)
+{
+    return lease->terms != NULL && lease->terms->keeper != NULL && lease->terms->keeper->key == key;
+}
+
 struct outcome locks_acquire(struct locks *locks, const struct lock_request *request,
                              lease_time now)
 {
@@ -359,6 +364,8 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
     if (!is_retry_of(request, earlier))
         return (struct outcome){.verdict = VERDICT_ID_CONFLICT};
     if (earlier->token != 0) {
+        if (request->lookup_only && is_bound_to(earlier, request->keeper))
+            locks_keep(locks, earlier, 0, 0, now);
         if (locks_standing(locks, earlier, now) != STANDING_LIVE)
             return (struct outcome){.verdict = VERDICT_UNCONFIRMED};
         if (earlier->revoked)

@@ -42,7 +42,7 @@ struct lock_request {
     lease_time place;   /* in the order of arrival, if not zero; else it is the last */
     unsigned stamp;
     bool resent;      /* it may have been granted already, under its stamp */
-    bool lookup_only; /* give CANCELLED unless it has been */
+    bool lookup_only; /* give CANCELLED unless it has been; then `keeper` stops keeping it */
     bool no_room;     /* only a hand-off may grant it */
     void *handle;     /* passed to `settled` */
 };

@@ -118,6 +118,7 @@ static process_id leader_to_link_to(const struct router *router)
 static void follow_store(struct router *router, mono_time now)
 {
     bool has_lost_lead = router->leading && !store_is_leading(router->store);
+    bool has_won_lead = !router->leading && store_is_leading(router->store);
 
     router->leading = store_is_leading(router->store);
 
@@ -129,6 +130,8 @@ static void follow_store(struct router *router, mono_time now)
         router->unlinked_since = router->next_dial = now;
         router->dialling = router->uses_spare = router->just_lost = router->has_warned = false;
     }
+    if (has_won_lead)
+        front_note_lead(router->front, now);
 
     /* Takes back the requests that its own core has just given up on. */
     if (has_lost_lead) {
