@@ -88,6 +88,8 @@ static void recheck(struct front_client *client, struct call *call)
     struct job *job = &call->relayed.job;
     struct text names = job->request.names;
 
+    if (!call->is_rechecked)
+        call->promised_until = call->ready_at + job->result.ttl;
     call->is_rechecked = true;
     call->first_result = job->result;
     job->request = (struct request){.verb = VERB_CHECK,
@@ -166,6 +168,15 @@ void client_call_waiting(struct relayed_job *job)
     client_review_room(client_of(call));
 }
 
+/* If no core can tell, an error would hide from the client a lease that it still has. */
+static bool passes_recheck(const struct call *call, mono_time now)
+{
+    const struct result *result = &call->relayed.job.result;
+
+    return result->kind == RESULT_LEASE ||
+           (result->kind == RESULT_ERROR && now < call->promised_until);
+}
+
 void client_call_done(void *context, struct relayed_job *job, mono_time now)
 {
     struct front *front = context;
@@ -179,7 +190,7 @@ void client_call_done(void *context, struct relayed_job *job, mono_time now)
     }
     if (result->kind == RESULT_DROPPED) {
         explain_interruption(call);
-    } else if (call->is_rechecked && result->kind == RESULT_LEASE) {
+    } else if (call->is_rechecked && passes_recheck(call, now)) {
         call->first_result.text = result->text;
         *result = call->first_result;
     }

@@ -40,6 +40,7 @@ struct call {
     /* While its lease is being checked again, what it will say if that is still held. */
     bool is_rechecked;
     struct result first_result;
+    mono_time promised_until; /* by that result */
 
     size_t tag_size; /* with its `@`; zero if there is none */
     char tag[TAG_MAX + 1];

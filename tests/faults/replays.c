@@ -77,11 +77,30 @@ START_TEST(a_resend_of_its_id_keeps_it_after_all)
 }
 END_TEST
 
+START_TEST(a_held_up_grant_that_cannot_be_checked_is_told_only_within_its_ttl)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct wire *alice = picketd_connect(daemon);
+    struct wire *bob = picketd_connect(daemon);
+
+    acquire(bob, "taken");
+    say(alice, "ACQUIRE taken wait=1m");
+    say(alice, "ACQUIRE long ttl=1m");
+    say(alice, "ACQUIRE short ttl=100ms");
+    AWAIT(strstr(ask(bob, "HISTORY short"), "expired") != NULL);
+    picketd_stop(daemon);
+    expect_reply(alice, "ERR UNAVAILABLE");
+    expect_reply(alice, "OK");
+    expect_reply(alice, "ERR UNAVAILABLE");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite =
         SUITE_OF("replays", waits_that_end_faster_than_they_are_answered_do_not_break_the_link,
-                 a_resend_of_its_id_keeps_it_after_all);
+                 a_resend_of_its_id_keeps_it_after_all,
+                 a_held_up_grant_that_cannot_be_checked_is_told_only_within_its_ttl);
 
     suite_add_loop(suite, a_grant_whose_client_got_an_error_is_not_kept, 3);
     return suite;
