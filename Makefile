@@ -3,7 +3,7 @@ BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
 
-PACKAGES := libevent_core libevent_extra libevent_openssl hiredis jansson yaml-0.1 openssl \
+PACKAGES := libevent_core libevent_extra hiredis jansson yaml-0.1 openssl \
 	libsystemd libsodium libutf8proc libxxhash
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
 PREPROCESS := -std=c11 -D_GNU_SOURCE -DPICKET_VERSION='"$(VERSION)"' -Isrc -Iinclude \

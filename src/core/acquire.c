@@ -17,15 +17,32 @@ static void note_conflict(const struct command *command)
 static struct place place_of(const struct command *command, lease_time arrival)
 {
     const struct request *request = command->request;
-    struct place place = {request->age > 0 ? time_max(arrival - request->seniority, 1) : 0,
-                          arrival + request->wait};
+    const struct queue_mark *mark = &request->mark;
+    struct place place = {0, arrival + request->wait};
     struct place saved;
 
+    if (request->age > 0)
+        place.place = time_max(places_convert(&command->engine->places, mark->era, mark->place,
+                                              arrival - mark->seniority),
+                               1);
     if (request->wait > 0 && request->id.size > 0 &&
         places_take(&command->engine->places, place_key_of(command->job), &saved,
                     command->engine->now))
         place = (struct place){saved.place, time_min(saved.deadline, place.deadline)};
     return place;
+}
+
+/* The next leader knows only what the request says of its place and its deadline. */
+static void mark_request(const struct command *command, const struct lock_request *wanted,
+                         const struct wait *wait)
+{
+    struct request *request = &command->job->request;
+    lease_time place = wait_place(wait);
+
+    request->mark = (struct queue_mark){command->engine->places.era, place,
+                                        time_max(wanted->arrival - place, 0)};
+    if (wanted->wait <= DURATION_MAX)
+        request->wait = wanted->wait;
 }
 
 static void refuse_withheld_wait(const struct command *command, struct outcome *outcome)
@@ -66,8 +83,7 @@ void command_acquire(struct command *command)
         places_save(&engine->places, place_key_of(command->job), place, engine->now);
     }
     if (outcome.verdict == VERDICT_QUEUED) {
-        /* The next leader knows nothing of the place that a resend took up, unless it is told. */
-        command->job->request.seniority = time_max(wanted.arrival - wait_place(outcome.wait), 0);
+        mark_request(command, &wanted, outcome.wait);
         command->job->wait = outcome.wait;
         command->step = STEP_WAITING;
     } else if (wanted.lookup_only && outcome.verdict != VERDICT_HELD) {

@@ -46,8 +46,8 @@ TAILQ_HEAD(job_list, job);
 
 struct session_events {
     /*
-     * It has joined a queue, or watches a lease, and its request's `seniority` is up to date. This
-     * may come from within `submit`.
+     * It has joined a queue, or watches a lease, and its request's `mark` and `wait` are up to
+     * date. This may come from within `submit`.
      */
     void (*waiting)(struct job *job, mono_time now);
 

@@ -153,7 +153,7 @@ const char *engine_init(struct engine *engine, const struct store_options *store
     engine->started = FOREVER;
     engine->history = history_new(HISTORY_SIZE);
     engine->contention = contention_new(key);
-    places_init(&engine->places, key);
+    places_init(&engine->places, key, store->random);
     engine->locks = locks_new(key, &lock_events);
     engine->store = store_new(store, &engine->host.store, &store_events, engine->locks, &error);
     return error;

@@ -17,8 +17,9 @@ struct saved_place {
     char id[];
 };
 
-void places_init(struct places *places, const struct hash_key *key)
+void places_init(struct places *places, const struct hash_key *key, uint64_t random)
 {
+    places->era = random | 1;
     places->key = *key;
     table_init(&places->by_request);
     TAILQ_INIT(&places->by_age);
@@ -46,6 +47,8 @@ static void forget_oldest(struct places *places, mono_time through, size_t most)
 void places_clear(struct places *places)
 {
     forget_oldest(places, FOREVER, SIZE_MAX);
+    places->era += 2;
+    places->earlier_count = 0;
 }
 
 void places_free(struct places *places)
@@ -97,6 +100,20 @@ void places_save(struct places *places, struct place_key key, struct place place
     memcpy(saved->id, key.id.data, key.id.size);
     table_add(&places->by_request, &saved->entry, hash_text(&places->key, key.id));
     TAILQ_INSERT_TAIL(&places->by_age, saved, link);
+}
+
+lease_time places_convert(struct places *places, uint64_t era, lease_time place,
+                          lease_time estimate)
+{
+    if (era == places->era)
+        return place;
+    for (size_t i = 0; i < places->earlier_count; i++) {
+        if (places->earlier[i].id == era)
+            return place + places->earlier[i].offset;
+    }
+    if (era != 0 && places->earlier_count < ERAS_MAX)
+        places->earlier[places->earlier_count++] = (struct era){era, estimate - place};
+    return estimate;
 }
 
 mono_time places_tick(struct places *places, mono_time now)

@@ -36,6 +36,13 @@ enum cancellation {
 
 #define NAME_SEPARATOR '\n'
 
+/* What a core notes in a request that joins a queue, for the next core that it may be sent to. */
+struct queue_mark {
+    uint64_t era; /* tells whose lease clock `place` is on; zero if it was never queued */
+    lease_time place;
+    duration seniority; /* how much older than the request itself that place is */
+};
+
 /* An option that was not given is zero. */
 struct request {
     enum verb verb;
@@ -60,11 +67,11 @@ struct request {
     /* The rest comes from the front. */
     unsigned stamp;
     unsigned cancellation;
-    duration age;       /* since the front read it, if it was first sent to another core */
-    duration seniority; /* how much older than itself a place is that it has taken up */
-    bool maybe_done;    /* that core may have carried it out */
-    bool backlogged;    /* it has been waiting, unread, behind others */
-    bool urgent;        /* it goes before those that its session has queued */
+    duration age;    /* since the front read it, if it was first sent to another core */
+    bool maybe_done; /* that core may have carried it out */
+    bool backlogged; /* it has been waiting, unread, behind others */
+    bool urgent;     /* it goes before those that its session has queued */
+    struct queue_mark mark;
 };
 
 enum result_kind {

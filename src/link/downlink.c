@@ -49,8 +49,7 @@ static void free_job(struct remote_session *session, struct job *job)
 static void on_waiting(struct job *job, mono_time now)
 {
     (void)now;
-    message_write(&remote(job)->downlink->channel.out.plain, MESSAGE_WAITING, job->id,
-                  (uint64_t)job->request.seniority);
+    message_write_waiting(&remote(job)->downlink->channel.out.plain, job->id, &job->request);
 }
 
 static void on_done(struct job *job, mono_time now)

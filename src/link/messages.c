@@ -178,6 +178,37 @@ static void take_flags(struct message *message, bool *const *flags, size_t count
         *flags[i] = (bits >> i & 1) != 0;
 }
 
+static void add_mark(struct buffer *out, const struct queue_mark *mark)
+{
+    const uint64_t numbers[] = {mark->era, (uint64_t)mark->place,
+                                (uint64_t)time_min(mark->seniority, DURATION_MAX)};
+
+    add_numbers(out, numbers, COUNT_OF(numbers));
+}
+
+static void take_mark(struct message *message, struct queue_mark *mark)
+{
+    mark->era = take_number(message, UINT64_MAX);
+    mark->place = take_time(message, FOREVER);
+    mark->seniority = take_time(message, DURATION_MAX);
+}
+
+void message_write_waiting(struct buffer *out, uint64_t job, const struct request *request)
+{
+    size_t start = begin_message(out, MESSAGE_WAITING, job, (uint64_t)request->wait);
+
+    add_mark(out, &request->mark);
+    end_message(out, start);
+}
+
+bool message_read_waiting(struct message *message, struct request *request)
+{
+    take_mark(message, &request->mark);
+    if (message->value > 0 && message->value <= (uint64_t)DURATION_MAX)
+        request->wait = (duration)message->value;
+    return !message->damaged;
+}
+
 void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
                            const struct request *request)
 {
@@ -194,7 +225,6 @@ void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
         (uint64_t)request->keep,
         (uint64_t)request->max_hold,
         (uint64_t)time_min(request->age, DURATION_MAX),
-        (uint64_t)time_min(request->seniority, DURATION_MAX),
         request->limit,
         request->slot,
         request->cursor,
@@ -204,6 +234,7 @@ void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
     };
 
     add_numbers(out, numbers, COUNT_OF(numbers));
+    add_mark(out, &request->mark);
     add_text(out, request->names);
     add_text(out, request->owner);
     add_text(out, request->id);
@@ -274,13 +305,13 @@ bool message_read_request(struct message *message, struct request *request)
     request->keep = take_time(message, DURATION_MAX);
     request->max_hold = take_time(message, DURATION_MAX);
     request->age = take_time(message, DURATION_MAX);
-    request->seniority = take_time(message, DURATION_MAX);
     request->limit = (unsigned)take_number(message, SEMAPHORE_LIMIT_MAX);
     request->slot = (unsigned)take_number(message, SEMAPHORE_LIMIT_MAX);
     request->cursor = (uint32_t)take_number(message, UINT32_MAX);
     request->count = take_number(message, UINT64_MAX);
     request->stamp = (unsigned)take_number(message, STAMP_MAX);
     request->cancellation = (unsigned)take_number(message, CANCEL_ALL_FLAGS);
+    take_mark(message, &request->mark);
     request->names = take_text(message, MESSAGE_SIZE_MAX);
     request->owner = take_text(message, OWNER_MAX);
     request->id = take_text(message, REQUEST_ID_MAX);

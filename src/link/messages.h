@@ -27,7 +27,7 @@ enum message_kind {
     MESSAGE_SYNCED,  /* every request that was open before this link has been sent */
 
     /* From the core. */
-    MESSAGE_WAITING, /* a job, and its seniority */
+    MESSAGE_WAITING, /* a job, and its wait; its mark follows */
     MESSAGE_RESULT,  /* a job; the result follows */
 };
 
@@ -45,6 +45,7 @@ void message_write_account(struct buffer *out, const struct account *account);
 void message_write_open(struct buffer *out, uint64_t session, const char *peer);
 void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
                            const struct request *request);
+void message_write_waiting(struct buffer *out, uint64_t job, const struct request *request);
 void message_write_result(struct buffer *out, uint64_t job, const struct result *result);
 
 /* Returns false if `input` does not yet begin with a whole message, or a damaged one. */
@@ -54,6 +55,7 @@ bool message_read(struct text input, struct message *message);
 struct account *message_read_account(struct message *message);
 bool message_read_peer(struct message *message, struct text *peer);
 bool message_read_request(struct message *message, struct request *request);
+bool message_read_waiting(struct message *message, struct request *request);
 bool message_read_result(struct message *message, struct result *result);
 
 #endif

@@ -109,9 +109,7 @@ static bool take_message(struct uplink *uplink, struct message *message, mono_ti
 
     if (job == NULL)
         return false;
-    if (message->kind == MESSAGE_WAITING) {
-        job->request.seniority =
-            message->value < DURATION_MAX ? (duration)message->value : DURATION_MAX;
+    if (message->kind == MESSAGE_WAITING && message_read_waiting(message, &job->request)) {
         job->session->events->waiting(job, now);
         return true;
     }

@@ -48,7 +48,6 @@ START_TEST(a_rolling_restart_keeps_the_queue_and_the_kept_locks)
             PICKET_START("run", "--server", balancer != NULL ? balancer : addresses_from(fleet, i),
                          "deploy", "-c", formatted("printf '%zu ' >>%s", i, log));
         await_queue(fleet->daemons[0], i + 1);
-        fixture_sleep(BETWEEN_WAITS);
     }
     for (size_t i = 0; i < FLEET_SIZE; i++) {
         restart_as_standby(fleet->daemons[rolls[_i].order[i]]);

@@ -25,7 +25,6 @@ START_TEST(a_wait_keeps_its_place_and_keep_is_bound_again_when_the_daemon_stops)
         attempt_start(client, "stock", OPTIONS(.wait_ms = PICKET_FOREVER, .owner = "library"));
 
     await_waiters(rival, "stock", 1);
-    fixture_sleep(BETWEEN_WAITS);
     say(rival, "@later ACQUIRE stock wait=forever owner=later");
     await_waiters(rival, "stock", 2);
     picketd_stop(own);

@@ -50,7 +50,6 @@ START_TEST(waits_keep_their_order)
         say(waiters[i], "ACQUIRE stock wait=%s owner=%zu %s", i % 3 == 0 ? "forever" : "100s", i,
             i == 5 ? "id=0123456789abcdef" : "");
         await_waiters(holder, "stock", i + 1);
-        fixture_sleep(BETWEEN_WAITS);
     }
     change_leader(_i);
     await_waiters(holder, "stock", WAITERS);
@@ -79,7 +78,6 @@ START_TEST(a_lock_freed_during_the_takeover_goes_to_the_oldest_waiter)
 
     say(first, "ACQUIRE stock wait=forever owner=first");
     await_waiters(holder, "stock", 1);
-    fixture_sleep(BETWEEN_WAITS);
     say(second, "ACQUIRE stock wait=forever owner=second");
     await_waiters(holder, "stock", 2);
     child_freeze(old_leader->child);
@@ -296,7 +294,6 @@ START_TEST(a_stopping_leader_hands_over_before_it_lets_its_clients_go)
 
     say(first, "%s", request);
     await_waiters(holder, "stock", 1);
-    fixture_sleep(BETWEEN_WAITS);
     say(second, "ACQUIRE stock wait=forever owner=second");
     await_waiters(holder, "stock", 2);
     picketd_stop(old_leader);
@@ -321,10 +318,8 @@ START_TEST(a_place_that_a_resend_took_up_outlives_the_leader)
     acquire(holder, "stock");
     say(first, "%s", request);
     await_waiters(holder, "stock", 1);
-    fixture_sleep(BETWEEN_WAITS);
     say(picketd_connect(fleet->daemons[2]), "ACQUIRE stock wait=forever owner=second");
     await_waiters(holder, "stock", 2);
-    fixture_sleep(BETWEEN_WAITS);
     wire_end_input(first);
     wire_receive_all(first);
 

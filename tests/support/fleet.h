@@ -8,9 +8,6 @@
 
 #define FLEET_SIZE 3
 
-/* After a takeover, waits are ordered by their ages, which a slow replay blurs. This is clear. */
-#define BETWEEN_WAITS (100 * MILLISECOND)
-
 struct fleet_options {
     const char *redis_settings;
     const char *yaml; /* for every daemon */
