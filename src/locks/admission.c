@@ -430,6 +430,12 @@ static bool may_settle_a_binding(const struct locks *locks)
            changes_unsent(&locks->changes) < EXPIRIES_AHEAD;
 }
 
+/* A wait gets a last chance at its end, and that must not come before earlier waits are back. */
+static lease_time next_timeout(const struct locks *locks)
+{
+    return locks->queues_held ? FOREVER : heap_next(&locks->timeouts);
+}
+
 void locks_reap(struct locks *locks, lease_time now)
 {
     struct deadline *due;
@@ -443,8 +449,8 @@ void locks_reap(struct locks *locks, lease_time now)
          i++)
         reap_lease(locks, CONTAINER_OF(due, struct lease, end), now);
     admit_ready(locks, now);
-    for (int i = 0; i < WORK_BUDGET && (due = heap_due(&locks->timeouts, now)) != NULL; i++)
-        time_out(locks, CONTAINER_OF(due, struct wait, timeout), now);
+    for (int i = 0; i < WORK_BUDGET && next_timeout(locks) <= now; i++)
+        time_out(locks, CONTAINER_OF(heap_due(&locks->timeouts, now), struct wait, timeout), now);
     admit_ready(locks, now);
 }
 
@@ -457,5 +463,5 @@ lease_time locks_next_deadline(const struct locks *locks)
 
     bool may_expire = may_expire_more(&locks->changes) && first_due(locks, FOREVER) != NULL;
 
-    return time_min(heap_next(&locks->timeouts), may_expire ? heap_next(&locks->ends) : FOREVER);
+    return time_min(next_timeout(locks), may_expire ? heap_next(&locks->ends) : FOREVER);
 }
