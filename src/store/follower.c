@@ -209,8 +209,12 @@ void follower_report(struct follower *follower, const struct head *head, bool le
     struct member own = own_row(follower, leaving, now);
     const struct member *row = roster_find(&head->roster, own.daemon);
 
+    /* Of two that report in step, the same one would lose every time, and so seem to be gone. */
+    bool was_refused = row != NULL && row->beats + 1 != own.beats;
+    duration interval = was_refused ? REPORT_INTERVAL / 4 : REPORT_INTERVAL;
+
     if (!may_report(follower, head) ||
-        (!has_news(&own, row, head) && now - follower->reported_at < REPORT_INTERVAL))
+        (!has_news(&own, row, head) && now - follower->reported_at < interval))
         return;
 
     struct roster roster = head->roster;
