@@ -184,6 +184,19 @@ static struct leader_record draft_record(struct leader *leader, enum plan plan,
     return record;
 }
 
+/* The daemons that may have requests to bring: every standby, and a leader that has handed over. */
+static size_t count_fronts(const struct head *head, daemon_id own)
+{
+    size_t count = head->intact && head->record.resigned && heir_list_has(&head->record.heirs, own);
+
+    for (size_t i = 0; i < head->roster.count; i++) {
+        const struct member *member = &head->roster.members[i];
+
+        count += member->daemon != own && member->daemon != head->record.daemon && !member->leaving;
+    }
+    return count;
+}
+
 void leader_claim(struct leader *leader, enum plan plan, const struct evidence *evidence,
                   token counter, token epoch, mono_time now)
 {
@@ -201,9 +214,7 @@ void leader_claim(struct leader *leader, enum plan plan, const struct evidence *
     position.log.incomplete |= leader->repair_unstored && plan_keeps_log(plan);
     leader->memory.valid = leader_goes_on_from_memory(leader, plan);
     leader->plan = plan;
-    leader->expected_fronts =
-        record.heirs.count + (head->intact && head->record.resigned &&
-                              heir_list_has(&head->record.heirs, record.daemon));
+    leader->expected_fronts = count_fronts(head, record.daemon);
     pipeline_claim(&leader->pipeline, head, &position, &record, counter,
                    acks_for(leader, &record.quorum, evidence->facts), now);
 }
