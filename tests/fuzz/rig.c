@@ -27,6 +27,9 @@ static struct {
     size_t answered;
     bool checking;
     bool saving;
+    bool shares_redis;
+    bool stands_by;
+    bool has_dialled;
 } rig;
 
 static struct answer *next_answer(void)
@@ -98,13 +101,21 @@ static void audit(void *context, struct text record)
     json_decref(parsed);
 }
 
+static void dial(void *context, const char *address)
+{
+    (void)context;
+    REQUIRE(address[0] != '\0');
+    rig.has_dialled = true;
+}
+
 static struct service *start(void)
 {
-    const struct service_options options = {
-        .store = {.address = "127.0.0.1:7440",
+    struct service_options options = {
+        .store = {.address = rig.stands_by ? "127.0.0.1:7441" : "127.0.0.1:7440",
                   .max_ttl = MINUTE,
+                  .switchover_time = rig.shares_redis ? SECOND : 0,
                   .replica_acks = REPLICA_ACKS_AUTO,
-                  .private_redis = true,
+                  .private_redis = !rig.shares_redis,
                   .local = true,
                   .state_file = rig.state_file,
                   .random = (uint64_t)rig.now},
@@ -115,9 +126,11 @@ static struct service *start(void)
         .store = {{NULL, call, scan, check_topology}, NULL, wall_clock, save, write_log},
         .wake = wake,
         .audit = audit,
+        .dial = dial,
     };
     const char *error = NULL;
 
+    memset(options.store.link_secret, RIG_SECRET_BYTE, LINK_SECRET_SIZE);
     rig.answered = rig.asked;
     rig.checking = rig.saving = false;
     rig.service = service_new(&options, &host, &error);
@@ -146,6 +159,19 @@ struct service *rig_restart(void)
 {
     service_free(rig.service);
     return start();
+}
+
+struct service *rig_stand_by(void)
+{
+    /* A leader on a private Redis takes no links. */
+    rig.shares_redis = true;
+    rig_restart();
+    rig_run(10 * MILLISECOND);
+    REQUIRE(store_is_leading(service_store(rig.service)));
+    rig.stands_by = true;
+    rig.state_file = TEXT("");
+    REQUIRE(!store_is_leading(service_store(rig_restart())) && rig.has_dialled);
+    return rig.service;
 }
 
 void rig_close(void)
