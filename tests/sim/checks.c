@@ -15,6 +15,26 @@
 /* Each new epoch takes a token, and so may be this far ahead of the clock. */
 #define PACE_SLACK 50
 
+/* The one daemon that a fault will strike, or NULL if faults may strike anywhere. */
+static const struct daemon *victim;
+static true_time victim_chosen_at;
+
+void checks_begin(void)
+{
+    victim = NULL;
+}
+
+void checks_expect_takeover(const struct daemon *leader)
+{
+    victim = leader;
+    victim_chosen_at = run.now;
+}
+
+static bool survives(const struct connection *connection)
+{
+    return victim != NULL && connection->daemon != victim;
+}
+
 /* How long a time that a daemon measures must truly be. Clients allow for this. */
 static duration at_least(duration time)
 {
@@ -137,6 +157,10 @@ static bool is_still_kept(const struct grant *grant, const struct request *reque
 {
     duration max_hold = grant->attempt->max_hold;
 
+    /* A leader lets a `keep` lapse while the link that it came over is down. */
+    if (request->connection->daemon->rerouted_at > grant->kept_since &&
+        !survives(request->connection))
+        return false;
     return grant->kept_on == request->connection && run.now < grant->kept_until &&
            (max_hold == 0 || run.now < grant->earliest + max_hold - daemons_drift(max_hold)) &&
            truth_last_grace() < grant->kept_since;
@@ -181,8 +205,15 @@ static void report_overtaking(const struct request *earlier)
 
 static bool is_ahead(const struct request *earlier, const struct request *later)
 {
-    return earlier->took_effect && earlier->left >= later->arrived &&
-           earlier->connection->daemon == later->connection->daemon;
+    if (earlier->left < later->arrived)
+        return false;
+
+    /* A request's age leaves out its time on a link. One that will not wait is not held back. */
+    if (survives(earlier->connection) && earlier->arrived >= victim_chosen_at &&
+        earlier->first_in_line && later->wait > 0 &&
+        earlier->arrived + 2 * network_longest_delay() < later->arrived)
+        return true;
+    return earlier->took_effect && earlier->connection->daemon == later->connection->daemon;
 }
 
 static void check_no_overtaking(const struct request *request)
@@ -245,6 +276,8 @@ static void check_busy(const struct request *request, const struct reply *reply)
         moment = time_min(moment, time_max(request->attempt->first_deadline, request->arrived));
     if (moment > run.now)
         violation("G4", "the wait of a%u ended early", request->attempt->number);
+    if (reply->owner == request->attempt->number && request->attempt->acquires == 1)
+        violation("takeover", "a%u is refused because of its own grant", reply->owner);
     if (request->overtaken_by != 0 && request->overtaken_at + SLACK < moment)
         report_overtaking(request);
     check_queue_length(request, reply, moment);
@@ -392,6 +425,26 @@ static void note_gone(const struct request *request, bool by_request)
         grant->attempt->released = truth_led_time();
 }
 
+/* Takeovers: a client of a surviving daemon sees nothing but a slower reply. */
+
+void check_closing(const struct connection *connection)
+{
+    if (survives(connection) && connection->listener != NULL)
+        violation("takeover", "connection %u was closed", connection->number);
+}
+
+static void check_seamless(const struct request *request, const struct reply *reply)
+{
+    const struct grant *grant = request->grant;
+
+    count(TALLY_SEAMLESS);
+    if (reply->kind == REPLY_UNAVAILABLE || reply->kind == REPLY_NOT_LEADER)
+        violation("takeover", "request @%u got an error", request->tag);
+    if (request->verb == VERB_RELEASE && reply->kind == REPLY_LOST && !grant->revoked &&
+        grant->let_go == request->arrived && run.now < grant->safe_until)
+        violation("takeover", "the RELEASE of a%u ran twice", grant->attempt->number);
+}
+
 void check_reply(struct request *request, const struct reply *reply)
 {
     enum verb verb = request->verb;
@@ -403,6 +456,8 @@ void check_reply(struct request *request, const struct reply *reply)
                                    request->connection->daemon->rerouted_at > request->arrived &&
                                    reply->kind == REPLY_OK;
     check_answer_time(request);
+    if (survives(request->connection))
+        check_seamless(request, reply);
     if (reply->kind == REPLY_BUSY) {
         check_busy(request, reply);
     } else if (reply->kind == REPLY_LOST) {

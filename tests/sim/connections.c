@@ -247,6 +247,7 @@ static bool write_connection(struct connection *connection, const struct postmar
         client_sent(connection->client, output.size, daemon_now(connection->daemon));
     if (!client_finished(connection->client) || client_output(connection->client).size > 0)
         return connection->woken || can_read(connection);
+    check_closing(connection);
     close_connection(connection);
     return true;
 }

@@ -24,6 +24,9 @@ struct drill {
 
 #define DRILL_COUNT 21
 
+/* The first few strike only the leader, and the other daemons' clients must not notice. */
+#define TAKEOVER_DRILL_COUNT 4
+
 extern const struct drill drills[DRILL_COUNT];
 
 #endif

@@ -19,6 +19,7 @@ static const char *const tally_names[TALLY_COUNT] = {
     [TALLY_LINKS] = "links between daemons",
     [TALLY_RELAYED] = "replies over a link",
     [TALLY_REPLAYED] = "OKs for requests that were sent again",
+    [TALLY_SEAMLESS] = "replies that no takeover may spoil",
     [TALLY_GRANTS] = "grants",
     [TALLY_GRANTS_FOUND_AGAIN] = "grants found again by id",
     [TALLY_HANDOFFS] = "hand-offs to a waiter",

@@ -4,6 +4,7 @@
 
 #include "actors.h"
 #include "auditor.h"
+#include "checks.h"
 #include "connections.h"
 #include "excuses.h"
 #include "faults.h"
@@ -11,6 +12,7 @@
 #include "storm.h"
 #include "truth.h"
 #include "wires.h"
+#include "witnesses.h"
 
 #define LOOK_INTERVAL (100 * MILLISECOND)
 
@@ -140,6 +142,15 @@ static void begin_drill(void *context)
           judge_drill, context);
 }
 
+static void prepare_drill(void *context)
+{
+    if (world.drill < drills + TAKEOVER_DRILL_COUNT) {
+        checks_expect_takeover(likely_leader());
+        witnesses_begin();
+    }
+    after(WITNESSES_LEAD_TIME, begin_drill, context);
+}
+
 /* A run without a storm waits for the first start to be over. */
 static void await_first_service(void *context)
 {
@@ -151,7 +162,7 @@ static void await_first_service(void *context)
     }
     world.grace_allowed_until = run.now;
     if (world.drill != NULL)
-        after(random_between(1500 * MILLISECOND, 3 * SECOND), begin_drill, context);
+        after(random_between(1500 * MILLISECOND, 3 * SECOND), prepare_drill, context);
     else
         after(4 * SECOND, calm_down, context);
 }
@@ -283,6 +294,8 @@ static void build(const struct plot *plot)
         world.plot = plot != NULL ? plot : plot_random();
     else if (!calm && roll < 15)
         world.drill = &drills[random_below(DRILL_COUNT)];
+    else if (!calm && roll < 21)
+        world.drill = &drills[random_below(TAKEOVER_DRILL_COUNT)];
 
     const struct layout *layout = choose_topology();
     struct redis_setup redis = choose_redis(layout);
@@ -305,6 +318,7 @@ static void build(const struct plot *plot)
     world.is_stormy = !calm && world.drill == NULL;
     truth_begin();
     excuses_begin();
+    checks_begin();
     history_begin();
     connections_begin();
     network_begin(latency);
