@@ -271,6 +271,11 @@ static bool has_reply(const struct link *link)
     return link->oldest != link->unanswered && network_joins(host_of(link), node_host(link->node));
 }
 
+static bool only_touches_roster(const struct store_call *call)
+{
+    return call->roster.checked && !call->position.checked;
+}
+
 /* A call that was refused, or only touched the roster, is followed by a read. */
 static bool brings_head(const struct message *message)
 {
@@ -294,7 +299,7 @@ static void deliver_replies(struct link *link)
         if (brings_head(message))
             evidence_show(&daemon->evidence, message->seen, daemon->process);
         if (message->reply.applied && call_writes(&message->call) &&
-            message->reply.acks >= message->call.acks)
+            !only_touches_roster(&message->call) && message->reply.acks >= message->call.acks)
             truth_acknowledged(&message->stamp, message->seen);
         store_called(daemon_store(daemon), &message->reply, daemon_now(daemon));
         daemon_observe(daemon);
