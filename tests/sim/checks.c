@@ -205,15 +205,22 @@ static void report_overtaking(const struct request *earlier)
 
 static bool is_ahead(const struct request *earlier, const struct request *later)
 {
+    const struct daemon *front = earlier->connection->daemon;
+
+    /* One that no leader had queued is placed by its age, which leaves out its time on a link. */
+    duration blur =
+        2 * wires_longest_transit(earlier->arrived) + 2 * daemons_drift(run.now - earlier->arrived);
+    bool is_clearly_older = earlier->arrived + blur < later->arrived;
+
     if (earlier->left < later->arrived)
         return false;
 
-    /* A request's age leaves out its time on a link. One that will not wait is not held back. */
+    /* One that will not wait is not held back for the replays. */
     if (survives(earlier->connection) && earlier->arrived >= victim_chosen_at &&
-        earlier->first_in_line && later->wait > 0 &&
-        earlier->arrived + 2 * network_longest_delay() < later->arrived)
+        earlier->first_in_line && later->wait > 0 && is_clearly_older)
         return true;
-    return earlier->took_effect && earlier->connection->daemon == later->connection->daemon;
+    return earlier->took_effect && front == later->connection->daemon &&
+           (is_clearly_older || front->rerouted_at < earlier->arrived);
 }
 
 static void check_no_overtaking(const struct request *request)

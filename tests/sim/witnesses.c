@@ -58,9 +58,10 @@ static void join_queue(void *context)
     static struct listener listener = {release_and_leave, ignore};
 
     (void)context;
-    acquire(connect_anywhere(&listener),
-            (struct attempt){.names = {QUEUED_NAME}, .name_count = 1, .ttl = TTL},
-            (struct request){.wait = one_in(2) ? FOREVER : random_between(1, 4) * SECOND});
+    acquire(
+        connect_anywhere(&listener),
+        (struct attempt){.names = {QUEUED_NAME}, .name_count = 1, .ttl = TTL},
+        (struct request){.wait = one_in(2) ? FOREVER : random_between(300, 2000) * MILLISECOND});
 }
 
 static void stop_keeping(void *context)
