@@ -29,6 +29,9 @@
 #define ANSWER_TIMEOUT (3 * SECOND)
 #define EAGER_HEARTBEAT (20 * MILLISECOND)
 
+/* The pause between claims on a Redis that loses the keys as fast as they are written. */
+#define EVICTION_PAUSE (200 * MILLISECOND)
+
 /* How long a daemon may take to stop: if others depend on it, if not, and when told again. */
 #define HANDOVER_TIMEOUT (25 * SECOND)
 #define STOP_TIMEOUT (3 * SECOND)
@@ -80,6 +83,9 @@ struct store {
 
     bool grace_announced;
     mono_time warn_of_memory_at;
+    mono_time warn_of_eviction_at;
+    mono_time found_empty_at; /* by the latest claim that did; zero if none has */
+    mono_time rest_until;
     struct store_status counts;
 };
 
@@ -387,6 +393,22 @@ static bool has_enough_acks(struct store *store, const struct call_reply *reply,
     return candidate_count_replicas(&store->candidate, reply->acks, need, now);
 }
 
+static void note_empty_redis(struct store *store, mono_time now)
+{
+    bool is_again = store->found_empty_at != 0 && now - store->found_empty_at < 2 * EVICTION_PAUSE;
+
+    store->found_empty_at = now;
+    if (!is_again)
+        return;
+    store->rest_until = now + EVICTION_PAUSE;
+    if (now < store->warn_of_eviction_at)
+        return;
+    store->warn_of_eviction_at = now + MINUTE;
+    host_log(&store->host, LEVEL_WARNING,
+             "Redis has lost the keys twice in a row; if it evicts them, raise its maxmemory, or "
+             "choose a maxmemory-policy that spares keys with no expiry");
+}
+
 static void claim_answered(struct store *store, const struct pending_request *claim,
                            const struct call_reply *reply, mono_time now)
 {
@@ -404,6 +426,8 @@ static void claim_answered(struct store *store, const struct pending_request *cl
         resync(store, now);
         return;
     }
+    if (store->leading && !store->head.intact)
+        note_empty_redis(store, now);
     if (!store->leading && store->head.intact && before->daemon != store->node.state.daemon) {
         store->counts.takeovers++;
         host_log(&store->host, LEVEL_INFO, "took over from %s, which %s", before->address,
@@ -575,7 +599,8 @@ static mono_time sit_out_grace(struct store *store, mono_time now)
 
     if (leader_prove_memory(leader, &store->head.roster, store_clock(store, now), now)) {
         store->counts.repairs++;
-        announce_repair(&store->host, leader);
+        if (now >= store->rest_until)
+            announce_repair(&store->host, leader);
         begin_serving(store, now);
         return FOREVER;
     }
@@ -661,6 +686,8 @@ static mono_time follow(struct store *store, mono_time now)
         if (store->follower.reader.state == READER_DISCARDING)
             return now;
     }
+    if (now < store->rest_until)
+        return store->rest_until;
     return store->linked
                ? follower_tick(&store->follower, candidate_wishes_to_lead(&store->candidate), now)
                : FOREVER;

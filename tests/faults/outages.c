@@ -145,7 +145,8 @@ START_TEST(an_evicting_redis_never_makes_two_holders)
 
     ledger_start_load(ledger, daemon, NULL);
     test_redis_call(redis, "CONFIG SET maxmemory 1");
-    AWAIT(strcmp(test_redis_info(redis, "evicted_keys"), "2") == 0);
+    AWAIT(strtol(test_redis_info(redis, "evicted_keys"), NULL, 10) >= 2);
+    AWAIT(strstr(child_errors(daemon->child), "lost the keys twice in a row") != NULL);
     test_redis_call(redis, "CONFIG SET maxmemory 0");
     ledger_finish_load(ledger, daemon);
 }
