@@ -19,6 +19,7 @@ $(BUILD)/fuzz-parts.a: $(call objects,tests/fuzz/rig.c tests/sim/dataset.c tests
 $(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/obj/tests/sim/small_ring.o $(BUILD)/fuzz-parts.a
 	$(LINK) -fsanitize=fuzzer -Wl,--wrap=history_new $(FUZZ_LINK_$*) -o $@ $^ $(LIBRARIES)
 
+.PRECIOUS: $(BUILD)/fuzz-%
 .PHONY: fuzz
 
 run-fuzz-%: $(BUILD)/fuzz-%
