@@ -22,12 +22,13 @@ enum action {
     ACTION_SEALED,  /* they go into the channel */
     ACTION_MESSAGE, /* they are a kind, a subject and a value, a byte each, and the message's rest
                      */
-    ACTION_CLIENT,  /* the ordinary client sends them */
+    ACTION_CLIENT,  /* the ordinary client sends them; without any, it connects afresh */
     ACTION_COUNT,
 };
 
 static struct {
     unsigned mode;
+    struct service *service;
     struct client *link; /* NULL once the service has finished with it */
     struct client *client;
     struct channel peer;
@@ -123,9 +124,17 @@ static void add_message(struct text bytes)
     plain->data[plain->start + start + 1] = (char)(length >> 8);
 }
 
+static void connect_client(void)
+{
+    test.client = client_new(test.service, &test.client, "127.0.0.1:50000", rig_now());
+}
+
 static void act(enum action action, struct text bytes)
 {
-    if (action == ACTION_CLIENT) {
+    if (action == ACTION_CLIENT && bytes.size == 0) {
+        client_free(test.client, rig_now());
+        connect_client();
+    } else if (action == ACTION_CLIENT) {
         if (client_wants_input(test.client))
             client_receive(test.client, bytes, rig_now());
     } else if (action == ACTION_RAW || !(test.mode & MODE_KEYED)) {
@@ -143,7 +152,8 @@ static void connect_peer(struct service *service)
 
     memset(setup.secret, RIG_SECRET_BYTE, sizeof setup.secret);
     channel_init(&test.peer, &setup, rig_now());
-    test.client = client_new(service, &test.client, "127.0.0.1:50000", rig_now());
+    test.service = service;
+    connect_client();
     test.link = setup.dialled
                     ? client_new_downlink(service, &test.link, "127.0.0.1:50001", rig_now())
                     : client_new_uplink(service, &test.link, rig_now());
