@@ -60,6 +60,7 @@ struct core {
     bool redirecting;
     bool owns_table; /* as of the last look at the store */
     token term;
+    mono_time term_began;
     size_t synced_fronts;
     mono_time queues_held_until; /* FOREVER while they are not */
 };
@@ -273,6 +274,10 @@ static size_t run_job(struct core *core, struct job *job)
 
     if (command.in_grace && job->request.has_token)
         store_note_trace(engine->store);
+
+    /* One that has waited here for the takeover takes its place among the replays, by its age. */
+    if (job->received_at < core->term_began)
+        job->request.age = time_max(job->request.age, 1);
     job->started = true;
     verbs[job->request.verb].run(&command);
     if (command.step == STEP_TOO_EARLY || command.step == STEP_AGAIN) {
@@ -545,6 +550,7 @@ static void hold_queues_for_replays(struct core *core, const struct store_status
 
     if (status->state == STORE_SERVING && status->term != core->term) {
         core->term = status->term;
+        core->term_began = engine->now;
         core->queues_held_until = engine->now + REPLAY_TIMEOUT;
     }
     if (engine->now >= core->queues_held_until ||
