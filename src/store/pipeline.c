@@ -242,7 +242,8 @@ void pipeline_confirm(struct pipeline *pipeline, const struct pending_request *c
 void pipeline_rewind(struct pipeline *pipeline, bool owes_replies, mono_time now)
 {
     if (owes_replies)
-        pipeline->owed_since = time_min(pipeline->owed_since, now);
+        pipeline->owed_since =
+            time_min(time_min(pipeline->owed_since, pipeline->queued_since), now);
     changes_rewind(pipeline->changes);
 }
 
