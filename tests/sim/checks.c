@@ -231,7 +231,8 @@ static void check_no_overtaking(const struct request *request)
          earlier = earlier->previous) {
         if (!contend(earlier, request) || !is_ahead(earlier, request))
             continue;
-        if (earlier->granted > request->granted)
+        if (earlier->granted > request->granted &&
+            (earlier->grant == NULL || !excuses_token_order(earlier->grant, request->grant)))
             report_overtaking(earlier);
         if (!earlier->answered && earlier->overtaken_by == 0) {
             earlier->overtaken_by = request->granted;

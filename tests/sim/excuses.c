@@ -32,6 +32,7 @@ static struct {
     struct watch watches[DAEMONS_MAX];
     const struct fresh_start *fresh_starts;
     true_time rolled_back_at;
+    uint64_t debtors_birth; /* of the state file that owes a grace period, until there is one */
 
     /* Open RESUMEs, and INITs that each daemon may rightly obey; and the excuse of the latest. */
     unsigned orders[DAEMONS_MAX];
@@ -219,6 +220,24 @@ static void overlook_longer_defaults(const struct daemon *daemon)
             put_at_risk(grant, TALLY_EXCUSED_MAX_TTL);
 }
 
+void excuses_move_back(const struct daemon *daemon)
+{
+    state.debtors_birth = daemon->disk.identity.birth;
+}
+
+static void settle_debt(const struct daemon *daemon, enum store_state now)
+{
+    if (state.debtors_birth != 0 && now == STORE_SERVING &&
+        daemon->disk.identity.birth != state.debtors_birth) {
+        TRACE("EXCUSE: nothing tells daemon%u of the other Redis", daemon->index);
+        put_at_risk_since(0, TALLY_EXCUSED_OTHER_STORE);
+        note_fresh_start(&daemon->evidence);
+        state.rolled_back_at = run.now;
+    }
+    if (now == STORE_SERVING || now == STORE_GRACE)
+        state.debtors_birth = 0;
+}
+
 void excuses_observe(const struct daemon *daemon)
 {
     struct watch *watch = &state.watches[daemon->index];
@@ -228,6 +247,7 @@ void excuses_observe(const struct daemon *daemon)
         *watch = (struct watch){.process = daemon->process, .state = STORE_WAITING};
     if (watch->state == now)
         return;
+    settle_debt(daemon, now);
     if (watch->state == STORE_GRACE && now == STORE_WAITING)
         end_grace(watch);
     if (watch->state == STORE_GRACE && state.orders[daemon->index] > 0)

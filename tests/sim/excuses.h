@@ -21,6 +21,9 @@ void excuses_observe(const struct daemon *daemon);
 void excuses_commit_on_backup(const struct daemon *daemon, const struct evidence *evidence,
                               const struct commit *backup);
 
+/* The only daemon goes back to a Redis that it had left. Only its state file knows of the other. */
+void excuses_move_back(const struct daemon *daemon);
+
 void excuses_request_arrived(const struct daemon *daemon, struct request *request);
 void excuses_request_ended(const struct request *request);
 

@@ -1,5 +1,6 @@
 #include "faults.h"
 
+#include "excuses.h"
 #include <inttypes.h>
 
 #include "truth.h"
@@ -555,6 +556,7 @@ void fault_move(void)
     if (back) {
         node->run_id = former.run_id;
         node->replid = former.replid;
+        excuses_move_back(daemon_at(0));
         nodes_changed();
     }
     redis_key = back ? former.key : ++last_redis_key;

@@ -38,6 +38,7 @@ static const char *const tally_names[TALLY_COUNT] = {
     [TALLY_SYNCED_DISK] = "proof: synced disk",
     [TALLY_CONTINUITY] = "proof: continuity",
     [TALLY_EXCUSED_ROLLBACK] = "excused: a restore that left no sign",
+    [TALLY_EXCUSED_OTHER_STORE] = "excused: another Redis that nobody knows of",
     [TALLY_EXCUSED_MAX_TTL] = "excused: a longer max_ttl that nobody saw",
     [TALLY_EXCUSED_WALL_CLOCK] = "excused: tokens lost, and the clock behind",
     [TALLY_EXCUSED_TOKEN_AHEAD] = "excused: a reclaim refused for that reason",
