@@ -11,6 +11,7 @@
 #define SLACK (3 * MILLISECOND)
 
 #define ANSWER_LIMIT (2 * SECOND)
+#define LINK_SILENCE (2 * SECOND)
 
 /* Each new epoch takes a token, and so may be this far ahead of the clock. */
 #define PACE_SLACK 50
@@ -203,6 +204,18 @@ static void report_overtaking(const struct request *earlier)
     violation("G4", "a later request was served before a%u", earlier->attempt->number);
 }
 
+/* A lease can begin and end while a link is failing. Its request then joins the queue again. */
+static bool may_have_ended_unheard(const struct request *request)
+{
+    const struct attempt *attempt = request->attempt;
+    duration life =
+        attempt->max_hold > 0 ? time_min(attempt->max_hold, attempt->ttl) : attempt->ttl;
+
+    return request->connection->daemon->rerouted_at > request->arrived &&
+           !survives(request->connection) &&
+           life <= LINK_SILENCE + 2 * wires_longest_transit(request->arrived);
+}
+
 static bool is_ahead(const struct request *earlier, const struct request *later)
 {
     const struct daemon *front = earlier->connection->daemon;
@@ -212,7 +225,7 @@ static bool is_ahead(const struct request *earlier, const struct request *later)
         2 * wires_longest_transit(earlier->arrived) + 2 * daemons_drift(run.now - earlier->arrived);
     bool is_clearly_older = earlier->arrived + blur < later->arrived;
 
-    if (earlier->left < later->arrived)
+    if (earlier->left < later->arrived || may_have_ended_unheard(earlier))
         return false;
 
     /* One that will not wait is not held back for the replays. */
@@ -378,7 +391,8 @@ static void check_grant(struct request *request, const struct reply *reply)
         violation("G1", "token %" PRIu64 " is out of range", reply->token);
     if (reply->slot != grant->slot || (reply->slot > 0 && reply->slot >= attempt->limit))
         violation("G2", "a%u was given slot %u", attempt->number, reply->slot);
-    if (request->overtaken_by != 0 && request->overtaken_by < reply->token)
+    if (request->overtaken_by != 0 && request->overtaken_by < reply->token &&
+        !may_have_ended_unheard(request))
         report_overtaking(request);
     if (is_new)
         check_pace(grant);
