@@ -109,7 +109,7 @@ static bool is_too_long(const struct log_writer *writer)
     uint64_t slack = least(LOG_SLACK, LEAST_SLACK + writer->memory / 16);
 
     return writer->log.bytes >
-           slack + clamp(excess(writer->memory, 2 * live), live + live / 2, 3 * live);
+           slack + clamp(excess(writer->memory, 2 * live), live + live / 2, 4 * live);
 }
 
 bool log_writer_has_chores(const struct log_writer *writer)

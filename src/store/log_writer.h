@@ -6,7 +6,7 @@
  * into an empty log, and so is the conversion from format 1. Entries that can go stay for a moment,
  * so that a standby which keeps up never misses one.
  *
- * The log is compacted at three times the size of the live leases, and sooner when Redis is short
+ * The log is compacted at four times the size of the live leases, and sooner when Redis is short
  * of memory. Grants stop while there is still room for that, so the log never fills Redis.
  */
 #ifndef STORE_LOG_WRITER_H
