@@ -1,6 +1,6 @@
 # Daemons on several hosts, with one Redis. Give each host this file: one daemon leads, and another
-# takes over, with every lease, about a second after it fails. While Redis is down, nothing is
-# granted or renewed.
+# takes over, with every lease, about a second after it fails at the latest. Any of them serves
+# clients. While Redis is down, nothing is granted or renewed.
 #
 # If Redis restarts empty, the leader rewrites it from memory, provided that it is back within
 # lease.max_ttl and the standbys answer. If the leader and Redis fail together, there is a grace
