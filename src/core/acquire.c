@@ -41,7 +41,9 @@ static void mark_request(const struct command *command, const struct lock_reques
 
     request->mark = (struct queue_mark){command->engine->places.era, place,
                                         time_max(wanted->arrival - place, 0)};
-    if (wanted->wait <= DURATION_MAX)
+
+    /* A replay's own saved deadline is sooner only by the link's delay, which would add up. */
+    if (request->age == 0 && wanted->wait <= DURATION_MAX)
         request->wait = wanted->wait;
 }
 
