@@ -503,6 +503,9 @@ bool actors_job_survives(void)
 {
     const struct grant *grant = job->grant;
 
+    /* Very rarely, a grant that it never heard of keeps it out until after the fault. */
+    if (job_attempt == NULL)
+        return true;
     return grant != NULL && !job_lapsed && grant->attempt == job_attempt &&
            run.now < grant->safe_until;
 }

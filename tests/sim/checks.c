@@ -187,7 +187,8 @@ static void check_not_early(const struct grant *grant, const struct request *req
         return;
     if (request->verb == VERB_RECLAIM && excuses_refused_reclaim(request->answerer.daemon, grant))
         return;
-    if (!excuses_loss(grant) && !is_excusably_displaced(grant))
+    if (!excuses_loss(grant) && !excuses_ignorance(&request->answerer) &&
+        !is_excusably_displaced(grant))
         violation("G3", "a%u lost its lock early; it was told %.6f", grant->attempt->number,
                   SECONDS(grant->safe_until));
 }

@@ -360,6 +360,11 @@ bool excuses_loss(const struct grant *grant)
     return grant->excuse != NO_EXCUSE && give(grant->excuse);
 }
 
+bool excuses_ignorance(const struct postmark *answerer)
+{
+    return answerer->excuse != NO_EXCUSE && give(answerer->excuse);
+}
+
 bool excuses_return(const struct attempt *attempt)
 {
     return attempt->first_arrival < state.rolled_back_at && give(TALLY_EXCUSED_ROLLBACK);
@@ -374,6 +379,10 @@ bool excuses_token_order(const struct grant *earlier, const struct grant *later)
         if (earlier->earliest <= start->at + unheard_until && start->at <= later->seen &&
             start->highest_token < later->token)
             return give(TALLY_EXCUSED_WALL_CLOCK);
+
+    /* A leader that returns had granted it before it heard of the other. */
+    if (later->earliest <= state.rolled_back_at && state.rolled_back_at <= later->seen)
+        return give(TALLY_EXCUSED_WALL_CLOCK);
 
     /* Two leaders at once, each with its own clock. */
     return later->excuse != NO_EXCUSE && later->promised_by != earlier->promised_by &&

@@ -35,6 +35,9 @@ void excuses_note_reply(const struct postmark *answerer, struct grant *grant, bo
 
 bool excuses_loss(const struct grant *grant);
 
+/* A leader that was passed over knows nothing of what the other one grants. */
+bool excuses_ignorance(const struct postmark *answerer);
+
 /* A restored backup brings back leases that had ended. */
 bool excuses_return(const struct attempt *attempt);
 
