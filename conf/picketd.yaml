@@ -23,6 +23,10 @@ listen: 127.0.0.1:7440
 # Serves /metrics, /healthz, /readyz and /leader, with no TLS or password. No lock name is shown.
 #http: 127.0.0.1:7441
 
+# Serves the web page and the HTTP API. Users, TLS and the rule for addresses beyond loopback are
+# those of listen.
+#web: 127.0.0.1:7442
+
 # One directory for each daemon, on a disk that survives a reboot. It holds the private Redis's
 # data, and the state file by which the daemon notices that a Redis has lost writes. A new or copied
 # one can cost a grace period. Default: the one that systemd provides, else ~/.local/state/picket.
@@ -64,8 +68,11 @@ redis:
   #sentinel_username: picket
   #sentinel_password_file: sentinel.secret
 
-  # TLS to Sentinels and to the nodes that they name. rediss:// or any file below implies it.
+  # TLS to Sentinels and to the nodes that they name. rediss:// or any setting below implies it.
   #tls: true
+
+  # The name that Redis's certificates must bear, if not that of the host in url or sentinels.
+  #tls_server_name: cache.internal
 
   # [reload] Whom to trust instead of the system's authorities, and a certificate for a Redis that
   # asks for one. Host names are always verified.
@@ -83,6 +90,9 @@ lease:
   # has every lease, nothing is granted for about this long, while holders reclaim theirs.
   max_ttl: 60s
 
+  # [reload] The longest pin or minimum hold, which keep a lock taken with no renewal. 0 forbids both.
+  max_pin: 168h
+
 # [reload] With users, every client must authenticate. Removing one ends its access at once. A
 # secret is one line, such as the output of `openssl rand -hex 32`; keep its file from other users.
 #users:
@@ -92,6 +102,9 @@ lease:
     #prefixes: ["stock:", "order:"]
     # An admin can also revoke locks, release other users' leases and end a grace period.
     #admin: false
+    # Its share of limits.leases and limits.waiters. Without these, it can use up either.
+    #max_leases: 100000
+    #max_waiters: 10000
 
 # [reload] Lets in clients that have not authenticated, even with users or beyond loopback. They
 # can use every name, and if there are no users at all, revoke any lock.
@@ -116,6 +129,10 @@ limits:
 
   # Requests that wait, over all locks.
   waiters: 200000
+
+  # For the daemon and its private Redis together. Past it, nothing new is granted, while renewals
+  # and releases go on. Default: from the host's, the cgroup's or the process's limit.
+  #memory: 1GiB
 
 # [reload] The log goes to standard error.
 log:

@@ -120,6 +120,24 @@ static bool is_any_port(const struct address *address)
     return !address->is_unix && address->port == 0;
 }
 
+static bool check_listener(struct loader *loader, const struct entry *entry,
+                           const struct address *address)
+{
+    const char *refusal = config_refuse_listener(loader->config, address);
+
+    return refusal == NULL || loader_fail(loader, entry->source, "%s: %s", entry->text, refusal);
+}
+
+/* `address` is that of the setting `name`, and `other` one of `other_name`. Either may be NULL. */
+static bool check_apart(struct loader *loader, const char *name, const struct address *address,
+                        const char *other_name, const struct address *other)
+{
+    return address == NULL || other == NULL || is_any_port(address) ||
+           !address_equal(address, other) ||
+           loader_fail(loader, loader_given(loader, name)->source,
+                       "%s needs an address of its own, but this one is in %s", name, other_name);
+}
+
 static bool check_addresses(struct loader *loader)
 {
     const struct config *config = loader->config;
@@ -127,15 +145,16 @@ static bool check_addresses(struct loader *loader)
 
     for (size_t i = 0; i < config->listen.count; i++) {
         const struct address *address = &config->listen.items[i];
-        const char *refusal = config_refuse_listener(config, address);
 
-        if (refusal != NULL)
-            return loader_fail(loader, given->entries[i].source, "%s: %s", given->entries[i].text,
-                               refusal);
-        if (config->http != NULL && !is_any_port(address) && address_equal(address, config->http))
-            return loader_fail(loader, loader_given(loader, "http")->source,
-                               "http needs an address of its own, but this one is in listen");
+        if ((given->count > 0 && !check_listener(loader, &given->entries[i], address)) ||
+            !check_apart(loader, "http", config->http, "listen", address) ||
+            !check_apart(loader, "web", config->web, "listen", address))
+            return false;
     }
+    if (config->web != NULL &&
+        (!check_listener(loader, loader_given(loader, "web")->entries, config->web) ||
+         !check_apart(loader, "web", config->web, "http", config->http)))
+        return false;
     if (config->advertise != NULL &&
         (address_is_wildcard(config->advertise) || is_any_port(config->advertise)))
         return loader_fail(loader, loader_given(loader, "advertise")->source,

@@ -40,6 +40,7 @@ struct config {
     const struct address *advertise; /* if NULL, derive it from the listeners once they are bound */
     struct network_list trusted_proxies;
     const struct address *http;
+    const struct address *web;
     const char *state_dir;
 
     /*
@@ -47,13 +48,16 @@ struct config {
      * from private_redis_endpoint().
      */
     struct redis_options redis;
-    int replica_acks;         /* or REPLICA_ACKS_AUTO */
-    duration switchover_time; /* zero on the private Redis, and else at least a second */
+    int replica_acks;                  /* or REPLICA_ACKS_AUTO */
+    duration switchover_time;          /* zero on the private Redis, and else at least a second */
+    const char *redis_tls_server_name; /* set only with TLS */
 
     duration default_ttl;
     duration max_ttl;
+    duration max_pin;
     struct service_policy policy; /* allow_anonymous is as written */
     size_t max_connections;
+    size_t max_memory; /* in bytes; zero if it was not set */
     SSL_CTX *tls; /* for clients over TCP; use SSL_CTX_up_ref() to keep it beyond config_free() */
 
     enum log_level log_level;
@@ -75,13 +79,13 @@ void config_free(struct config *config);
 
 /*
  * Returns NULL, or why this configuration must not serve clients on `address`. Loading checks
- * `listen`; check sockets passed by systemd too, and at a reload all that are open.
+ * `listen` and `web`; check sockets passed by systemd too, and at a reload all that are open.
  */
 const char *config_refuse_listener(const struct config *config, const struct address *address);
 
 /*
  * Whether `next` changes settings that only a restart applies; if so it appends their names, with
- * commas between them. The others are: policy, max_connections, tls, trusted_proxies,
+ * commas between them. The others are: policy, max_connections, max_memory, tls, trusted_proxies,
  * redis.secrets, log_level, log_format and audit_file.
  */
 bool config_needs_restart(const struct config *running, const struct config *next,

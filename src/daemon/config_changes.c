@@ -56,6 +56,7 @@ static bool needs_restart(const struct setting *setting, const struct config *ru
     case KIND_STRING:
         return !same_string(*(const char *const *)a, *(const char *const *)b);
     case KIND_NUMBER:
+    case KIND_SIZE:
         return *(const size_t *)a != *(const size_t *)b;
     case KIND_STRINGS:
         return !same_urls(running, next);

@@ -255,13 +255,14 @@ static bool use_external(struct loader *loader, struct source source)
     if (loader->config->redis.private_redis)
         return loader_fail(loader, loader_given(loader, "redis.private")->source,
                            "redis.private cannot be combined with redis.url or redis.sentinels");
-    if (section->tls_files.ca_file != NULL || section->tls_files.cert_file != NULL)
+    if (section->tls_files.ca_file != NULL || section->tls_files.cert_file != NULL ||
+        loader->config->redis_tls_server_name != NULL)
         section->tls = true;
     if (places.count == 0 && !use_urls(loader, &places))
         return false;
     if (refuses_tls && section->tls)
         return loader_fail(loader, tls_choice->source,
-                           "redis.tls is false, yet rediss:// or a certificate asks for TLS");
+                           "redis.tls is false, yet rediss:// or another setting asks for TLS");
     loader->config->redis.database = (unsigned)section->database;
     choose_switchover_time(loader, places);
     return set_endpoints(loader, places, source) && load_tls(loader);

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "daemon/config_loader.h"
+#include "daemon/spellings.h"
 #include "os/files.h"
 #include "protocol/values.h"
 #include "protocol/words.h"
@@ -36,7 +37,7 @@ static bool read_number(const struct conversion *job, const char *alternative, u
     const struct setting *setting = job->setting;
     char fault[128];
 
-    if (text_to_number(text_of(job->entries->text), number) && *number >= (uint64_t)setting->min &&
+    if (spelled_number(job->entries->text, number) && *number >= (uint64_t)setting->min &&
         *number <= (uint64_t)setting->max)
         return true;
     (void)snprintf(fault, sizeof fault,
@@ -53,6 +54,23 @@ static bool convert_number(const struct conversion *job)
         return false;
     *(size_t *)job->value = (size_t)number;
     return true;
+}
+
+static bool convert_size(const struct conversion *job)
+{
+    const struct setting *setting = job->setting;
+    char fault[128];
+    uint64_t bytes;
+
+    if (spelled_size(job->entries->text, &bytes) && bytes >= (uint64_t)setting->min &&
+        bytes <= (uint64_t)setting->max) {
+        *(size_t *)job->value = (size_t)bytes;
+        return true;
+    }
+    (void)snprintf(fault, sizeof fault,
+                   "must be a size from %" PRId64 "MiB to %" PRId64 "GiB, like 512MB or 1GiB",
+                   setting->min >> 20, setting->max >> 30);
+    return refuse(job, fault);
 }
 
 static bool convert_replica_acks(const struct conversion *job)
@@ -273,6 +291,7 @@ static bool (*const converters[])(const struct conversion *) = {
     [KIND_PATH] = convert_path,
     [KIND_REPLICA_ACKS] = convert_replica_acks,
     [KIND_SECRET_FILE] = convert_secret_file,
+    [KIND_SIZE] = convert_size,
     [KIND_STRING] = convert_string,
     [KIND_STRINGS] = convert_strings,
     [KIND_USERS] = convert_users,

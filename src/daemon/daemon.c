@@ -175,18 +175,22 @@ static uint64_t sentinel_key(const struct redis_options *redis)
     return take_key(&name);
 }
 
+static bool all_on_loopback(const struct socket_set *sockets)
+{
+    for (size_t i = 0; i < sockets->count; i++)
+        if (!address_is_loopback(&sockets->items[i].address))
+            return false;
+    return true;
+}
+
 /* Whether no client, and no other daemon, can be on another host. */
 static bool is_local(const struct daemon *daemon)
 {
     const struct redis_options *redis = &daemon->config->redis;
-    const struct socket_set *clients = &daemon->listeners.clients;
 
-    if (daemon->config->trusted_proxies.count > 0)
+    if (daemon->config->trusted_proxies.count > 0 || !all_on_loopback(&daemon->listeners.clients) ||
+        !all_on_loopback(&daemon->listeners.web))
         return false;
-    for (size_t i = 0; i < clients->count; i++) {
-        if (!address_is_loopback(&clients->items[i].address))
-            return false;
-    }
     for (size_t i = 0; !redis->private_redis && i < redis->endpoint_count; i++) {
         struct address address = {.is_unix = redis->endpoints[i].path != NULL};
 

@@ -31,6 +31,7 @@ static const char help[] =
     "                        (default: 127.0.0.1:7440)\n"
     "      --advertise ADDR  where standbys reach this daemon while it leads\n"
     "      --http ADDR       serve /metrics, /healthz, /readyz and /leader there\n"
+    "      --web ADDR        serve the web page and the HTTP API there\n"
     "      --redis URL       redis://, rediss:// or unix://; may be repeated\n"
     "                        (default: run a private Redis in the state directory)\n"
     "      --state-dir DIR   this daemon's own directory\n"

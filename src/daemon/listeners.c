@@ -4,8 +4,13 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-/* The FileDescriptorName= of a passed socket that is for HTTP rather than for clients. */
-#define HTTP_SOCKET_NAME "http"
+/* `name` is a passed socket's FileDescriptorName=. */
+static struct socket_set *set_named(struct listeners *listeners, const char *name)
+{
+    if (strcmp(name, "http") == 0)
+        return &listeners->http;
+    return strcmp(name, "web") == 0 ? &listeners->web : &listeners->clients;
+}
 
 static bool inherit(struct listeners *listeners)
 {
@@ -16,10 +21,7 @@ static bool inherit(struct listeners *listeners)
     if (!usable)
         log_error("cannot take the sockets that systemd passed: %s", strerror(-count));
     for (int i = 0; i < count; i++) {
-        bool for_http = strcmp(names[i], HTTP_SOCKET_NAME) == 0;
-
-        usable = usable && sockets_inherit(for_http ? &listeners->http : &listeners->clients,
-                                           SD_LISTEN_FDS_START + i);
+        usable = usable && sockets_inherit(set_named(listeners, names[i]), SD_LISTEN_FDS_START + i);
         free(names[i]);
     }
     free(names);
@@ -69,6 +71,9 @@ bool listeners_open(struct listeners *listeners, const struct config *config)
     if (listeners->http.count == 0 && config->http != NULL &&
         !sockets_listen(&listeners->http, config->http))
         return false;
+    if (listeners->web.count == 0 && config->web != NULL &&
+        !sockets_listen(&listeners->web, config->web))
+        return false;
     if (address_is_wildcard(&best) && config->advertise == NULL)
         sockets_name_outer_address(clients, best.port, listeners->spare);
     if (address_is_wildcard(&best))
@@ -81,13 +86,14 @@ void listeners_close(struct listeners *listeners)
 {
     sockets_close(&listeners->clients);
     sockets_close(&listeners->http);
+    sockets_close(&listeners->web);
 }
 
-bool listeners_allowed(const struct listeners *listeners, const struct config *config,
-                       const char *preamble)
+static bool allowed(const struct socket_set *sockets, const struct config *config,
+                    const char *preamble)
 {
-    for (size_t i = 0; i < listeners->clients.count; i++) {
-        const struct address *address = &listeners->clients.items[i].address;
+    for (size_t i = 0; i < sockets->count; i++) {
+        const struct address *address = &sockets->items[i].address;
         const char *refusal = config_refuse_listener(config, address);
         char text[ADDRESS_TEXT_MAX];
 
@@ -97,6 +103,13 @@ bool listeners_allowed(const struct listeners *listeners, const struct config *c
         }
     }
     return true;
+}
+
+bool listeners_allowed(const struct listeners *listeners, const struct config *config,
+                       const char *preamble)
+{
+    return allowed(&listeners->clients, config, preamble) &&
+           allowed(&listeners->web, config, preamble);
 }
 
 static void announce(const struct socket_set *sockets, const char *activity, bool tls)
@@ -114,5 +127,6 @@ static void announce(const struct socket_set *sockets, const char *activity, boo
 void listeners_announce(const struct listeners *listeners, bool tls)
 {
     announce(&listeners->http, "serving HTTP", false);
+    announce(&listeners->web, "serving the web page", tls);
     announce(&listeners->clients, "listening", tls);
 }

@@ -9,6 +9,7 @@
 struct listeners {
     struct socket_set clients;
     struct socket_set http;
+    struct socket_set web;
     char advertised[ADDRESS_TEXT_MAX];
 
     /* An IP address, if `advertised` has this host's name, which others may not know; or empty. */

@@ -16,6 +16,7 @@ static const struct setting daemon_table[] = {
     {"trusted_proxies", IN_CONFIG(trusted_proxies), KIND_NETWORKS, .list_max = 256,
      .reloads = true},
     {"http", IN_CONFIG(http), KIND_ADDRESS, .flag = "--http"},
+    {"web", IN_CONFIG(web), KIND_ADDRESS, .flag = "--web"},
     {"state_dir", IN_CONFIG(state_dir), KIND_PATH, .flag = "--state-dir"},
 
     {"redis.url", IN_CONFIG(redis_section.urls), KIND_STRINGS, .max = 8192,
@@ -42,6 +43,8 @@ static const struct setting daemon_table[] = {
     {"redis.sentinel_password_file", IN_CONFIG(redis.secrets.sentinel_password), KIND_SECRET_FILE,
      .needs = "redis.sentinels", .reloads = true},
     {"redis.tls", IN_CONFIG(redis_section.tls), KIND_YES_NO, .external = true},
+    {"redis.tls_server_name", IN_CONFIG(redis_tls_server_name), KIND_IDENTIFIER, .max = 253,
+     .external = true},
     {"redis.ca_file", IN_CONFIG(redis_section.tls_files.ca_file), KIND_PATH,
      .external = true, .reloads = true},
     {"redis.cert_file", IN_CONFIG(redis_section.tls_files.cert_file), KIND_PATH,
@@ -53,6 +56,8 @@ static const struct setting daemon_table[] = {
      .min = MILLISECOND, .max = TTL_MAX},
     {"lease.max_ttl", IN_CONFIG(max_ttl), KIND_DURATION, .fallback = "60s",
      .min = MILLISECOND, .max = TTL_MAX},
+    {"lease.max_pin", IN_CONFIG(max_pin), KIND_DURATION, .fallback = "168h",
+     .max = DURATION_MAX, .reloads = true},
 
     {"users", IN_CONFIG(policy), KIND_USERS, .list_max = 1000, .reloads = true},
     {"allow_anonymous", IN_CONFIG(policy.allow_anonymous), KIND_YES_NO, .fallback = "no",
@@ -71,6 +76,8 @@ static const struct setting daemon_table[] = {
      .min = 1, .max = 100000000, .reloads = true},
     {"limits.waiters", IN_CONFIG(policy.limits.waiters), KIND_NUMBER, .fallback = "200000",
      .min = 1, .max = 100000000, .reloads = true},
+    {"limits.memory", IN_CONFIG(max_memory), KIND_SIZE, .min = INT64_C(32) << 20,
+     .max = INT64_C(1) << 44, .reloads = true},
 
     {"log.level", IN_CONFIG(log_level), KIND_CHOICE, .fallback = "info", .choices = log_levels,
      .reloads = true},
@@ -85,6 +92,8 @@ static const struct setting user_table[] = {
     {"prefixes", IN_USER(prefixes), KIND_STRINGS, .max = LOCK_NAME_MAX, .list_max = 256,
      .never_empty = true},
     {"admin", IN_USER(admin), KIND_YES_NO, .fallback = "no"},
+    {"max_leases", IN_USER(max_leases), KIND_NUMBER, .min = 1, .max = 100000000},
+    {"max_waiters", IN_USER(max_waiters), KIND_NUMBER, .min = 1, .max = 100000000},
 };
 /* clang-format on */
 

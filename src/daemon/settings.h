@@ -18,6 +18,7 @@ enum setting_kind {
     KIND_PATH,         /* const char * */
     KIND_REPLICA_ACKS, /* int */
     KIND_SECRET_FILE,  /* const char *: what the file holds */
+    KIND_SIZE,         /* size_t, in bytes */
     KIND_STRING,       /* const char * */
     KIND_STRINGS,      /* struct string_list */
     KIND_USERS,        /* struct service_policy */
@@ -30,7 +31,7 @@ struct setting {
     enum setting_kind kind;
     int default_port;     /* of an address; if 0, it must have its own */
     const char *fallback; /* the default, as a user would write it */
-    int64_t min;          /* of a number or a duration */
+    int64_t min;          /* of a number, a size or a duration */
     int64_t max;          /* the same, or the size of a string */
     size_t list_max;      /* if not 0, it takes one value or a list of up to this many */
     const char *const *choices;
@@ -53,6 +54,8 @@ struct user_section {
     const char *secret;
     struct string_list prefixes;
     bool admin;
+    size_t max_leases;
+    size_t max_waiters;
 };
 
 extern const struct settings daemon_settings; /* of struct config */
