@@ -284,7 +284,7 @@ static void check_queue_length(const struct request *request, const struct reply
 
     for (const struct request *other = history_acquires(); other != NULL; other = other->previous)
         waiters += contend(other, request) && other->wait > 0 && other->gone >= moment;
-    if (reply->waiters > waiters)
+    if (reply->waiters > waiters && !excuses_old_answer(request))
         violation("G4", "a%u is behind a waiter that has gone", request->attempt->number);
     if (reply->waiters == 0 && reply->owner == 0 && !reply->cancelled)
         violation("G4", "a%u was refused a free lock", request->attempt->number);

@@ -28,6 +28,7 @@ struct connection *connection_open(struct daemon *daemon, struct listener *liste
     connection->listener = listener;
     TAILQ_INIT(&connection->unread);
     TAILQ_INIT(&connection->unanswered);
+    TAILQ_INIT(&connection->failed);
     LIST_INSERT_HEAD(&daemon->connections, connection, link);
     return connection;
 }
@@ -69,15 +70,32 @@ static void settle(struct request *request, const struct reply *reply)
     excuses_request_ended(request);
 }
 
-/* An error says nothing of a copy that is still on its way to a leader, or queued there. */
-static void settle_when_drained(void *context)
+static void settle_failed(void *context)
 {
-    struct request *request = context;
+    struct connection *connection = context;
+    struct request *request;
 
-    if (wires_are_drained(request->connection->process))
+    if (!wires_are_drained(connection->process)) {
+        after(SETTLE_INTERVAL, settle_failed, connection);
+        return;
+    }
+    TAILQ_FOREACH (request, &connection->failed, link)
         settle(request, NULL);
-    else
-        after(SETTLE_INTERVAL, settle_when_drained, request);
+    TAILQ_INIT(&connection->failed);
+}
+
+/* An error says nothing of a copy that is still on its way to a leader, or queued there. */
+static void settle_when_drained(struct request *request)
+{
+    struct connection *connection = request->connection;
+
+    if (wires_are_drained(connection->process)) {
+        settle(request, NULL);
+        return;
+    }
+    if (TAILQ_EMPTY(&connection->failed))
+        after(SETTLE_INTERVAL, settle_failed, connection);
+    TAILQ_INSERT_TAIL(&connection->failed, request, link);
 }
 
 /* A daemon goes on with some requests of a client that has gone, until they time out. */

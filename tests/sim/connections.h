@@ -32,6 +32,7 @@ struct connection {
     bool closed;
     TAILQ_HEAD(, request) unread;
     TAILQ_HEAD(, request) unanswered;
+    TAILQ_HEAD(, request) failed; /* answered with an error, but they may yet take effect */
 };
 
 void connections_begin(void);

@@ -370,6 +370,11 @@ bool excuses_return(const struct attempt *attempt)
     return attempt->first_arrival < state.rolled_back_at && give(TALLY_EXCUSED_ROLLBACK);
 }
 
+bool excuses_old_answer(const struct request *request)
+{
+    return request->arrived < state.rolled_back_at && give(TALLY_EXCUSED_ROLLBACK);
+}
+
 bool excuses_token_order(const struct grant *earlier, const struct grant *later)
 {
     /* checks.c has seen to it that the later token is not behind the slowest clock. */

@@ -41,6 +41,9 @@ bool excuses_ignorance(const struct postmark *answerer);
 /* A restored backup brings back leases that had ended. */
 bool excuses_return(const struct attempt *attempt);
 
+/* It also lets a leader that had been replaced send the replies that it had held back. */
+bool excuses_old_answer(const struct request *request);
+
 /* The earlier token was lost, and the wall clock that had to stand in for it was behind. */
 bool excuses_token_order(const struct grant *earlier, const struct grant *later);
 
