@@ -66,7 +66,9 @@ bool account_covers(const struct account *account, const struct account *other)
 
 bool account_equal(const struct account *a, const struct account *b)
 {
-    if (!text_equal(a->name, b->name) || a->admin != b->admin || a->prefix_count != b->prefix_count)
+    if (!text_equal(a->name, b->name) || a->admin != b->admin ||
+        a->prefix_count != b->prefix_count || a->quota.leases != b->quota.leases ||
+        a->quota.waiters != b->quota.waiters)
         return false;
     for (size_t i = 0; i < a->prefix_count; i++) {
         if (!text_equal(a->prefixes[i], b->prefixes[i]))

@@ -2,7 +2,7 @@
 #ifndef CORE_ACCOUNT_H
 #define CORE_ACCOUNT_H
 
-#include "base/text.h"
+#include "locks/lease.h"
 
 #define PREFIXES_MAX 256
 
@@ -10,11 +10,12 @@ struct account {
     size_t references;
     struct text name; /* empty for the anonymous account */
     bool admin;
+    struct quota quota;
     size_t prefix_count; /* none means every name */
     struct text prefixes[];
 };
 
-/* Copies the texts. The caller holds the first reference. */
+/* Copies the texts. The caller holds the first reference, and may set the quota. */
 struct account *account_new(struct text name, bool admin, const struct text *prefixes,
                             size_t prefix_count);
 struct account *account_hold(struct account *account);

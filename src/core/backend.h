@@ -16,6 +16,17 @@
 
 #define SESSION_WAITS_MAX 10000
 
+/* A session's reports wait while this much is held for it. */
+#define SESSION_HELD_SIZE_MAX ((size_t)256 * 1024)
+
+/* How far a REVOKE of many holders has come. */
+struct revoke_progress {
+    token newest; /* later grants are not meant; zero until it has begun */
+    token next;
+    size_t count;
+    lease_time free_at;
+};
+
 struct job {
     struct session *session;
     uint64_t id; /* among its front's */
@@ -40,6 +51,7 @@ struct job {
     uint64_t ticket;
     struct wait *wait;
     bool has_acted; /* it has asked something of the store, and is run again for the answer */
+    struct revoke_progress revoked;
 };
 
 TAILQ_HEAD(job_list, job);
@@ -80,6 +92,12 @@ struct session {
     size_t held_size;
     bool paused;
 };
+
+/* Whether its client keeps up with its results. */
+static inline bool session_has_room(const struct session *session)
+{
+    return !session->paused && session->held_size < SESSION_HELD_SIZE_MAX;
+}
 
 struct backend {
     void *context;

@@ -18,9 +18,10 @@ struct command {
 
     enum {
         STEP_ANSWERED,
-        STEP_WAITING,   /* the job has its `wait` */
-        STEP_TOO_EARLY, /* run it again once reclaims may be answered */
-        STEP_AGAIN,     /* run it again once the store has acted */
+        STEP_WAITING,      /* the job has its `wait` */
+        STEP_TOO_EARLY,    /* run it again once reclaims may be answered */
+        STEP_AGAIN,        /* run it again once the store has acted */
+        STEP_AFTER_COMMIT, /* it has done a share: run it again once Redis has had time for that */
     } step;
     size_t cost; /* beyond a plain request's, in those */
 };
@@ -43,6 +44,7 @@ void command_init(struct command *command);
 
 /* reports.c */
 void command_status(struct command *command);
+void command_watch(struct command *command);
 void command_list(struct command *command);
 void command_top(struct command *command);
 void command_history(struct command *command);

@@ -6,41 +6,17 @@
 #include "base/memory.h"
 #include "core/command.h"
 #include "core/results.h"
-#include "protocol/values.h"
+#include "core/verbs.h"
 #include "store/problem.h"
 
 /* Work is counted in plain requests. A session that has had a turn's worth lets the others go. */
 #define TURN_WORK 1024
 
-/* A session's reports wait while this much is held for it. */
-#define HELD_SIZE_MAX ((size_t)256 * 1024)
-
 /* How long a new leader waits for the other fronts' requests before it serves its queues. */
 #define REPLAY_TIMEOUT (250 * MILLISECOND)
 
-enum trait {
-    COSTLY = 1 << 0,   /* waits for a later pass if this one has had its share */
-    NO_GRACE = 1 << 1, /* refused during a grace period */
-};
-
-static const struct {
-    void (*run)(struct command *command);
-    unsigned traits;
-} verbs[VERB_COUNT] = {
-    [VERB_ACQUIRE] = {command_acquire, NO_GRACE},
-    [VERB_RELEASE] = {command_release, 0},
-    [VERB_RENEW] = {command_renew, 0},
-    [VERB_CHECK] = {command_check, 0},
-    [VERB_RECLAIM] = {command_reclaim, 0},
-    [VERB_REVOKE] = {command_revoke, COSTLY},
-    [VERB_STATUS] = {command_status, COSTLY},
-    [VERB_LIST] = {command_list, COSTLY},
-    [VERB_TOP] = {command_top, COSTLY},
-    [VERB_HISTORY] = {command_history, COSTLY},
-    [VERB_MEMBERS] = {command_members, COSTLY},
-    [VERB_RESUME] = {command_resume, NO_GRACE},
-    [VERB_INIT] = {command_init, 0},
-};
+/* How soon a job that has filled the next commit looks whether that has left. */
+#define COMMIT_PAUSE MILLISECOND
 
 TAILQ_HEAD(session_queue, session);
 
@@ -86,11 +62,6 @@ static void release_holds(struct core *core, enum session_hold hold)
         set_hold(core, TAILQ_FIRST(&core->holds[hold]), HOLD_TURN, FOREVER);
 }
 
-static bool has_room(const struct session *session)
-{
-    return !session->paused && session->held_size < HELD_SIZE_MAX;
-}
-
 static void make_ready(struct core *core, struct job *job)
 {
     job->stage = JOB_READY;
@@ -111,7 +82,7 @@ static void unhold_result(struct core *core, struct job *job)
 
     TAILQ_REMOVE(&core->held, job, in_stage);
     session->held_size -= buffer_size(&job->result.text);
-    if (session->hold == HOLD_ROOM && has_room(session))
+    if (session->hold == HOLD_ROOM && session_has_room(session))
         set_hold(core, session, HOLD_TURN, FOREVER);
 }
 
@@ -211,7 +182,7 @@ enum progress {
 
 static enum progress admit(struct core *core, struct job *job, enum store_state state)
 {
-    unsigned traits = verbs[job->request.verb].traits;
+    unsigned traits = verb_traits(job->request.verb);
 
     if ((state == STORE_WAITING || (state == STORE_STANDBY && !core->redirecting)) &&
         wait_for_store(core, job))
@@ -225,8 +196,9 @@ static enum progress admit(struct core *core, struct job *job, enum store_state 
         return REFUSED;
     }
     job->session->store_deadline = 0;
-    if ((traits & COSTLY) && (!has_room(job->session) || core->extra_work >= TURN_WORK)) {
-        set_hold(core, job->session, has_room(job->session) ? HOLD_TURN : HOLD_ROOM, FOREVER);
+    if ((traits & COSTLY) && (!session_has_room(job->session) || core->extra_work >= TURN_WORK)) {
+        set_hold(core, job->session, session_has_room(job->session) ? HOLD_TURN : HOLD_ROOM,
+                 FOREVER);
         return PUT_OFF;
     }
     return MAY_RUN;
@@ -279,14 +251,18 @@ static size_t run_job(struct core *core, struct job *job)
     if (job->received_at < core->term_began)
         job->request.age = time_max(job->request.age, 1);
     job->started = true;
-    verbs[job->request.verb].run(&command);
+    verb_run(&command);
+    core->extra_work += command.cost;
+    if (command.step == STEP_AFTER_COMMIT) {
+        set_hold(core, session, HOLD_ROOM, engine->now + COMMIT_PAUSE);
+        return 0;
+    }
     if (command.step == STEP_TOO_EARLY || command.step == STEP_AGAIN) {
         set_hold(core, session, command.step == STEP_AGAIN ? HOLD_TURN : HOLD_GRACE,
                  command.step == STEP_AGAIN ? FOREVER : store_reclaims_from(engine->store));
         return 0;
     }
     TAILQ_REMOVE(&session->queued, job, in_stage);
-    core->extra_work += command.cost;
     if (command.step == STEP_WAITING) {
         job->stage = JOB_WAITING;
         session->wait_count++;
@@ -346,26 +322,8 @@ static void pause_session(void *context, struct session *session, bool paused, m
 {
     (void)now;
     session->paused = paused;
-    if (session->hold == HOLD_ROOM && has_room(session))
+    if (session->hold == HOLD_ROOM && session_has_room(session))
         set_hold(context, session, HOLD_TURN, FOREVER);
-}
-
-/*
- * A RECLAIM's may date from a longer setting. So may that of a request which another leader has
- * had, and to refuse it could leave that leader's grant behind. Both are cut to size instead.
- */
-static bool check_ttl(const struct core *core, struct job *job)
-{
-    char asked[DURATION_TEXT_SIZE];
-    char most[DURATION_TEXT_SIZE];
-
-    return job->request.ttl <= core->engine.max_ttl || job->request.verb == VERB_RECLAIM ||
-           job->request.maybe_done ||
-           result_error(
-               &job->result, ERROR_LIMIT,
-               "ttl=%s is above lease.max_ttl, which is %s: to hold a lock longer, RENEW it",
-               duration_format(asked, job->request.ttl),
-               duration_format(most, core->engine.max_ttl));
 }
 
 static void enqueue(struct session *session, struct job *job)
@@ -388,9 +346,10 @@ static void submit(void *context, struct job *job, mono_time now)
     core->engine.now = now;
     job->received_at = now;
     job->has_acted = false;
+    job->revoked.newest = 0;
     job->stage = JOB_QUEUED;
     TAILQ_INSERT_TAIL(&session->jobs, job, in_session);
-    if (!check_ttl(core, job)) {
+    if (!verb_check_limits(&core->engine, job)) {
         make_ready(core, job);
         return;
     }
@@ -499,6 +458,7 @@ void core_set_limits(struct core *core, struct locks_limits limits)
 {
     locks_set_limits(core->engine.locks, limits);
     core->engine.places.limit = limits.waiters;
+    core->engine.max_pin = limits.max_pin;
 }
 
 void core_set_auditing(struct core *core, bool on)

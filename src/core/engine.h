@@ -39,6 +39,7 @@ struct engine {
     struct store *store;
     duration default_ttl;
     duration max_ttl;
+    duration max_pin;
 
     mono_time now; /* as of the latest call from outside */
     mono_time started;

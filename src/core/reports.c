@@ -102,6 +102,11 @@ void command_status(struct command *command)
     finish_report(command, &report, 0);
 }
 
+void command_watch(struct command *command)
+{
+    command_status(command);
+}
+
 /* As a string, so that clients treat it as opaque. */
 static void add_cursor(const struct report *report, table_cursor cursor)
 {

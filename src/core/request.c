@@ -14,6 +14,15 @@ void result_reset(struct result *result, enum result_kind kind)
         .kind = kind, .text = {.data = result->text.data, .capacity = result->text.capacity}};
 }
 
+struct busy_parts result_busy_parts(const struct result *result)
+{
+    struct busy_parts parts = {.owners = buffer_text(&result->text)};
+
+    parts.owner = text_cut(&parts.owners, BUSY_SEPARATOR);
+    parts.cycle = text_cut(&parts.owners, BUSY_SEPARATOR);
+    return parts;
+}
+
 bool result_error(struct result *result, enum error_code code, const char *format, ...)
 {
     char message[MESSAGE_SIZE];
@@ -33,7 +42,8 @@ bool result_error(struct result *result, enum error_code code, const char *forma
 
 void request_keep_texts(struct request *request, struct buffer *store)
 {
-    struct text *texts[] = {&request->names, &request->owner, &request->id, &request->prefix};
+    struct text *texts[] = {&request->names, &request->owner, &request->id, &request->prefix,
+                            &request->holding};
 
     buffer_clear(store);
     for (size_t i = 0; i < COUNT_OF(texts); i++)

@@ -14,6 +14,7 @@ enum verb {
     VERB_RECLAIM,
     VERB_REVOKE,
     VERB_STATUS,
+    VERB_WATCH,
     VERB_LIST,
     VERB_TOP,
     VERB_HISTORY,
@@ -52,6 +53,10 @@ struct request {
     duration wait;
     duration keep;
     duration max_hold;
+    duration min_hold;
+    duration pin;
+    struct text holding; /* tokens, as tokens_parse() reads them */
+    uint64_t version;
     struct text owner;
     struct text id;
     struct text prefix;
@@ -61,6 +66,9 @@ struct request {
     uint64_t count;
     bool has_token;
     bool has_keep;
+    bool has_pin;
+    bool has_owner; /* of its own, not the connection's default */
+    bool has_version;
     bool shared;
     bool at_once;
 
@@ -77,11 +85,11 @@ struct request {
 enum result_kind {
     RESULT_DONE, /* of a request that is not about a lease */
     RESULT_RELEASED,
-    RESULT_GRANT,   /* token, ttl, waited; and `slot` if `has_slot` */
-    RESULT_LEASE,   /* token, ttl */
+    RESULT_GRANT,   /* token, ttl, pin, waited; and `slot` if `has_slot` */
+    RESULT_LEASE,   /* token, ttl, pin */
     RESULT_REVOKED, /* ttl: until the lock is free */
     RESULT_REPORT,  /* text: one JSON object */
-    RESULT_BUSY,    /* ttl, waiters, cancelled; text: the holder's owner */
+    RESULT_BUSY,    /* ttl, waiters, cancelled, deadlocked; text: see result_busy_parts() */
     RESULT_LOST,    /* `reason` if `has_reason` */
     RESULT_ERROR,   /* code; text: the message */
     RESULT_DROPPED,
@@ -91,6 +99,7 @@ struct result {
     enum result_kind kind;
     token token;
     duration ttl;
+    duration pin; /* zero if it has none */
     duration waited;
     uint64_t waiters;
     unsigned slot;
@@ -99,8 +108,20 @@ struct result {
     bool has_slot;
     bool has_reason;
     bool cancelled;
+    bool deadlocked;
     struct buffer text; /* printable; it keeps its memory from one result to the next */
 };
+
+/* The text of a BUSY has these, with BUSY_SEPARATOR between them. Any may be empty. */
+struct busy_parts {
+    struct text owner; /* of the holder */
+    struct text cycle; /* of a deadlock: its locks, and their holders' owners */
+    struct text owners;
+};
+
+#define BUSY_SEPARATOR '\t'
+
+struct busy_parts result_busy_parts(const struct result *result);
 
 /* Zeroes all but the memory of its text. */
 void result_reset(struct result *result, enum result_kind kind);

@@ -4,7 +4,7 @@
 
 #define LEASE_OPTIONS                                                                              \
     (OPTION_TTL | OPTION_OWNER | OPTION_ID | OPTION_KEEP | OPTION_MAX_HOLD | OPTION_SHARED |       \
-     OPTION_LIMIT | OPTION_AND)
+     OPTION_LIMIT | OPTION_AND | OPTION_MIN_HOLD | OPTION_PIN)
 
 #define FOR_CORE(name, traits, ...)                                                                \
     {                                                                                              \
@@ -23,18 +23,20 @@
 
 /* The busiest come first. */
 static const struct command_type commands[] = {
-    FOR_CORE(ACQUIRE, 0, TAKES_NAME, LEASE_OPTIONS | OPTION_WAIT,
+    FOR_CORE(ACQUIRE, 0, TAKES_NAME, LEASE_OPTIONS | OPTION_WAIT | OPTION_HOLDING,
              "ACQUIRE name [ttl=30s] [wait=5s|forever] [owner=label] [id=random] [keep=5m] "
-             "[max_hold=1h] "
+             "[max_hold=1h] [min_hold=10m] [pin=4h] [holding=token,...] "
              "[shared=yes] [limit=N] [and=name]..."),
     FOR_CORE(RELEASE, 0, TAKES_NAME_AND_TOKEN, 0, "RELEASE name token"),
-    FOR_CORE(RENEW, 0, TAKES_NAME_AND_TOKEN, OPTION_TTL | OPTION_KEEP,
-             "RENEW name token [ttl=30s] [keep=5m]"),
+    FOR_CORE(RENEW, 0, TAKES_NAME_AND_TOKEN, OPTION_TTL | OPTION_KEEP | OPTION_PIN | OPTION_OWNER,
+             "RENEW name token [ttl=30s] [keep=5m] [pin=4h] [owner=label]"),
     FOR_CORE(CHECK, 0, TAKES_NAME_AND_TOKEN, OPTION_WAIT, "CHECK name token [wait=5s|forever]"),
     FOR_CORE(RECLAIM, 0, TAKES_NAME_AND_TOKEN, LEASE_OPTIONS | OPTION_SLOT,
              "RECLAIM name token [the options of its ACQUIRE, without wait] [slot=N]"),
     FOR_FRONT(CANCEL, 0, TAKES_WORDS, 0, "CANCEL tag"),
     FOR_CORE(STATUS, 0, TAKES_NAME, 0, "STATUS name"),
+    FOR_CORE(WATCH, 0, TAKES_NAME, OPTION_VERSION | OPTION_WAIT,
+             "WATCH name [version=V] [wait=5s|forever]"),
     FOR_CORE(LIST, 0, TAKES_NOTHING, OPTION_PREFIX | OPTION_CURSOR | OPTION_COUNT,
              "LIST [prefix=text] [cursor=N] [count=N]"),
     FOR_CORE(TOP, 0, TAKES_NOTHING, OPTION_CURSOR, "TOP [cursor=N]"),

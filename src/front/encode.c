@@ -60,27 +60,40 @@ static void add_lease(struct encoder encoder, const struct result *result)
 {
     bool is_grant = result->kind == RESULT_GRANT;
 
-    add_ok(encoder, 2U + is_grant + result->has_slot);
+    add_ok(encoder, 2U + is_grant + result->has_slot + (result->pin > 0));
     add_number(encoder, TEXT(""), result->token);
     add_number(encoder, TEXT("ttl_ms="), whole_milliseconds(result->ttl));
     if (is_grant)
         add_number(encoder, TEXT("waited_ms="), whole_milliseconds(result->waited));
     if (result->has_slot)
         add_number(encoder, TEXT("slot="), result->slot);
+    if (result->pin > 0)
+        add_number(encoder, TEXT("pin_ms="), whole_milliseconds(result->pin));
+}
+
+static void add_label(struct buffer *out, struct text key, struct text label)
+{
+    if (label.size == 0)
+        return;
+    buffer_add(out, key);
+    word_write(out, label);
 }
 
 static void add_busy(struct buffer *out, const struct result *result)
 {
+    struct busy_parts parts = result_busy_parts(result);
+
     buffer_add(out, TEXT("BUSY ttl_ms="));
     buffer_add_number(out, whole_milliseconds(result->ttl));
     buffer_add(out, TEXT(" waiters="));
     buffer_add_number(out, result->waiters);
-    if (buffer_size(&result->text) > 0) {
-        buffer_add(out, TEXT(" owner="));
-        word_write(out, buffer_text(&result->text));
-    }
+    add_label(out, TEXT(" owner="), parts.owner);
     if (result->cancelled)
         buffer_add(out, TEXT(" reason=cancelled"));
+    if (result->deadlocked)
+        buffer_add(out, TEXT(" reason=deadlock"));
+    add_label(out, TEXT(" cycle="), parts.cycle);
+    add_label(out, TEXT(" owners="), parts.owners);
 }
 
 /* In RESP all of these are errors. */

@@ -8,11 +8,16 @@ static const struct {
     const char *key;
     enum option option;
 } options[] = {
-    {"ttl", OPTION_TTL},       {"wait", OPTION_WAIT},   {"owner", OPTION_OWNER},
-    {"id", OPTION_ID},         {"keep", OPTION_KEEP},   {"max_hold", OPTION_MAX_HOLD},
-    {"shared", OPTION_SHARED}, {"limit", OPTION_LIMIT}, {"and", OPTION_AND},
-    {"token", OPTION_TOKEN},   {"now", OPTION_NOW},     {"prefix", OPTION_PREFIX},
-    {"cursor", OPTION_CURSOR}, {"count", OPTION_COUNT}, {"slot", OPTION_SLOT},
+    {"ttl", OPTION_TTL},         {"wait", OPTION_WAIT},
+    {"owner", OPTION_OWNER},     {"id", OPTION_ID},
+    {"keep", OPTION_KEEP},       {"max_hold", OPTION_MAX_HOLD},
+    {"shared", OPTION_SHARED},   {"limit", OPTION_LIMIT},
+    {"and", OPTION_AND},         {"token", OPTION_TOKEN},
+    {"now", OPTION_NOW},         {"prefix", OPTION_PREFIX},
+    {"cursor", OPTION_CURSOR},   {"count", OPTION_COUNT},
+    {"slot", OPTION_SLOT},       {"min_hold", OPTION_MIN_HOLD},
+    {"pin", OPTION_PIN},         {"holding", OPTION_HOLDING},
+    {"version", OPTION_VERSION},
 };
 
 /* One `key=value`. */
@@ -100,6 +105,26 @@ static bool read_token(const struct argument *argument, token *value)
            refuse(argument, "is not a token: pass the number that ACQUIRE returned");
 }
 
+static bool read_holding(const struct argument *argument, struct text *holding)
+{
+    token tokens[HOLDING_MAX];
+    size_t count;
+
+    *holding = argument->value;
+    if (tokens_parse(*holding, tokens, HOLDING_MAX, &count))
+        return true;
+    if (count == HOLDING_MAX)
+        return result_error(argument->error, ERROR_LIMIT, "holding= takes at most %d tokens",
+                            HOLDING_MAX);
+    return refuse(argument, "is not a list of tokens: put commas between them, and no spaces");
+}
+
+static bool read_version(const struct argument *argument, uint64_t *version)
+{
+    return text_to_number(argument->value, version) ||
+           refuse(argument, "is not a version: pass the one from the last WATCH, or leave it out");
+}
+
 static bool accept_text(struct result *error, const char *what, const char *fault, bool too_long)
 {
     return fault == NULL ||
@@ -142,6 +167,14 @@ static bool read_option(struct parse *parse, enum option option, const struct ar
         return read_duration(argument, &parse->request->keep);
     case OPTION_MAX_HOLD:
         return read_length(argument, &parse->request->max_hold);
+    case OPTION_MIN_HOLD:
+        return read_duration(argument, &parse->request->min_hold);
+    case OPTION_PIN:
+        return read_duration(argument, &parse->request->pin);
+    case OPTION_HOLDING:
+        return read_holding(argument, &parse->request->holding);
+    case OPTION_VERSION:
+        return read_version(argument, &parse->request->version);
     case OPTION_SHARED:
         return read_yes_no(argument, &parse->request->shared);
     case OPTION_LIMIT:
@@ -254,6 +287,9 @@ bool parse_request(struct parse *parse)
             return false;
     }
     parse->request->has_keep = (parse->given & OPTION_KEEP) != 0;
+    parse->request->has_pin = (parse->given & OPTION_PIN) != 0;
+    parse->request->has_owner = (parse->given & OPTION_OWNER) != 0;
+    parse->request->has_version = (parse->given & OPTION_VERSION) != 0;
     parse->request->has_token =
         positionals == TAKES_NAME_AND_TOKEN || (parse->given & OPTION_TOKEN);
     if (parse->request->limit > 0 && (parse->request->shared || (parse->given & OPTION_AND)))

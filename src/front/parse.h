@@ -20,6 +20,10 @@ enum option {
     OPTION_CURSOR = 1 << 12,
     OPTION_COUNT = 1 << 13,
     OPTION_SLOT = 1 << 14,
+    OPTION_MIN_HOLD = 1 << 15,
+    OPTION_PIN = 1 << 16,
+    OPTION_HOLDING = 1 << 17,
+    OPTION_VERSION = 1 << 18,
 };
 
 enum positionals {

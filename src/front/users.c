@@ -34,6 +34,7 @@ static struct account *account_of(const struct user *user)
     struct account *account =
         account_new(text_of(user->name), user->admin, prefixes, user->prefix_count);
 
+    account->quota = (struct quota){user->max_leases, user->max_waiters};
     free(prefixes);
     return account;
 }

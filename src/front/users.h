@@ -12,6 +12,8 @@ struct user {
     const char *const *prefixes; /* none means every name */
     size_t prefix_count;
     bool admin;
+    size_t max_leases; /* zero for no quota */
+    size_t max_waiters;
 };
 
 struct users;

@@ -131,6 +131,7 @@ void message_write_account(struct buffer *out, const struct account *account)
     add_text(out, account->name);
     for (size_t i = 0; i < account->prefix_count; i++)
         add_text(out, account->prefixes[i]);
+    add_numbers(out, (uint64_t[]){account->quota.leases, account->quota.waiters}, 2);
     end_message(out, start);
 }
 
@@ -143,8 +144,18 @@ struct account *message_read_account(struct message *message)
         return NULL;
     for (size_t i = 0; i < message->subject; i++)
         prefixes[i] = take_text(message, LOCK_NAME_MAX);
-    return message->damaged ? NULL
-                            : account_new(name, message->value != 0, prefixes, message->subject);
+
+    struct quota quota;
+
+    quota.leases = take_number(message, SIZE_MAX);
+    quota.waiters = take_number(message, SIZE_MAX);
+    if (message->damaged)
+        return NULL;
+
+    struct account *account = account_new(name, message->value != 0, prefixes, message->subject);
+
+    account->quota = quota;
+    return account;
 }
 
 void message_write_open(struct buffer *out, uint64_t session, const char *peer)
@@ -213,9 +224,10 @@ void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
                            const struct request *request)
 {
     size_t start = begin_message(out, MESSAGE_REQUEST, job, session);
-    const bool flags[] = {request->has_token, request->has_keep,   request->shared,
-                          request->at_once,   request->maybe_done, request->backlogged,
-                          request->urgent};
+    const bool flags[] = {request->has_token,  request->has_keep,   request->shared,
+                          request->at_once,    request->maybe_done, request->backlogged,
+                          request->urgent,     request->has_pin,    request->has_owner,
+                          request->has_version};
     const uint64_t numbers[] = {
         pack(flags, COUNT_OF(flags)),
         request->verb,
@@ -231,6 +243,9 @@ void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
         request->count,
         request->stamp,
         request->cancellation,
+        (uint64_t)request->min_hold,
+        (uint64_t)request->pin,
+        request->version,
     };
 
     add_numbers(out, numbers, COUNT_OF(numbers));
@@ -239,6 +254,7 @@ void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
     add_text(out, request->owner);
     add_text(out, request->id);
     add_text(out, request->prefix);
+    add_text(out, request->holding);
     end_message(out, start);
 }
 
@@ -293,9 +309,10 @@ static bool is_valid(const struct request *request)
 
 bool message_read_request(struct message *message, struct request *request)
 {
-    bool *const flags[] = {&request->has_token, &request->has_keep,   &request->shared,
-                           &request->at_once,   &request->maybe_done, &request->backlogged,
-                           &request->urgent};
+    bool *const flags[] = {&request->has_token,  &request->has_keep,   &request->shared,
+                           &request->at_once,    &request->maybe_done, &request->backlogged,
+                           &request->urgent,     &request->has_pin,    &request->has_owner,
+                           &request->has_version};
 
     take_flags(message, flags, COUNT_OF(flags));
     request->verb = (enum verb)take_number(message, VERB_COUNT - 1);
@@ -311,18 +328,23 @@ bool message_read_request(struct message *message, struct request *request)
     request->count = take_number(message, UINT64_MAX);
     request->stamp = (unsigned)take_number(message, STAMP_MAX);
     request->cancellation = (unsigned)take_number(message, CANCEL_ALL_FLAGS);
+    request->min_hold = take_time(message, DURATION_MAX);
+    request->pin = take_time(message, DURATION_MAX);
+    request->version = take_number(message, UINT64_MAX);
     take_mark(message, &request->mark);
     request->names = take_text(message, MESSAGE_SIZE_MAX);
     request->owner = take_text(message, OWNER_MAX);
     request->id = take_text(message, REQUEST_ID_MAX);
     request->prefix = take_text(message, MESSAGE_SIZE_MAX);
+    request->holding = take_text(message, MESSAGE_SIZE_MAX);
     return !message->damaged && is_valid(request);
 }
 
 void message_write_result(struct buffer *out, uint64_t job, const struct result *result)
 {
     size_t start = begin_message(out, MESSAGE_RESULT, job, 0);
-    const bool flags[] = {result->has_slot, result->has_reason, result->cancelled};
+    const bool flags[] = {result->has_slot, result->has_reason, result->cancelled,
+                          result->deadlocked};
     const uint64_t numbers[] = {
         pack(flags, COUNT_OF(flags)),
         result->kind,
@@ -333,6 +355,7 @@ void message_write_result(struct buffer *out, uint64_t job, const struct result 
         result->slot,
         result->reason,
         result->code,
+        (uint64_t)time_max(result->pin, 0),
     };
 
     add_numbers(out, numbers, COUNT_OF(numbers));
@@ -342,7 +365,8 @@ void message_write_result(struct buffer *out, uint64_t job, const struct result 
 
 bool message_read_result(struct message *message, struct result *result)
 {
-    bool *const flags[] = {&result->has_slot, &result->has_reason, &result->cancelled};
+    bool *const flags[] = {&result->has_slot, &result->has_reason, &result->cancelled,
+                           &result->deadlocked};
 
     result_reset(result, RESULT_DROPPED);
     take_flags(message, flags, COUNT_OF(flags));
@@ -354,6 +378,7 @@ bool message_read_result(struct message *message, struct result *result)
     result->slot = (unsigned)take_number(message, SEMAPHORE_LIMIT_MAX);
     result->reason = (enum lease_end)take_number(message, LEASE_WITHDRAWN);
     result->code = (enum error_code)take_number(message, ERROR_CODE_COUNT - 1);
+    result->pin = take_time(message, FOREVER);
 
     struct text text = take_text(message, MESSAGE_SIZE_MAX);
 

@@ -29,6 +29,14 @@ struct lease_ending {
     lease_time at;
 };
 
+#define HOLDING_MAX 256
+
+/* What one user may have at a time. Zero is no limit. */
+struct quota {
+    size_t leases;
+    size_t waiters;
+};
+
 /* Who asked: one copy for all the leases of a connection. */
 struct origin {
     size_t references;

@@ -96,7 +96,8 @@ enum lease_standing {
 
 struct locks_limits {
     size_t leases;
-    size_t waiters; /* queued requests and watches */
+    size_t waiters;
+    duration max_pin; /* for pins and minimum holds; the table's user applies it */
 };
 
 /* The table starts paused. */

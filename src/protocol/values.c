@@ -9,9 +9,9 @@
 static const struct unit {
     const char *name;
     duration size;
-} units[] = {{"h", HOUR}, {"m", MINUTE}, {"s", SECOND}, {"ms", MILLISECOND}};
+} units[] = {{"d", 24 * HOUR}, {"h", HOUR}, {"m", MINUTE}, {"s", SECOND}, {"ms", MILLISECOND}};
 
-/* Enough for an hour's fraction to the microsecond, and too few to overflow. */
+/* Enough for an hour's fraction to the microsecond, and too few to overflow a tenth of a day. */
 #define FRACTION_SCALE_MAX 1000000000
 
 static bool is_digit(char c)
@@ -51,7 +51,7 @@ static duration multiply(struct text number, duration unit)
     }
     if (points > 1 || points == number.size)
         return -1;
-    return fraction > 0 ? whole + fraction * unit / scale : whole;
+    return fraction > 0 ? whole + fraction * (unit / 10) / (scale / 10) : whole;
 }
 
 static duration take_term(struct text *rest)
@@ -96,8 +96,8 @@ bool duration_parse(struct text text, duration *value, char fault[DURATION_FAULT
         }
         total += term;
         if (total > DURATION_MAX) {
-            snprintf(fault, DURATION_FAULT_SIZE, "is too long: a duration is at most %" PRId64 "h",
-                     DURATION_MAX / HOUR);
+            snprintf(fault, DURATION_FAULT_SIZE, "is too long: a duration is at most %" PRId64 "d",
+                     DURATION_MAX / (24 * HOUR));
             return false;
         }
     } while (rest.size > 0);
@@ -117,6 +117,15 @@ const char *duration_format(char space[DURATION_TEXT_SIZE], duration value)
     snprintf(space, DURATION_TEXT_SIZE, "%" PRId64 ".%03dms", value / MILLISECOND,
              (int)(value % MILLISECOND));
     return space;
+}
+
+bool tokens_parse(struct text text, token *tokens, size_t capacity, size_t *count)
+{
+    for (*count = 0; text.size > 0; ++*count) {
+        if (*count == capacity || !text_to_number(text_cut(&text, ','), &tokens[*count]))
+            return false;
+    }
+    return true;
 }
 
 bool yes_no_parse(struct text text, bool *value)

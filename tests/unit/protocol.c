@@ -21,6 +21,8 @@ static const struct {
     {"1h30m", 90 * MINUTE},
     {"0.999999999999999999999h", HOUR - 4},
     {"8760h", DURATION_MAX},
+    {"7d", 168 * HOUR},
+    {"1.5D", 36 * HOUR},
 };
 
 START_TEST(durations_are_read_and_spelled_exactly)
