@@ -177,6 +177,11 @@ bool front_client_finished(const struct front_client *client)
            replies_any(&client->replies) == NULL;
 }
 
+const struct account *front_client_account(const struct front_client *client)
+{
+    return client->account;
+}
+
 struct front_client *front_client_new(struct front *front, void *handle, const char *peer,
                                       mono_time now)
 {
@@ -275,6 +280,11 @@ bool front_is_empty(const struct front *front)
 const struct front_totals *front_totals(const struct front *front)
 {
     return &front->totals;
+}
+
+const struct users *front_users(const struct front *front)
+{
+    return front->users;
 }
 
 static void fire_timer(struct front_client *client)

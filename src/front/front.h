@@ -53,6 +53,7 @@ void front_close(struct front *front, mono_time now);
 bool front_is_empty(const struct front *front);
 
 const struct front_totals *front_totals(const struct front *front);
+const struct users *front_users(const struct front *front);
 
 /* Gives clients with unread requests a turn. Returns when it next has work. */
 mono_time front_tick(struct front *front, mono_time now);
@@ -69,5 +70,8 @@ void front_client_end_input(struct front_client *client, mono_time now);
 struct text front_client_output(const struct front_client *client);
 void front_client_sent(struct front_client *client, size_t size, mono_time now);
 bool front_client_finished(const struct front_client *client);
+
+/* NULL while it has no access. */
+const struct account *front_client_account(const struct front_client *client);
 
 #endif

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "os/log.h"
 #include "server/opening.h"
+#include "web/web.h"
 
 /* For a PROXY header and a TLS handshake together. */
 #define HANDSHAKE_TIME (5 * SECOND)
@@ -16,23 +17,34 @@
 /* A step can take a millisecond, so a crowd of handshakes must not share one pass. */
 #define HANDSHAKE_STEPS_PER_PASS 4
 
-/* A new socket always has room for one line. */
-static void send_line(struct transport *transport, const char *line)
+/* A new socket always has room for this. */
+static void send_error(struct connection *connection, enum error_code code, const char *message)
 {
+    struct buffer bytes = {0};
     size_t sent;
 
-    (void)transport_write(transport, text_of(line), &sent);
+    if (connection->is_web)
+        web_turn_away(code, message, &bytes);
+    else
+        buffer_printf(&bytes, "ERR %s %s\n", error_code_name(code), message);
+    (void)transport_write(&connection->transport, buffer_text(&bytes), &sent);
+    buffer_free(&bytes);
 }
 
-static void send_refusal(const struct pool *pool, struct transport *transport)
+static void send_refusal(struct connection *connection)
 {
-    char line[128];
+    char message[128];
 
-    (void)snprintf(line, sizeof line,
-                   "ERR LIMIT this daemon takes %zu connections; share them, or raise "
-                   "limits.connections\n",
-                   pool->limit);
-    send_line(transport, line);
+    (void)snprintf(message, sizeof message,
+                   "this daemon takes %zu connections; share them, or raise limits.connections",
+                   connection->pool->limit);
+    send_error(connection, ERROR_LIMIT, message);
+}
+
+static void add_client(struct connection *connection, mono_time now)
+{
+    connection->client = (connection->is_web ? client_new_web : client_new)(
+        connection->pool->service, connection, connection->peer, now);
 }
 
 /* Nothing is left between the connection and its requests. Returns false if it is refused. */
@@ -42,13 +54,13 @@ static bool begin(struct connection *connection, mono_time now)
 
     heap_remove(&pool->deadlines, &connection->deadline);
     if (connection->group == GROUP_EXCESS) {
-        send_refusal(pool, &connection->transport);
+        send_refusal(connection);
         connection_linger(connection, now);
         return false;
     }
     connection_enter_phase(connection, PHASE_SERVING, now);
     if (connection->client == NULL)
-        connection->client = client_new(pool->service, connection, connection->peer, now);
+        add_client(connection, now);
     free(connection->peer);
     connection->peer = NULL;
     connection->input_buffered = transport_has_buffered_input(&connection->transport);
@@ -75,7 +87,7 @@ static void fail_handshake(struct connection *connection, mono_time now)
         plain ? "it does not speak TLS" : tls_explain(connection->transport.tls, 0, error), now);
     transport_drop_tls(&connection->transport);
     if (plain)
-        send_line(&connection->transport, "ERR AUTH this address takes TLS connections only\n");
+        send_error(connection, ERROR_AUTH, "this address takes TLS connections only");
     connection_linger(connection, now);
 }
 
@@ -114,7 +126,7 @@ static void await_opening(struct connection *connection, mono_time now)
         connection_close_by(connection, now + GREETING_TIME);
     } else {
         heap_remove(&pool->deadlines, &connection->deadline);
-        connection->client = client_new(pool->service, connection, connection->peer, now);
+        add_client(connection, now);
         connection_wake(connection);
     }
     connection_watch(connection, EV_READ, now);
@@ -163,6 +175,11 @@ static bool become_downlink(struct connection *connection, mono_time now)
 {
     struct pool *pool = connection->pool;
 
+    if (connection->is_web) {
+        note_bad_opening(connection, "it is a standby, and this address is for HTTP", NULL, now);
+        connection_destroy(connection, now);
+        return false;
+    }
     if (!make_room_for_downlink(pool, now)) {
         note_bad_opening(connection, "it is a standby, and no more can have a link", NULL, now);
         connection_destroy(connection, now);
@@ -283,12 +300,12 @@ static void make_room_for_excess(struct pool *pool, mono_time now)
         return;
     }
     if (awaits_refusal(connection))
-        send_refusal(pool, &connection->transport);
+        send_refusal(connection);
     connection_destroy(connection, now);
 }
 
 void admission_start(struct pool *pool, int fd, const char *peer, SSL_CTX *tls, bool from_proxy,
-                     mono_time now)
+                     bool is_web, mono_time now)
 {
     bool admitted = pool->groups[GROUP_CLIENTS].count < pool->limit;
 
@@ -302,6 +319,7 @@ void admission_start(struct pool *pool, int fd, const char *peer, SSL_CTX *tls, 
 
     connection->peer = must_copy(peer);
     connection->owes_header = from_proxy;
+    connection->is_web = is_web;
     if (tls == NULL || start_tls(connection, tls))
         await_opening(connection, now);
     else

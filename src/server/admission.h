@@ -18,7 +18,7 @@
 
 /* Takes over `fd`. `tls` is NULL for a plain one. If `from_proxy`, it owes a PROXY header. */
 void admission_start(struct pool *pool, int fd, const char *peer, SSL_CTX *tls, bool from_proxy,
-                     mono_time now);
+                     bool is_web, mono_time now);
 
 /* Takes over `fd`, which is the connection that the service's `dial` asked for. */
 void admission_add_uplink(struct pool *pool, int fd, mono_time now);

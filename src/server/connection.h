@@ -90,6 +90,7 @@ struct connection {
     enum phase phase : 8;
     enum group group : 8;
     short watched;
+    bool is_web; /* it came to the listener for HTTP */
     bool owes_header;
     bool undecided; /* the bytes that were peeked at are too few */
     bool woken;

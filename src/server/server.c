@@ -52,7 +52,7 @@ static void pause_accepting(struct server *server, int error, mono_time now)
 }
 
 static void welcome(struct server *server, int fd, const struct sockaddr_storage *peer,
-                    socklen_t size, mono_time now)
+                    socklen_t size, bool is_web, mono_time now)
 {
     bool is_tcp = peer->ss_family != AF_UNIX;
     struct network_list proxies = {server->proxies, server->proxy_count};
@@ -62,15 +62,13 @@ static void welcome(struct server *server, int fd, const struct sockaddr_storage
         socket_tune_tcp(fd);
     socket_name_peer(fd, peer, size, name);
     admission_start(&server->pool, fd, name, is_tcp ? server->tls : NULL,
-                    networks_contain(proxies, peer), now);
+                    networks_contain(proxies, peer), is_web, now);
 }
 
-static void on_connection(evutil_socket_t listener, short what, void *context)
+static void accept_some(struct server *server, int listener, bool is_web)
 {
-    struct server *server = context;
     mono_time now = clock_now();
 
-    (void)what;
     server->pool.busy_since = time_min(server->pool.busy_since, now);
     for (int turn = 0; turn < ACCEPTS_PER_PASS; turn++) {
         struct sockaddr_storage peer = {0};
@@ -82,8 +80,41 @@ static void on_connection(evutil_socket_t listener, short what, void *context)
                 pause_accepting(server, errno, now);
             return;
         }
-        welcome(server, fd, &peer, size, now);
+        welcome(server, fd, &peer, size, is_web, now);
     }
+}
+
+static void on_connection(evutil_socket_t listener, short what, void *server)
+{
+    (void)what;
+    accept_some(server, listener, false);
+}
+
+static void on_web_connection(evutil_socket_t listener, short what, void *server)
+{
+    (void)what;
+    accept_some(server, listener, true);
+}
+
+static void add_listeners(struct server *server, const struct socket_set *sockets,
+                          event_callback_fn on_ready)
+{
+    for (size_t i = 0; i < sockets->count; i++) {
+        struct event *listener = event_new(server->pool.base, sockets->items[i].fd,
+                                           EV_READ | EV_PERSIST, on_ready, server);
+
+        if (listener == NULL)
+            out_of_memory();
+        server->listeners =
+            must_resize(server->listeners, server->listener_count + 1, sizeof(struct event *));
+        server->listeners[server->listener_count++] = listener;
+    }
+    start_accepting(server);
+}
+
+void server_listen_web(struct server *server, const struct socket_set *sockets)
+{
+    add_listeners(server, sockets, on_web_connection);
 }
 
 static void on_dialed(void *context, const struct connect_result *result)
@@ -111,15 +142,7 @@ struct server *server_new(struct event_base *base, struct service *service,
     server->resolver = resolver_new(base, HOSTS_FILE, RESOLV_CONF);
     server->connector = connector_new(base, server->resolver, on_dialed, &server->pool);
     server->hurry_again = FOREVER;
-    server->listener_count = sockets->count;
-    server->listeners = must_resize(NULL, sockets->count, sizeof(struct event *));
-    for (size_t i = 0; i < sockets->count; i++) {
-        server->listeners[i] =
-            event_new(base, sockets->items[i].fd, EV_READ | EV_PERSIST, on_connection, server);
-        if (server->listeners[i] == NULL)
-            out_of_memory();
-    }
-    start_accepting(server);
+    add_listeners(server, sockets, on_connection);
     return server;
 }
 

@@ -29,6 +29,9 @@ struct server_status {
 struct server *server_new(struct event_base *base, struct service *service,
                           const struct socket_set *sockets);
 
+/* Also accepts on these, for the page and the HTTP API, under the same limits, TLS and proxies. */
+void server_listen_web(struct server *server, const struct socket_set *sockets);
+
 /* Closes every connection. Accepts NULL. */
 void server_free(struct server *server);
 

@@ -52,6 +52,8 @@ struct service *service_new(const struct service_options *options, const struct 
     service->store = core_engine(service->core)->store;
     service->front = front_new(&front_host, users_of(&options->policy), core_backend(service->core),
                                store_process(service->store), !options->store.private_redis);
+    service->web = web_new(service->front, host->wake, host->context);
+    web_set_hosts(service->web, options->policy.web_hosts, options->policy.web_host_count);
     service->router = (struct router){.host = {&service->host.store, host->context, host->dial},
                                       .front = service->front,
                                       .core = service->core,
@@ -67,6 +69,7 @@ struct service *service_new(const struct service_options *options, const struct 
 
 void service_free(struct service *service)
 {
+    web_free(service->web);
     front_free(service->front);
     core_free(service->core);
     free(service->namespace);
@@ -82,6 +85,7 @@ void service_set_policy(struct service *service, const struct service_policy *po
 {
     core_set_limits(service->core, policy->limits);
     front_set_users(service->front, users_of(policy), now);
+    web_set_hosts(service->web, policy->web_hosts, policy->web_host_count);
 }
 
 bool service_is_linked(const struct service *service)
@@ -160,6 +164,7 @@ mono_time service_tick(struct service *service, mono_time now)
     next = time_min(next, front_tick(service->front, now));
     next = time_min(next, core_tick(service->core, now));
     next = time_min(next, route_and_deliver(service, now));
+    next = time_min(next, web_tick(service->web, now));
     next = time_min(next, links_flush(&service->links, now));
     return core_is_busy(service->core) || front_is_busy(service->front) ? now : time_max(next, now);
 }

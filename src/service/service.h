@@ -22,6 +22,8 @@ struct service_policy {
     size_t user_count;
     bool allow_anonymous; /* implied when there are no users */
     struct locks_limits limits;
+    const char *const *web_hosts; /* the names that HTTP may use when it needs no secret */
+    size_t web_host_count;
 };
 
 struct service_options {
@@ -88,6 +90,10 @@ void service_stop(struct service *service, mono_time now);
 void service_metrics(const struct service *service, struct buffer *out, mono_time now);
 
 struct client *client_new(struct service *service, void *handle, const char *peer, mono_time now);
+
+/* The same for a connection that speaks HTTP. */
+struct client *client_new_web(struct service *service, void *handle, const char *peer,
+                              mono_time now);
 
 /* The same for a connection that began with LINK_GREETING, which is yet to be passed on. */
 struct client *client_new_downlink(struct service *service, void *handle, const char *peer,

@@ -4,12 +4,14 @@
 
 #include "service/links.h"
 #include "service/service.h"
+#include "web/web.h"
 
 struct service {
     struct service_host host;
     struct store *store;
     struct core *core;
     struct front *front;
+    struct web *web;
     struct router router;
     struct links links;
 

@@ -1,0 +1,481 @@
+#include "web/web.h"
+
+#include <sodium/utils.h>
+#include <stdlib.h>
+
+#include "base/heap.h"
+#include "base/memory.h"
+#include "core/account.h"
+#include "core/json_out.h"
+#include "web/from_line.h"
+#include "web/guard.h"
+#include "web/routes.h"
+#include "web/to_line.h"
+
+/* From a request's first byte to its last. */
+#define REQUEST_TIME (10 * SECOND)
+
+/* Longer than the minute after which most balancers give up an idle connection themselves. */
+#define IDLE_TIME (75 * SECOND)
+
+/* For the requests of all connections together that have arrived only in part. */
+#define PARTIAL_SIZE_MAX ((size_t)16 * 1024 * 1024)
+
+/* An empty output buffer larger than this is given back. */
+#define IDLE_OUTPUT_CAPACITY 1024
+
+struct web {
+    struct front *front;
+    void (*wake)(void *context, void *handle);
+    void *context;
+    struct buffer hosts; /* each ends with a NUL */
+    struct heap timers;
+    size_t partial_size;
+    mono_time now; /* as of the latest call from outside */
+
+    /* Each is used within one call. */
+    struct line line;
+    struct web_response response;
+};
+
+enum phase {
+    PHASE_READING,
+    PHASE_SIGNING_IN, /* the front owes the reply to an AUTH */
+    PHASE_ASKING,     /* the front owes the reply to the request itself */
+    PHASE_RESPONDING,
+    PHASE_CLOSING, /* nothing follows what is in the output */
+};
+
+struct web_client {
+    struct web *web;
+    void *handle;
+    struct front_client *front;
+    struct buffer credentials; /* the Authorization that `front` was signed in with, if any */
+
+    enum phase phase;
+    bool has_hung_up;
+    bool has_input_ended;
+    struct deadline timer;
+    struct buffer input; /* what came after the request in hand */
+    struct buffer output;
+
+    struct web_request request;
+    size_t partial_size; /* its share of the web's */
+    const struct command_type *command;
+    bool may_wait;
+
+    /* A grant that the caller may never hear of is given back, unless an id can find it again. */
+    struct buffer release; /* a RELEASE but for its token, while such an ACQUIRE is in hand */
+    token untold;          /* its token, until the response starts to leave */
+
+    char peer[];
+};
+
+static void wake_host(const struct web_client *client)
+{
+    client->web->wake(client->web->context, client->handle);
+}
+
+static void set_timer(struct web_client *client, duration time)
+{
+    heap_set(&client->web->timers, &client->timer, client->web->now + time);
+}
+
+static void set_partial_size(struct web_client *client, size_t size)
+{
+    client->web->partial_size += size - client->partial_size;
+    client->partial_size = size;
+}
+
+static void tell_front(struct web_client *client, struct text line)
+{
+    for (size_t done = 0, size; done < line.size; done += size) {
+        size = line.size - done < CLIENT_READ_MAX ? line.size - done : CLIENT_READ_MAX;
+        front_client_receive(client->front, (struct text){line.data + done, size},
+                             client->web->now);
+    }
+}
+
+/* Sends the web's response. */
+static void respond(struct web_client *client, bool may_go_on)
+{
+    struct web_request *request = &client->request;
+    bool goes_on = may_go_on && request->keep_alive && !front_client_finished(client->front);
+
+    response_write(&client->web->response, goes_on, web_request_method(request) != HTTP_HEAD,
+                   &client->output);
+    web_request_reset(request);
+    client->phase = goes_on ? PHASE_RESPONDING : PHASE_CLOSING;
+    set_timer(client, IDLE_TIME);
+}
+
+static void describe_caller(const struct web_client *client, struct web_response *response)
+{
+    const struct account *account = front_client_account(client->front);
+    struct buffer *out = &response->body;
+
+    response_start(response, HTTP_STATUS_OK);
+    out_begin(out);
+    out_text(out, "user", account->name);
+    out_bool(out, "admin", account->admin);
+    out_array(out, "prefixes");
+    for (size_t i = 0; i < account->prefix_count; i++)
+        out_text(out, NULL, account->prefixes[i]);
+    out_end_array(out);
+    out_bool(out, "has_users", users_exist(front_users(client->web->front)));
+    out_end_object(out);
+}
+
+static void submit(struct web_client *client, const struct line *line)
+{
+    const struct command_type *command = client->command;
+    struct text text = buffer_text(&line->text);
+
+    if (command->local == LOCAL_NONE && command->verb == VERB_ACQUIRE && !line->has_id) {
+        buffer_add(&client->release, TEXT("RELEASE"));
+        buffer_add(&client->release,
+                   (struct text){text.data + strlen(command->name), 1 + line->name_size});
+    }
+    client->may_wait = line->has_wait;
+    client->phase = PHASE_ASKING;
+    if (client->has_hung_up)
+        front_client_hang_up(client->front, client->web->now);
+    tell_front(client, text);
+}
+
+/* The front's client is now who the request says that it is. */
+static void ask(struct web_client *client)
+{
+    struct web *web = client->web;
+    enum local_verb local = client->command->local;
+
+    if (front_client_account(client->front) == NULL && local != LOCAL_PING) {
+        response_refuse(&web->response, HTTP_STATUS_UNAUTHORIZED, ERROR_AUTH,
+                        "this daemon has users: send one and its secret, as curl -u does");
+    } else if (local == LOCAL_AUTH) {
+        describe_caller(client, &web->response);
+    } else if (line_from_request(&web->line, client->command, &client->request, &web->response)) {
+        submit(client, &web->line);
+        return;
+    }
+    respond(client, true);
+}
+
+/* A reload can sign a client out, which leaves it anonymous or without an account. */
+static bool is_signed_in_with(const struct web_client *client, struct text credentials)
+{
+    const struct account *account = front_client_account(client->front);
+    struct text known = buffer_text(&client->credentials);
+
+    return credentials.size == known.size &&
+           sodium_memcmp(credentials.data, known.data, known.size) == 0 &&
+           (known.size == 0 || (account != NULL && account->name.size > 0));
+}
+
+static void sign_out(struct web_client *client)
+{
+    struct web *web = client->web;
+
+    if (buffer_size(&client->credentials) == 0)
+        return;
+    buffer_free(&client->credentials);
+    front_client_free(client->front, web->now);
+    client->front = front_client_new(web->front, client->handle, client->peer, web->now);
+}
+
+static void sign_in_and_ask(struct web_client *client)
+{
+    struct web *web = client->web;
+    struct text credentials = web_request_part(&client->request, PART_AUTHORIZATION);
+
+    if (!is_signed_in_with(client, credentials))
+        sign_out(client);
+    if (is_signed_in_with(client, credentials)) {
+        ask(client);
+    } else if (line_from_credentials(&web->line, credentials, &web->response)) {
+        client->phase = PHASE_SIGNING_IN;
+        tell_front(client, buffer_text(&web->line.text));
+    } else {
+        respond(client, true);
+    }
+}
+
+static void handle_request(struct web_client *client)
+{
+    struct web *web = client->web;
+    bool needs_secret = users_anonymous(front_users(web->front)) == NULL;
+
+    heap_remove(&web->timers, &client->timer);
+    if ((needs_secret || guard_host(&client->request, buffer_text(&web->hosts), &web->response)) &&
+        (client->command = routes_choose(&client->request, &web->response)) != NULL)
+        sign_in_and_ask(client);
+    else
+        respond(client, true);
+}
+
+/* The front finishes a RELEASE even when its client is gone. Its reply is never read. */
+static void release_untold_grant(struct web_client *client)
+{
+    if (client->untold == 0)
+        return;
+    buffer_add(&client->release, TEXT(" "));
+    buffer_add_number(&client->release, client->untold);
+    buffer_add(&client->release, TEXT("\n"));
+    if (client->release.failed)
+        out_of_memory();
+    client->untold = 0;
+    tell_front(client, buffer_text(&client->release));
+}
+
+static void finish_asking(struct web_client *client, token granted)
+{
+    client->untold = buffer_size(&client->release) > 0 ? granted : 0;
+
+    bool crossed_hang_up = client->untold != 0 && client->may_wait && client->has_hung_up;
+
+    if (crossed_hang_up) {
+        release_untold_grant(client);
+        response_from_line(&client->web->response, TEXT("BUSY reason=cancelled"));
+    }
+    respond(client, !crossed_hang_up);
+}
+
+static void take_reply(struct web_client *client, struct text output)
+{
+    struct web *web = client->web;
+    struct text reply = text_cut(&output, '\n');
+    token granted = response_from_line(&web->response, reply);
+
+    front_client_sent(client->front, reply.size + 1, web->now);
+    if (client->phase == PHASE_ASKING) {
+        finish_asking(client, granted);
+    } else if (web->response.status != HTTP_STATUS_OK) {
+        respond(client, true);
+    } else {
+        buffer_add(&client->credentials, web_request_part(&client->request, PART_AUTHORIZATION));
+        if (client->credentials.failed)
+            out_of_memory();
+        ask(client);
+    }
+}
+
+/* The front wakes the host, not this module, so its replies are fetched when they are wanted. */
+static void collect_replies(struct web_client *client)
+{
+    while (client->phase == PHASE_SIGNING_IN || client->phase == PHASE_ASKING) {
+        struct text output = front_client_output(client->front);
+
+        if (output.size > 0) {
+            take_reply(client, output);
+        } else if (front_client_finished(client->front)) {
+            response_refuse(&client->web->response, HTTP_STATUS_SERVICE_UNAVAILABLE,
+                            ERROR_UNAVAILABLE, "this connection is closing; try again");
+            respond(client, false);
+        } else {
+            break;
+        }
+    }
+}
+
+static enum request_state read_request(struct web_client *client, struct text *input)
+{
+    struct web *web = client->web;
+    bool had_begun = client->request.has_begun;
+    enum request_state state = web_request_read(&client->request, input, &web->response);
+    bool is_partial = state == REQUEST_PARTIAL || state == REQUEST_AWAITS_CONTINUE;
+
+    set_partial_size(client, is_partial ? buffer_size(&client->request.bytes) : 0);
+    if (is_partial && web->partial_size > PARTIAL_SIZE_MAX) {
+        set_partial_size(client, 0);
+        response_refuse(&web->response, HTTP_STATUS_TOO_MANY_REQUESTS, ERROR_LIMIT,
+                        "too many large requests are arriving at once; try again");
+        return REQUEST_REFUSED;
+    }
+    if (is_partial && client->request.has_begun && !had_begun)
+        set_timer(client, REQUEST_TIME);
+    return state;
+}
+
+/* Takes up to one request off `input`. */
+static void take_input(struct web_client *client, struct text *input)
+{
+    if (client->phase != PHASE_READING || input->size == 0)
+        return;
+    switch (read_request(client, input)) {
+    case REQUEST_PARTIAL:
+        return;
+    case REQUEST_AWAITS_CONTINUE:
+        buffer_add(&client->output, TEXT("HTTP/1.1 100 Continue\r\n\r\n"));
+        break;
+    case REQUEST_COMPLETE:
+        handle_request(client);
+        collect_replies(client);
+        break;
+    case REQUEST_REFUSED:
+        respond(client, false);
+        break;
+    }
+    if (client->phase != PHASE_ASKING)
+        wake_host(client);
+}
+
+static void read_next_request(struct web_client *client)
+{
+    struct text input = buffer_text(&client->input);
+
+    client->phase = PHASE_READING;
+    buffer_clear(&client->release);
+    take_input(client, &input);
+    buffer_consume(&client->input, buffer_size(&client->input) - input.size);
+    if (buffer_size(&client->input) == 0)
+        buffer_free(&client->input);
+}
+
+void web_client_receive(struct web_client *client, struct text bytes, mono_time now)
+{
+    client->web->now = now;
+    take_input(client, &bytes);
+    if (client->phase != PHASE_CLOSING)
+        buffer_add(&client->input, bytes);
+    if (client->input.failed)
+        out_of_memory();
+}
+
+/* It reads on while it has a request in hand, since that is how a hang-up shows. */
+bool web_client_wants_input(const struct web_client *client)
+{
+    return buffer_size(&client->input) == 0 && client->phase != PHASE_CLOSING &&
+           !client->has_input_ended;
+}
+
+void web_client_hang_up(struct web_client *client, mono_time now)
+{
+    client->web->now = now;
+    client->has_hung_up = true;
+    front_client_hang_up(client->front, now);
+}
+
+void web_client_end_input(struct web_client *client, mono_time now)
+{
+    client->has_input_ended = true;
+    web_client_hang_up(client, now);
+    wake_host(client);
+}
+
+struct text web_client_output(struct web_client *client)
+{
+    collect_replies(client);
+    return buffer_text(&client->output);
+}
+
+void web_client_sent(struct web_client *client, size_t size, mono_time now)
+{
+    client->web->now = now;
+    client->untold = 0;
+    buffer_consume(&client->output, size);
+    if (buffer_size(&client->output) > 0)
+        return;
+    if (client->output.capacity > IDLE_OUTPUT_CAPACITY)
+        buffer_free(&client->output);
+    if (client->phase == PHASE_RESPONDING)
+        read_next_request(client);
+}
+
+bool web_client_finished(const struct web_client *client)
+{
+    return client->phase == PHASE_CLOSING ||
+           (client->phase == PHASE_READING &&
+            (client->has_input_ended || front_client_finished(client->front)));
+}
+
+struct web_client *web_client_new(struct web *web, void *handle, const char *peer, mono_time now)
+{
+    size_t peer_size = strnlen(peer, ADDRESS_TEXT_MAX);
+    struct web_client *client = must_allocate(sizeof *client + peer_size + 1);
+
+    web->now = now;
+    client->web = web;
+    client->handle = handle;
+    memcpy(client->peer, peer, peer_size);
+    client->front = front_client_new(web->front, handle, peer, now);
+    web_request_reset(&client->request);
+    set_timer(client, IDLE_TIME);
+    return client;
+}
+
+void web_client_free(struct web_client *client, mono_time now)
+{
+    client->web->now = now;
+    if (client->phase == PHASE_ASKING)
+        collect_replies(client);
+    release_untold_grant(client);
+    front_client_free(client->front, now);
+    heap_remove(&client->web->timers, &client->timer);
+    set_partial_size(client, 0);
+    web_request_free(&client->request);
+    buffer_free(&client->credentials);
+    buffer_free(&client->input);
+    buffer_free(&client->output);
+    buffer_free(&client->release);
+    free(client);
+}
+
+static void time_out(struct web_client *client)
+{
+    if (client->phase == PHASE_READING && client->request.has_begun) {
+        response_refuse(&client->web->response, HTTP_STATUS_REQUEST_TIMEOUT, ERROR_LIMIT,
+                        "a request must arrive whole within %d seconds",
+                        (int)(REQUEST_TIME / SECOND));
+        respond(client, false);
+    }
+    client->phase = PHASE_CLOSING;
+    heap_remove(&client->web->timers, &client->timer);
+    wake_host(client);
+}
+
+mono_time web_tick(struct web *web, mono_time now)
+{
+    struct deadline *timer;
+
+    web->now = now;
+    while ((timer = heap_due(&web->timers, now)) != NULL)
+        time_out(CONTAINER_OF(timer, struct web_client, timer));
+    return heap_next(&web->timers);
+}
+
+void web_turn_away(enum error_code code, const char *message, struct buffer *out)
+{
+    struct web_response response = {0};
+
+    response_refuse(&response,
+                    code == ERROR_LIMIT ? HTTP_STATUS_TOO_MANY_REQUESTS : HTTP_STATUS_BAD_REQUEST,
+                    code, "%s", message);
+    response_write(&response, false, true, out);
+    buffer_free(&response.body);
+}
+
+void web_set_hosts(struct web *web, const char *const *hosts, size_t count)
+{
+    buffer_clear(&web->hosts);
+    for (size_t i = 0; i < count; i++)
+        buffer_add(&web->hosts, (struct text){hosts[i], strlen(hosts[i]) + 1});
+    if (web->hosts.failed)
+        out_of_memory();
+}
+
+struct web *web_new(struct front *front, void (*wake)(void *context, void *handle), void *context)
+{
+    struct web *web = must_allocate(sizeof *web);
+
+    *web = (struct web){.front = front, .wake = wake, .context = context};
+    return web;
+}
+
+void web_free(struct web *web)
+{
+    heap_free(&web->timers);
+    buffer_free(&web->hosts);
+    buffer_free(&web->line.text);
+    buffer_free(&web->response.body);
+    free(web);
+}
