@@ -201,8 +201,12 @@ mono_time pipeline_tick(struct pipeline *pipeline, const struct commit_terms *te
 {
     mono_time next = send_what_is_due(pipeline, terms, now);
 
-    if (backlog(pipeline, terms) > 0)
+    if (backlog(pipeline, terms) > 0) {
         pipeline->queued_since = time_min(pipeline->queued_since, now);
+
+        /* They may wait for a heartbeat from before the term, which owes no reply. */
+        pipeline->owed_since = time_min(pipeline->owed_since, now);
+    }
     return next;
 }
 
