@@ -149,6 +149,7 @@ static void draft_grace(const struct leader *leader, enum plan plan, const struc
     }
     if (plan == PLAN_SERVE)
         record->blocked_from = old->blocked_from;
+    record->after_grace = plan == PLAN_END_GRACE || (plan == PLAN_SERVE && old->after_grace);
     if (plan == PLAN_INHERIT_GRACE) {
         record->grace = old->grace;
         record->limits = old->limits;
@@ -253,7 +254,8 @@ void leader_begin_epoch(struct leader *leader, duration confirmed_for, lease_tim
     const struct leader_record *record = leader_record(leader);
 
     leader->log_id = leader->pipeline.position.log.id;
-    leader->sweeping = leader->plan == PLAN_END_GRACE || leader->plan == PLAN_FIRST_START;
+    leader->sweeping =
+        (record->after_grace && !leader->memory.valid) || leader->plan == PLAN_FIRST_START;
     leader->sweep = 0;
     heirs_restart(&leader->heirs, now);
     leader->repair_unstored = false;
@@ -367,15 +369,22 @@ bool leader_is_outdated(const struct leader *leader, const struct head *head,
            trust_debt(node, &head->roster) > record->grace_epoch;
 }
 
-/* Once every lease from a time of longer limits has ended, grace periods can be shorter again. */
-static void lower_limits(struct leader *leader, mono_time now)
+/*
+ * Once every lease from before its service has ended, grace periods can be shorter again, and no
+ * successor need finish the last one.
+ */
+static void forget_earlier_leases(struct leader *leader, mono_time now)
 {
     struct time_limits own = {leader->options->max_ttl, leader->options->switchover_time};
     struct time_limits recorded = leader_record(leader)->limits;
 
-    if (leader->memory.valid && !limits_cover(own, recorded) &&
-        now - leader->serving_since > recorded.max_ttl + 2 * recorded.switchover)
+    if (!leader->memory.valid ||
+        now - leader->serving_since <= recorded.max_ttl + 2 * recorded.switchover)
+        return;
+    if (!limits_cover(own, recorded))
         pipeline_edit_record(&leader->pipeline)->limits = own;
+    if (leader_record(leader)->after_grace)
+        pipeline_edit_record(&leader->pipeline)->after_grace = false;
 }
 
 static void tend_heirs(struct leader *leader, const struct head *head, mono_time now)
@@ -411,7 +420,7 @@ void leader_tend(struct leader *leader, const struct head *head, mono_time now)
             pipeline_edit_record(&leader->pipeline)->grace.owed = true;
     }
     if (!record->grace.on)
-        lower_limits(leader, now);
+        forget_earlier_leases(leader, now);
 }
 
 /* From the moment that it is sent, anybody may serve. */

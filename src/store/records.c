@@ -35,6 +35,7 @@ static const struct field leader_fields[] = {
     FIELD("reclaims_from", AS_DEADLINE, struct leader_record, grace.reclaims_from),
     FIELD("grace_ends", AS_DEADLINE, struct leader_record, grace.ends),
     FIELD("grace_epoch", AS_TOKEN, struct leader_record, grace_epoch),
+    FIELD("after_grace", AS_FLAG, struct leader_record, after_grace),
     FIELD("blocked_from", AS_DEADLINE, struct leader_record, blocked_from),
     FIELD("redis", AS_STRING, struct leader_record, history.address),
     FIELD("run_id", AS_STRING, struct leader_record, history.run_id),

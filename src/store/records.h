@@ -122,6 +122,7 @@ struct leader_record {
     struct time_limits limits; /* the largest that are still in force */
     struct grace grace;
     token grace_epoch;       /* when the last one began that no memory proof could cut short */
+    bool after_grace;        /* the log may still have leases that nobody reclaimed in it */
     lease_time blocked_from; /* see locks_block_from() */
     struct redis_history history;
     struct quorum quorum;
