@@ -4,8 +4,15 @@
 
 #include "store/problem.h"
 
-static const char *cause_of_grace(const struct leader *leader)
+static bool is_first_start(const struct leader *leader)
 {
+    return leader->node->state.term == 0 && !leader_record(leader)->grace.owed;
+}
+
+const char *cause_of_grace(const struct leader *leader)
+{
+    if (is_first_start(leader))
+        return "this is a first start, or else Redis and the state directories were all lost";
     if (leader_record(leader)->grace.owed)
         return "a daemon has come from another Redis, where its leases may still be held";
     switch (leader->plan) {
@@ -26,12 +33,11 @@ void announce_grace(const struct store_host *host, const struct leader *leader, 
 {
     double seconds = (double)time_max(length, 0) / (double)SECOND;
 
-    if (leader->node->state.term == 0 && !leader_record(leader)->grace.owed)
+    if (is_first_start(leader))
         host_log(host, LEVEL_WARNING,
-                 "grace period: this is a first start, or else Redis and the state directories "
-                 "were all lost. No lock is granted for %.1f s. If the namespace is new, run "
+                 "grace period: %s. No lock is granted for %.1f s. If the namespace is new, run "
                  "`picket init` to end the wait",
-                 seconds);
+                 cause_of_grace(leader), seconds);
     else
         host_log(host, LEVEL_WARNING,
                  "grace period: %s. No lock is granted for %.1f s, and holders can keep theirs "

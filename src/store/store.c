@@ -805,8 +805,10 @@ void store_status(const struct store *store, struct store_status *status, mono_t
     status->compactions = leader->pipeline.writer.compactions;
     if (status->in_touch && status->state != STORE_WAITING)
         status->store_id = record->store_id;
-    if (store->phase == PHASE_GRACE)
+    if (store->phase == PHASE_GRACE) {
         status->grace_left = time_max(record->grace.ends - store_clock(store, now), 0);
+        status->grace_cause = cause_of_grace(leader);
+    }
 }
 
 const struct leader_record *store_leader(const struct store *store)

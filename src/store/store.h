@@ -27,10 +27,11 @@ struct store_status {
     bool heir;          /* in STANDBY: it has the table, and may take over without a grace period */
     bool first_start;   /* the grace period, its own or its leader's, is one that INIT can end */
     const char *leader; /* in STANDBY, the leader's address */
-    const char *problem; /* in WAITING, or when failed: why, for an operator */
-    const char *proof;   /* in SERVING: why Redis was trusted, or NULL if it was not */
-    duration grace_left; /* in GRACE */
-    token store_id;      /* the same on all daemons that share the keys in Redis; zero if unknown */
+    const char *problem;     /* in WAITING, or when failed: why, for an operator */
+    const char *proof;       /* in SERVING: why Redis was trusted, or NULL if it was not */
+    duration grace_left;     /* in GRACE */
+    const char *grace_cause; /* in GRACE: why, for an operator */
+    token store_id; /* the same on all daemons that share the keys in Redis; zero if unknown */
     token epoch;
     token term;             /* changes whenever it serves from another table than before */
     size_t expected_fronts; /* the other daemons that may have requests for it as a term begins */
