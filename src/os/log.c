@@ -63,11 +63,11 @@ void log_configure(enum log_level level, enum log_format format)
 static bool is_printable(utf8proc_int32_t character)
 {
     utf8proc_category_t category = utf8proc_category(character);
-    bool reorders_text = (character >= 0x202a && character <= 0x202e) ||
-                         (character >= 0x2066 && character <= 0x2069);
+    /* Format characters hide or reorder text. Emoji and some scripts need the two joiners. */
+    bool deceives = category == UTF8PROC_CATEGORY_CF && character != 0x200c && character != 0x200d;
 
     return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_ZL &&
-           category != UTF8PROC_CATEGORY_ZP && !reorders_text;
+           category != UTF8PROC_CATEGORY_ZP && !deceives;
 }
 
 static void escape(char escaped[MESSAGE_MAX], const char *message)

@@ -1,7 +1,7 @@
 /*
- * The daemon's log: one line on standard error for each message, with control characters and
- * invalid UTF-8 escaped. While standard error takes nothing, lines are dropped and counted rather
- * than waited for. For one thread only.
+ * The daemon's log: one line on standard error for each message, with invalid UTF-8 escaped, and
+ * characters that break, hide or reorder text. While standard error takes nothing, lines are
+ * dropped and counted rather than waited for. For one thread only.
  */
 #ifndef OS_LOG_H
 #define OS_LOG_H

@@ -50,6 +50,24 @@ START_TEST(a_message_cannot_forge_a_line_or_steer_a_terminal)
 }
 END_TEST
 
+START_TEST(no_character_hides_or_reorders_text)
+{
+    const char *const deceivers[] = {"\xe2\x80\xa9", "\xe2\x80\xae", "\xe2\x81\xa7",
+                                     "\xe2\x80\x8f", "\xd8\x9c",     "\xe2\x80\x8b",
+                                     "\xef\xbb\xbf", "\xc2\x85",     "\xf3\xa0\x81\x81"};
+    const char *const honest =
+        "\u0646\u0627\u0645\u0647\u200c\u0647\u0627 \U0001f469\u200d\U0001f4bb";
+
+    capture(LEVEL_INFO, LOG_FORMAT_TEXT);
+    for (size_t i = 0; i < COUNT_OF(deceivers); i++) {
+        log_info("%s", deceivers[i]);
+        assert_contains(logged(), formatted("info: \\x%02x", (unsigned char)deceivers[i][0]));
+    }
+    log_info("%s", honest);
+    assert_contains(logged(), honest);
+}
+END_TEST
+
 static const char *json_message(const char *line)
 {
     json_t *object = json_loads(line, 0, NULL);
@@ -110,7 +128,7 @@ Suite *test_suite(void)
 {
     return SUITE_OF("log", only_lines_up_to_the_level_appear,
                     a_message_cannot_forge_a_line_or_steer_a_terminal,
-                    json_lines_stay_json_whatever_the_message,
+                    no_character_hides_or_reorders_text, json_lines_stay_json_whatever_the_message,
                     a_stalled_reader_loses_lines_and_is_told_how_many,
                     the_journal_gets_a_priority_instead_of_a_time);
 }
