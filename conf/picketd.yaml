@@ -3,6 +3,7 @@
 #
 # Check an edit with `picketd -c FILE --check`. Relative paths start from this file's directory.
 # SIGHUP applies the settings marked [reload]; the others need a restart, which loses no lease.
+# Variables such as PICKETD_LISTEN and PICKETD_REDIS_URL override this file.
 
 # Where clients connect: host:port, [::1]:port or unix:/path, or a list of them. Any address beyond
 # loopback needs two choices below: who may connect (users or allow_anonymous), and where the locks
@@ -17,7 +18,7 @@ listen: 127.0.0.1:7440
 
 # [reload] Load balancers that say whose connection they pass on, as addresses or ranges. These must
 # start each connection with a PROXY header, version 1 or 2, and nobody else may. They can claim any
-# client's address, so keep the ranges narrow. picketd(8) has an example for HAProxy.
+# client's address, so keep the ranges narrow. haproxy.cfg is among the samples.
 #trusted_proxies: [10.0.0.0/24, "fd00::7"]
 
 # Serves /metrics, /healthz, /readyz and /leader, with no TLS or password. No lock name is shown.
@@ -26,6 +27,10 @@ listen: 127.0.0.1:7440
 # Serves the web page and the HTTP API. Users, TLS and the rule for addresses beyond loopback are
 # those of listen.
 #web: 127.0.0.1:7442
+
+# [reload] The names by which browsers reach web, if it lets in anonymous clients. IP addresses,
+# localhost and the hosts of web and advertise always work. Other names could be another site's.
+#web_hosts: [picket.example.com]
 
 # One directory for each daemon, on a disk that survives a reboot. It holds the private Redis's
 # data, and the state file by which the daemon notices that a Redis has lost writes. A new or copied
@@ -91,7 +96,7 @@ lease:
   max_ttl: 60s
 
   # [reload] The longest pin or minimum hold, which keep a lock taken with no renewal. 0 forbids both.
-  max_pin: 168h
+  max_pin: 7d
 
 # [reload] With users, every client must authenticate. Removing one ends its access at once. A
 # secret is one line, such as the output of `openssl rand -hex 32`; keep its file from other users.

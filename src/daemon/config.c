@@ -7,16 +7,6 @@
 #include "daemon/config_loader.h"
 #include "protocol/values.h"
 
-/* --redis replaces the file's choice of Redis, whichever way that was made. */
-static void forget_other_redis(struct loader *loader)
-{
-    static const char *const names[] = {"redis.private", "redis.sentinels", "redis.primary_name",
-                                        "redis.sentinel_username", "redis.sentinel_password_file"};
-
-    for (size_t i = 0; i < COUNT_OF(names); i++)
-        *loader_given(loader, names[i]) = (struct given){0};
-}
-
 static bool read_flags(struct loader *loader, const struct flags *flags)
 {
     for (size_t i = 0; i < flags->override_count; i++) {
@@ -30,10 +20,38 @@ static bool read_flags(struct loader *loader, const struct flags *flags)
             *given = (struct given){
                 source, loader_allocate(loader, flags->override_count, sizeof(struct entry)), 0};
         given->entries[given->count++] =
-            (struct entry){source, loader_copy(loader, text_of(override->value)), NULL};
+            (struct entry){.source = source, .text = loader_copy(loader, text_of(override->value))};
     }
-    if (loader_given(loader, "redis.url")->source.flag != NULL)
-        forget_other_redis(loader);
+    return true;
+}
+
+static void forget_if_overridden(struct loader *loader, const char *name, const char *by)
+{
+    struct given *given = loader_given(loader, name);
+    const struct given *other = loader_given(loader, by);
+
+    if (other->count > 0 && source_rank(other->source) > source_rank(given->source))
+        *given = (struct given){0};
+}
+
+/* A flag or a variable that chooses a Redis replaces the earlier choice, however that was made. */
+static void forget_other_redis(struct loader *loader)
+{
+    static const char *const names[] = {"redis.private", "redis.sentinels", "redis.primary_name",
+                                        "redis.sentinel_username", "redis.sentinel_password_file"};
+
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        forget_if_overridden(loader, names[i], "redis.url");
+    forget_if_overridden(loader, "redis.private", "redis.sentinels");
+    forget_if_overridden(loader, "redis.url", "redis.sentinels");
+}
+
+static bool read_sources(struct loader *loader, const struct flags *flags)
+{
+    if ((loader->file != NULL && !config_read_file(loader)) || !config_read_variables(loader) ||
+        !read_flags(loader, flags))
+        return false;
+    forget_other_redis(loader);
     return true;
 }
 
@@ -163,6 +181,23 @@ static bool check_addresses(struct loader *loader)
     return true;
 }
 
+static void list_web_hosts(struct loader *loader)
+{
+    struct config *config = loader->config;
+    const struct address *const own[] = {config->web, config->advertise};
+    const char **hosts =
+        loader_allocate(loader, config->web_hosts.count + COUNT_OF(own), sizeof *hosts);
+    size_t count = 0;
+
+    for (size_t i = 0; i < config->web_hosts.count; i++)
+        hosts[count++] = config->web_hosts.items[i];
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (own[i] != NULL && !own[i]->is_unix)
+            hosts[count++] = own[i]->host;
+    config->policy.web_hosts = hosts;
+    config->policy.web_host_count = count;
+}
+
 struct config *config_load(const struct flags *flags, char error[CONFIG_ERROR_MAX])
 {
     struct config *config = must_allocate(sizeof *config);
@@ -170,11 +205,13 @@ struct config *config_load(const struct flags *flags, char error[CONFIG_ERROR_MA
 
     error[0] = '\0';
     loader.given = loader_allocate(&loader, daemon_settings.count, sizeof *loader.given);
-    if ((loader.file == NULL || config_read_file(&loader)) && read_flags(&loader, flags) &&
+    if (read_sources(&loader, flags) &&
         config_convert(&loader, &daemon_settings, loader.given, (struct source){0}, config) &&
         config_finish_redis(&loader) && finish_lease(&loader) && check_addresses(&loader) &&
-        finish_tls(&loader) && finish_state_dir(&loader))
+        finish_tls(&loader) && finish_state_dir(&loader)) {
+        list_web_hosts(&loader);
         return config;
+    }
     config_free(config);
     return NULL;
 }

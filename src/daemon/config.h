@@ -1,6 +1,7 @@
 /*
- * The daemon's configuration: defaults, then the file, then flags. It is fully checked, with its
- * secrets read and its certificates loaded. Loading changes nothing on disk.
+ * The daemon's configuration: defaults, then the file, then PICKETD_ variables, then flags. It is
+ * fully checked, with its secrets read and its certificates loaded. Loading changes nothing on
+ * disk.
  */
 #ifndef DAEMON_CONFIG_H
 #define DAEMON_CONFIG_H
@@ -54,7 +55,6 @@ struct config {
 
     duration default_ttl;
     duration max_ttl;
-    duration max_pin;
     struct service_policy policy; /* allow_anonymous is as written */
     size_t max_connections;
     size_t max_memory; /* in bytes; zero if it was not set */
@@ -67,11 +67,13 @@ struct config {
     /* The rest is for this module alone. */
     struct redis_section redis_section;
     struct tls_files tls_files;
+    struct string_list web_hosts;
     bool redis_chosen; /* rather than private for want of a choice */
     struct allocation *allocations;
 };
 
-/* Returns NULL and fills `error`, which starts with file:line or the flag and holds no secret. */
+/* Returns NULL and fills `error`, which starts with file:line, the variable or the flag, and holds
+ * no secret. */
 struct config *config_load(const struct flags *flags, char error[CONFIG_ERROR_MAX]);
 
 /* Wipes the secrets. Accepts NULL. */
@@ -90,6 +92,18 @@ const char *config_refuse_listener(const struct config *config, const struct add
  */
 bool config_needs_restart(const struct config *running, const struct config *next,
                           struct buffer *names);
+
+/* What keeps strangers out. A file that was emptied or cut short has none of it, yet is valid. */
+struct config_guards {
+    bool users;
+    bool tls;
+    bool client_certificates;
+};
+
+struct config_guards config_guards(const struct config *config);
+
+/* Returns NULL, or why a reload must not go from the guards `in_force` to those of `next`. */
+const char *config_refuse_reload(struct config_guards in_force, const struct config *next);
 
 /* Unless this holds, next->redis.secrets are for another Redis: keep them from the running one. */
 bool config_same_redis(const struct config *running, const struct config *next);

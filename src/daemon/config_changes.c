@@ -51,6 +51,7 @@ static bool needs_restart(const struct setting *setting, const struct config *ru
     case KIND_DURATION:
         return *(const duration *)a != *(const duration *)b;
     case KIND_IDENTIFIER:
+    case KIND_KEY_FILE:
     case KIND_PATH:
     case KIND_SECRET_FILE:
     case KIND_STRING:
@@ -58,11 +59,13 @@ static bool needs_restart(const struct setting *setting, const struct config *ru
     case KIND_NUMBER:
     case KIND_SIZE:
         return *(const size_t *)a != *(const size_t *)b;
-    case KIND_STRINGS:
+    case KIND_URLS:
         return !same_urls(running, next);
     case KIND_YES_NO:
         return *(const bool *)a != *(const bool *)b;
+    case KIND_HOSTS:
     case KIND_NETWORKS:
+    case KIND_PREFIXES:
     case KIND_USERS:
         break;
     }
@@ -81,6 +84,28 @@ bool config_needs_restart(const struct config *running, const struct config *nex
         }
     }
     return any;
+}
+
+struct config_guards config_guards(const struct config *config)
+{
+    return (struct config_guards){.users = config->policy.user_count > 0,
+                                  .tls = config->tls != NULL,
+                                  .client_certificates = config->tls_files.ca_file != NULL};
+}
+
+const char *config_refuse_reload(struct config_guards in_force, const struct config *next)
+{
+    struct config_guards wanted = config_guards(next);
+
+    if (in_force.users && !wanted.users && !next->policy.allow_anonymous)
+        return "no user is left, which would make everybody an admin; if that is meant, set "
+               "allow_anonymous: true, or restart";
+    if (in_force.tls && !wanted.tls)
+        return "tls.cert_file is gone, which would turn TLS off; if that is meant, restart";
+    if (in_force.client_certificates && !wanted.client_certificates)
+        return "tls.client_ca_file is gone, which would admit clients without a certificate; if "
+               "that is meant, restart";
+    return NULL;
 }
 
 bool config_same_redis(const struct config *running, const struct config *next)

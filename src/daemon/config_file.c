@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "daemon/config_loader.h"
+#include "daemon/spellings.h"
 #include "os/files.h"
 #include "protocol/names.h"
 #include "protocol/words.h"
@@ -15,6 +16,9 @@
 /* libyaml takes quadratic time on both of these. */
 #define DEPTH_MAX 16
 #define ANCHORS_MAX 1000
+
+/* Of one mapping with all that it merges, where aliases could repeat them without end. */
+#define KEYS_MAX 256
 
 struct reader {
     struct loader *loader;
@@ -30,16 +34,26 @@ static struct source at(yaml_mark_t mark)
     return (struct source){.line = mark.line + 1};
 }
 
+static bool is_quoted(const yaml_node_t *node)
+{
+    return node->type == YAML_SCALAR_NODE &&
+           (node->data.scalar.style == YAML_SINGLE_QUOTED_SCALAR_STYLE ||
+            node->data.scalar.style == YAML_DOUBLE_QUOTED_SCALAR_STYLE);
+}
+
+/* Nobody means the line break that ends a block after `|` or `>`. */
 static struct text scalar_text(const yaml_node_t *node)
 {
     if (node->type != YAML_SCALAR_NODE)
         return TEXT("");
-    return (struct text){(const char *)node->data.scalar.value, node->data.scalar.length};
+
+    struct text text = {(const char *)node->data.scalar.value, node->data.scalar.length};
+    return is_quoted(node) ? text : spelling_trim(text);
 }
 
 static bool is_blank(const yaml_node_t *node)
 {
-    return node->type == YAML_SCALAR_NODE && node->data.scalar.length == 0;
+    return node->type == YAML_SCALAR_NODE && scalar_text(node).size == 0;
 }
 
 static bool is_null(const yaml_node_t *node)
@@ -53,7 +67,7 @@ static bool read_entry(const struct reader *reader, const struct setting *settin
                        const yaml_node_t *node, struct entry *entry)
 {
     struct loader *loader = reader->loader;
-    const char *fault = label_fault(scalar_text(node));
+    const char *fault = loader_text_fault(setting, scalar_text(node));
 
     entry->source = at(node->start_mark);
     if (setting->kind == KIND_USERS) {
@@ -91,11 +105,17 @@ static bool read_list(const struct reader *reader, const struct setting *setting
     if (given->count == 0 && setting->never_empty)
         return loader_fail(reader->loader, given->source,
                            "%s is an empty list: give it a value, or remove it", setting->name);
+    if (given->count > setting->list_max)
+        return loader_fail(reader->loader, given->source, "%s can have at most %zu items",
+                           setting->name, setting->list_max);
     given->entries = loader_allocate(reader->loader, given->count, sizeof *given->entries);
-    for (size_t i = 0; i < given->count && i < setting->list_max; i++)
-        if (!read_entry(reader, setting, yaml_document_get_node(reader->document, items[i]),
-                        &given->entries[i]))
+    for (size_t i = 0; i < given->count; i++) {
+        const yaml_node_t *item = yaml_document_get_node(reader->document, items[i]);
+
+        if (!read_entry(reader, setting, item, &given->entries[i]))
             return false;
+        given->entries[i].quoted_item = is_quoted(item);
+    }
     return true;
 }
 
@@ -126,8 +146,6 @@ static bool refuse_key(const struct reader *reader, struct source source, const 
     /* With the blank missing after a colon, the value is part of the key, and may be a secret. */
     size_t size = strcspn(name, ":=@ ");
 
-    if (strstr(name, "<<") != NULL)
-        return loader_fail(reader->loader, source, "merge keys are not supported: write each key");
     if (name[size] != '\0')
         return loader_fail(reader->loader, source,
                            "unknown key \"%.*s...\": write \"key: value\", with a blank after the "
@@ -137,27 +155,86 @@ static bool refuse_key(const struct reader *reader, struct source source, const 
                        TEXT_ARGS(settings_nearest(reader->settings, name)));
 }
 
-/* Returns the key of an earlier pair that has the same one, or NULL. */
-static const yaml_node_t *earlier_key(const struct reader *reader, const yaml_node_t *mapping,
-                                      const yaml_node_pair_t *pair)
+/* A mapping's own pairs, and then those that it takes from others with `<<`. */
+struct pairs {
+    const yaml_node_pair_t *items[KEYS_MAX];
+    size_t count;
+    size_t visited;
+};
+
+static const yaml_node_t *key_of(const struct reader *reader, const yaml_node_pair_t *pair)
 {
-    struct text key = scalar_text(yaml_document_get_node(reader->document, pair->key));
+    return yaml_document_get_node(reader->document, pair->key);
+}
 
-    for (const yaml_node_pair_t *other = mapping->data.mapping.pairs.start; other < pair; other++) {
-        const yaml_node_t *other_key = yaml_document_get_node(reader->document, other->key);
-
-        if (text_equal(scalar_text(other_key), key))
-            return other_key;
-    }
+/* Returns the same key among the first `count` pairs, or NULL. */
+static const yaml_node_t *earlier_key(const struct reader *reader, const struct pairs *pairs,
+                                      size_t count, const yaml_node_t *key)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_equal(scalar_text(key_of(reader, pairs->items[i])), scalar_text(key)))
+            return key_of(reader, pairs->items[i]);
     return NULL;
 }
 
-static bool read_pair(const struct reader *reader, const yaml_node_t *mapping,
-                      const yaml_node_pair_t *pair, const char *section)
+static bool is_merge_key(const yaml_node_t *key)
 {
-    const yaml_node_t *key = yaml_document_get_node(reader->document, pair->key);
-    const yaml_node_t *value = yaml_document_get_node(reader->document, pair->value);
-    const yaml_node_t *earlier = earlier_key(reader, mapping, pair);
+    return text_equal(scalar_text(key), TEXT("<<"));
+}
+
+static bool visit(const struct reader *reader, struct pairs *pairs, const yaml_node_t *node)
+{
+    return pairs->visited++ < KEYS_MAX ||
+           loader_fail(reader->loader, at(node->start_mark),
+                       "a mapping can have at most %d keys, with those that it merges", KEYS_MAX);
+}
+
+static bool gather(const struct reader *reader, const yaml_node_t *mapping, struct pairs *pairs);
+
+static bool merge(const struct reader *reader, const yaml_node_t *node, struct pairs *pairs)
+{
+    if (!visit(reader, pairs, node))
+        return false;
+    if (node->type == YAML_MAPPING_NODE)
+        return gather(reader, node, pairs);
+    if (node->type != YAML_SEQUENCE_NODE)
+        return loader_fail(reader->loader, at(node->start_mark),
+                           "<< takes keys to merge, as in <<: *name, or a list of such");
+    for (const yaml_node_item_t *item = node->data.sequence.items.start;
+         item < node->data.sequence.items.top; item++)
+        if (!merge(reader, yaml_document_get_node(reader->document, *item), pairs))
+            return false;
+    return true;
+}
+
+/* As YAML has it, a mapping's own key beats a merged one, and an earlier merge a later one. */
+static bool gather(const struct reader *reader, const yaml_node_t *mapping, struct pairs *pairs)
+{
+    const yaml_node_pair_t *first = mapping->data.mapping.pairs.start;
+    const yaml_node_pair_t *end = mapping->data.mapping.pairs.top;
+    size_t stronger = pairs->count;
+
+    for (const yaml_node_pair_t *pair = first; pair < end; pair++) {
+        const yaml_node_t *key = key_of(reader, pair);
+
+        if (!visit(reader, pairs, key))
+            return false;
+        if (!is_merge_key(key) && earlier_key(reader, pairs, stronger, key) == NULL)
+            pairs->items[pairs->count++] = pair;
+    }
+    for (const yaml_node_pair_t *pair = first; pair < end; pair++)
+        if (is_merge_key(key_of(reader, pair)) &&
+            !merge(reader, yaml_document_get_node(reader->document, pair->value), pairs))
+            return false;
+    return true;
+}
+
+static bool read_pair(const struct reader *reader, const struct pairs *pairs, size_t index,
+                      const char *section)
+{
+    const yaml_node_t *key = key_of(reader, pairs->items[index]);
+    const yaml_node_t *value = yaml_document_get_node(reader->document, pairs->items[index]->value);
+    const yaml_node_t *earlier = earlier_key(reader, pairs, index, key);
     struct source source = at(key->start_mark);
     const struct setting *setting;
     char name[SETTING_NAME_MAX];
@@ -166,6 +243,9 @@ static bool read_pair(const struct reader *reader, const yaml_node_t *mapping,
         return loader_fail(reader->loader, source, "a key must be a plain word");
     (void)snprintf(name, sizeof name, "%s%s%.*s", section, section[0] != '\0' ? "." : "",
                    TEXT_ARGS(scalar_text(key)));
+    /* As in Compose's files, such a key is only a place for anchors. */
+    if (reader->settings == &daemon_settings && text_starts_with(text_of(name), TEXT("x-")))
+        return true;
     setting = settings_find(reader->settings, name);
     if (setting != NULL)
         return read_setting(reader, setting, source, value);
@@ -182,18 +262,22 @@ static bool read_pair(const struct reader *reader, const yaml_node_t *mapping,
 
 static bool read_mapping(const struct reader *reader, const yaml_node_t *node, const char *section)
 {
-    for (const yaml_node_pair_t *pair = node->data.mapping.pairs.start;
-         pair < node->data.mapping.pairs.top; pair++)
-        if (!read_pair(reader, node, pair, section))
+    struct pairs pairs = {0};
+
+    if (!gather(reader, node, &pairs))
+        return false;
+    for (size_t i = 0; i < pairs.count; i++)
+        if (!read_pair(reader, &pairs, i, section))
             return false;
     return true;
 }
 
-/* A tag such as !env promises something that would not happen. */
+/* A tag such as !env or !!binary promises something that would not happen. */
 static bool refuse_tags(struct loader *loader, const yaml_document_t *document)
 {
     for (const yaml_node_t *node = document->nodes.start; node < document->nodes.top; node++)
-        if (!text_starts_with(text_of((const char *)node->tag), TEXT("tag:yaml.org,2002:")))
+        if (!text_starts_with(text_of((const char *)node->tag), TEXT("tag:yaml.org,2002:")) ||
+            strcmp((const char *)node->tag, "tag:yaml.org,2002:binary") == 0)
             return loader_fail(loader, at(node->start_mark),
                                "tags are not supported: quote a value that starts with \"!\"");
     return true;

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "protocol/names.h"
 
 struct allocation {
     struct allocation *next;
@@ -44,6 +45,15 @@ void loader_free_allocations(struct config *config)
     }
 }
 
+int source_rank(struct source source)
+{
+    if (source.flag != NULL)
+        return 3;
+    if (source.variable != NULL)
+        return 2;
+    return source.line > 0 ? 1 : 0;
+}
+
 bool loader_fail(struct loader *loader, struct source source, const char *format, ...)
 {
     va_list arguments;
@@ -51,6 +61,8 @@ bool loader_fail(struct loader *loader, struct source source, const char *format
 
     if (source.flag != NULL)
         size = snprintf(loader->error, CONFIG_ERROR_MAX, "%s: ", source.flag);
+    else if (source.variable != NULL)
+        size = snprintf(loader->error, CONFIG_ERROR_MAX, "%.200s: ", source.variable);
     else if (source.line > 0)
         size = snprintf(loader->error, CONFIG_ERROR_MAX, "%.400s:%zu: ", loader->file, source.line);
     va_start(arguments, format);
@@ -72,6 +84,17 @@ bool loader_fail_tls(struct loader *loader, const char *const names[3], const ch
     return loader_fail(loader, (struct source){0}, "%s", error);
 }
 
+const char *loader_text_fault(const struct setting *setting, struct text text)
+{
+    const char *fault = NULL;
+
+    if (setting->list_max == 0 && memchr(text.data, '\n', text.size) != NULL)
+        return "has several lines, but takes one";
+    while (fault == NULL && text.size > 0)
+        fault = label_fault(text_cut(&text, '\n'));
+    return fault;
+}
+
 bool same_string(const char *a, const char *b)
 {
     return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
@@ -79,7 +102,7 @@ bool same_string(const char *a, const char *b)
 
 const char *shown_safely(const char *text)
 {
-    return strchr(text, '@') != NULL || strstr(text, "://") != NULL ? "..." : text;
+    return strpbrk(text, "@=") != NULL || strstr(text, "://") != NULL ? "..." : text;
 }
 
 struct given *loader_given(const struct loader *loader, const char *name)
@@ -107,6 +130,8 @@ bool loader_resolve(struct loader *loader, struct source source, const char **pa
             return loader_fail(loader, source, "HOME is not set, so write the path without ~");
         *path = join(loader, text_of(home), *path + 2);
     }
+    if (**path == '~')
+        return loader_fail(loader, source, "only ~/ is expanded: write the whole path");
     if (**path != '/' && slash != NULL)
         *path = join(loader, (struct text){loader->file, (size_t)(slash - loader->file)}, *path);
     if (**path == '/')

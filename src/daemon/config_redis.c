@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "daemon/config_loader.h"
+#include "daemon/spellings.h"
 
 #define REDIS_PORT 6379
 
@@ -114,6 +115,23 @@ static const char *read_uri(struct loader *loader, const struct evhttp_uri *uri,
     return url->tls || strcasecmp(scheme, "redis") == 0 ? read_tcp_place(uri, url) : URL_SHAPE;
 }
 
+/* Looks before any decoding, so that %24 is a way to write a real dollar sign. */
+static bool names_variable(struct loader *loader, const char *url)
+{
+    char *parts = loader_copy(loader, text_of(url));
+    const char *place = strrchr(url, '@');
+
+    if (spelled_as_reference(url) || spelling_fault(place != NULL ? place + 1 : url) != NULL)
+        return true;
+    while (parts != NULL) {
+        const char *part = strsep(&parts, "/:@");
+
+        if (spelled_as_reference(part) || (part[0] == '<' && part[strlen(part) - 1] == '>'))
+            return true;
+    }
+    return false;
+}
+
 static bool parse_url(struct loader *loader, const struct entry *entry, struct redis_url *url)
 {
     struct evhttp_uri *uri = evhttp_uri_parse_with_flags(entry->text, EVHTTP_URI_NONCONFORMANT);
@@ -123,6 +141,10 @@ static bool parse_url(struct loader *loader, const struct entry *entry, struct r
         error = read_uri(loader, uri, url);
         evhttp_uri_free(uri);
     }
+    if (names_variable(loader, entry->text))
+        error =
+            "it holds a variable or a placeholder, and those are not expanded; give a password in "
+            "redis.password_file or PICKETD_REDIS_PASSWORD, or write a dollar sign as %24";
     if (error != NULL)
         return loader_fail(loader, entry->source, "redis.url is not usable: %s", error);
     return loader_resolve_socket(loader, entry->source, &url->address);
@@ -134,13 +156,31 @@ static bool same_but_for_place(const struct redis_url *a, const struct redis_url
            same_string(a->username, b->username) && same_string(a->password, b->password);
 }
 
-/* A flag overrides the file, but the file must not contradict itself. */
-static bool may_override(struct loader *loader, const char *name, bool agrees)
+/* Whether the part of the URL that stands for the setting `name` counts. */
+static bool url_decides(const struct loader *loader, const char *name)
 {
     const struct given *given = loader_given(loader, name);
 
-    return agrees || given->count == 0 || loader_given(loader, "redis.url")->source.flag != NULL ||
-           loader_fail(loader, given->source, "%s disagrees with redis.url: keep only one", name);
+    return given->count == 0 ||
+           source_rank(loader_given(loader, "redis.url")->source) > source_rank(given->source);
+}
+
+/* One source may override another, but must not contradict itself. */
+static bool check_agreement(struct loader *loader, const char *name, bool agrees)
+{
+    struct source source = loader_given(loader, name)->source;
+
+    return agrees ||
+           source_rank(source) != source_rank(loader_given(loader, "redis.url")->source) ||
+           loader_fail(loader, source, "%s disagrees with redis.url: keep only one", name);
+}
+
+static bool adopt_string(struct loader *loader, const char *name, const char **value,
+                         const char *in_url)
+{
+    if (in_url != NULL && url_decides(loader, name))
+        *value = in_url;
+    return check_agreement(loader, name, in_url == NULL || same_string(*value, in_url));
 }
 
 static bool adopt_url(struct loader *loader, const struct redis_url *url)
@@ -148,22 +188,13 @@ static bool adopt_url(struct loader *loader, const struct redis_url *url)
     struct redis_section *section = &loader->config->redis_section;
     struct redis_secrets *secrets = &loader->config->redis.secrets;
 
-    if (url->username != NULL) {
-        if (!may_override(loader, "redis.username", same_string(secrets->username, url->username)))
-            return false;
-        secrets->username = url->username;
-    }
-    if (url->password != NULL) {
-        if (!may_override(loader, "redis.password_file",
-                          same_string(secrets->password, url->password)))
-            return false;
-        secrets->password = url->password;
-    }
-    if (url->has_database) {
-        if (!may_override(loader, "redis.database", section->database == url->database))
-            return false;
+    if (url->has_database && url_decides(loader, "redis.database"))
         section->database = (size_t)url->database;
-    }
+    if (!adopt_string(loader, "redis.username", &secrets->username, url->username) ||
+        !adopt_string(loader, "redis.password_file", &secrets->password, url->password) ||
+        !check_agreement(loader, "redis.database",
+                         !url->has_database || section->database == url->database))
+        return false;
     if (section->tls && !url->tls)
         return loader_fail(
             loader, loader_given(loader, "redis.url")->source,

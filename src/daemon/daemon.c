@@ -266,6 +266,7 @@ bool daemon_open(struct daemon *daemon)
 {
     const struct config *config = daemon->config;
 
+    daemon->guards = config_guards(config);
     daemon->started = clock_wall();
     log_configure(config->log_level, config->log_format);
     log_info("picketd " PICKET_VERSION " starting: pid %d, state in %s", getpid(),

@@ -28,7 +28,8 @@ struct loop_times {
 
 struct daemon {
     const struct flags *flags;
-    struct config *config; /* as at the start: a reload changes the parts, not this */
+    struct config *config;       /* as at the start: a reload changes the parts, not this */
+    struct config_guards guards; /* as of the latest reload */
 
     struct event_base *base;
     struct event *signals[DAEMON_SIGNALS];

@@ -7,6 +7,7 @@
 
 #include "base/memory.h"
 #include "daemon/config_loader.h"
+#include "protocol/names.h"
 
 enum {
     OPTION_CHECK = 256,
@@ -24,7 +25,8 @@ static const char help[] =
     "Usage: picketd [-c FILE] [options]\n"
     "\n"
     "A lock server with leases and fencing tokens. It runs in the foreground and\n"
-    "logs to standard error. Options override the file.\n"
+    "logs to standard error. Options override variables, such as PICKETD_LISTEN\n"
+    "and PICKETD_REDIS_URL, and those override the file.\n"
     "\n"
     "  -c, --config FILE     read settings from this YAML file\n"
     "      --listen ADDR     host:port, [::1]:port or unix:/path; may be repeated\n"
@@ -62,6 +64,7 @@ static bool refuse(const char *problem, const char *argument, int *status)
     char name[64];
 
     (void)snprintf(name, sizeof name, "%.*s", (int)strcspn(argument, "="), argument);
+    make_printable(name);
     (void)fprintf(stderr, "picketd: %s: %s\nTry picketd --help.\n", problem, shown_safely(name));
     *status = EX_USAGE;
     return false;

@@ -124,9 +124,24 @@ static void announce(const struct socket_set *sockets, const char *activity, boo
     }
 }
 
+/* As a URL, for a terminal to turn into a link. */
+static void announce_web(const struct socket_set *sockets, bool tls)
+{
+    for (size_t i = 0; i < sockets->count; i++) {
+        const struct address *address = &sockets->items[i].address;
+        char text[ADDRESS_TEXT_MAX];
+
+        address_format(address, text);
+        if (address->is_unix)
+            log_info("serving the page and the HTTP API on %s", text);
+        else
+            log_info("serving the page and the HTTP API on %s://%s/", tls ? "https" : "http", text);
+    }
+}
+
 void listeners_announce(const struct listeners *listeners, bool tls)
 {
     announce(&listeners->http, "serving HTTP", false);
-    announce(&listeners->web, "serving the web page", tls);
+    announce_web(&listeners->web, tls);
     announce(&listeners->clients, "listening", tls);
 }

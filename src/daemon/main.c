@@ -4,6 +4,7 @@
 #include <sysexits.h>
 
 #include "daemon/daemon.h"
+#include "daemon/reaper.h"
 
 static int check(struct config *config)
 {
@@ -19,6 +20,8 @@ int main(int argc, char **argv)
 
     if (!flags_parse(&flags, argc, argv, &status))
         return status;
+    if (!flags.check && !reaper_start())
+        return EXIT_FAILURE;
 
     struct config *config = config_load(&flags, error);
     if (config == NULL) {

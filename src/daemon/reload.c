@@ -9,6 +9,7 @@ static void apply(struct daemon *daemon, const struct config *next)
 {
     struct buffer names = {0};
 
+    daemon->guards = config_guards(next);
     log_configure(next->log_level, next->log_format);
     service_set_policy(daemon->service, &next->policy, clock_now());
     (void)server_set_limit(daemon->server, next->max_connections);
@@ -32,9 +33,11 @@ void daemon_reload(struct daemon *daemon)
     systemd_reloading(&daemon->systemd);
 
     struct config *next = config_load(daemon->flags, error);
-    if (next == NULL)
-        log_error(REFUSED "%s", error);
-    daemon->reload_failed = next == NULL || !listeners_allowed(&daemon->listeners, next, REFUSED);
+    const char *refusal = next != NULL ? config_refuse_reload(daemon->guards, next) : error;
+    if (refusal != NULL)
+        log_error(REFUSED "%s", refusal);
+    daemon->reload_failed =
+        refusal != NULL || !listeners_allowed(&daemon->listeners, next, REFUSED);
     if (!daemon->reload_failed)
         apply(daemon, next);
     config_free(next);

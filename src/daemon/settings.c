@@ -11,15 +11,16 @@ static const char *const log_formats[] = {"text", "json", NULL};
 /* clang-format off */
 static const struct setting daemon_table[] = {
     {"listen", IN_CONFIG(listen), KIND_ADDRESSES, .fallback = "127.0.0.1:7440", .list_max = 16,
-     .flag = "--listen", .never_empty = true},
+     .flag = "--listen", .listens = true, .never_empty = true},
     {"advertise", IN_CONFIG(advertise), KIND_ADDRESS, .flag = "--advertise"},
     {"trusted_proxies", IN_CONFIG(trusted_proxies), KIND_NETWORKS, .list_max = 256,
      .reloads = true},
-    {"http", IN_CONFIG(http), KIND_ADDRESS, .flag = "--http"},
-    {"web", IN_CONFIG(web), KIND_ADDRESS, .flag = "--web"},
+    {"http", IN_CONFIG(http), KIND_ADDRESS, .flag = "--http", .listens = true},
+    {"web", IN_CONFIG(web), KIND_ADDRESS, .flag = "--web", .listens = true},
+    {"web_hosts", IN_CONFIG(web_hosts), KIND_HOSTS, .max = 253, .list_max = 64, .reloads = true},
     {"state_dir", IN_CONFIG(state_dir), KIND_PATH, .flag = "--state-dir"},
 
-    {"redis.url", IN_CONFIG(redis_section.urls), KIND_STRINGS, .max = 8192,
+    {"redis.url", IN_CONFIG(redis_section.urls), KIND_URLS, .max = 8192,
      .list_max = REDIS_ENDPOINTS_MAX, .flag = "--redis", .never_empty = true},
     {"redis.sentinels", IN_CONFIG(redis_section.sentinels), KIND_ADDRESSES, .default_port = 26379,
      .list_max = REDIS_ENDPOINTS_MAX, .needs = "redis.primary_name", .never_empty = true},
@@ -49,14 +50,14 @@ static const struct setting daemon_table[] = {
      .external = true, .reloads = true},
     {"redis.cert_file", IN_CONFIG(redis_section.tls_files.cert_file), KIND_PATH,
      .needs = "redis.key_file", .external = true, .reloads = true},
-    {"redis.key_file", IN_CONFIG(redis_section.tls_files.key_file), KIND_PATH,
+    {"redis.key_file", IN_CONFIG(redis_section.tls_files.key_file), KIND_KEY_FILE,
      .needs = "redis.cert_file", .external = true, .reloads = true},
 
     {"lease.default_ttl", IN_CONFIG(default_ttl), KIND_DURATION, .fallback = "30s",
      .min = MILLISECOND, .max = TTL_MAX},
     {"lease.max_ttl", IN_CONFIG(max_ttl), KIND_DURATION, .fallback = "60s",
      .min = MILLISECOND, .max = TTL_MAX},
-    {"lease.max_pin", IN_CONFIG(max_pin), KIND_DURATION, .fallback = "168h",
+    {"lease.max_pin", IN_CONFIG(policy.limits.max_pin), KIND_DURATION, .fallback = "7d",
      .max = DURATION_MAX, .reloads = true},
 
     {"users", IN_CONFIG(policy), KIND_USERS, .list_max = 1000, .reloads = true},
@@ -65,7 +66,7 @@ static const struct setting daemon_table[] = {
 
     {"tls.cert_file", IN_CONFIG(tls_files.cert_file), KIND_PATH, .needs = "tls.key_file",
      .reloads = true},
-    {"tls.key_file", IN_CONFIG(tls_files.key_file), KIND_PATH, .needs = "tls.cert_file",
+    {"tls.key_file", IN_CONFIG(tls_files.key_file), KIND_KEY_FILE, .needs = "tls.cert_file",
      .reloads = true},
     {"tls.client_ca_file", IN_CONFIG(tls_files.ca_file), KIND_PATH, .needs = "tls.cert_file",
      .reloads = true},
@@ -89,7 +90,7 @@ static const struct setting daemon_table[] = {
 static const struct setting user_table[] = {
     {"name", IN_USER(name), KIND_STRING, .max = USER_NAME_MAX, .required = true},
     {"secret_file", IN_USER(secret), KIND_SECRET_FILE, .required = true},
-    {"prefixes", IN_USER(prefixes), KIND_STRINGS, .max = LOCK_NAME_MAX, .list_max = 256,
+    {"prefixes", IN_USER(prefixes), KIND_PREFIXES, .max = LOCK_NAME_MAX, .list_max = 256,
      .never_empty = true},
     {"admin", IN_USER(admin), KIND_YES_NO, .fallback = "no"},
     {"max_leases", IN_USER(max_leases), KIND_NUMBER, .min = 1, .max = 100000000},
@@ -145,7 +146,8 @@ static size_t edit_distance(struct text typed, struct text known)
         size_t diagonal = row[0]++;
 
         for (size_t j = 0; j < known.size; j++) {
-            size_t replaced = diagonal + (tolower((unsigned char)typed.data[i]) != known.data[j]);
+            size_t replaced = diagonal + (tolower((unsigned char)typed.data[i]) !=
+                                          tolower((unsigned char)known.data[j]));
 
             diagonal = row[j + 1];
             row[j + 1] = least(replaced, least(row[j], row[j + 1]) + 1);
@@ -155,7 +157,7 @@ static size_t edit_distance(struct text typed, struct text known)
 }
 
 /* A key that was cut short or drawn out, as "password" for "password_file", is one slip. */
-static size_t slips(struct text typed, struct text known)
+size_t settings_slips(struct text typed, struct text known)
 {
     bool overlaps = least(typed.size, known.size) >= 3 &&
                     (memmem(typed.data, typed.size, known.data, known.size) != NULL ||
@@ -174,8 +176,9 @@ struct text settings_nearest(const struct settings *settings, const char *name)
         const char *known = settings->items[i].name;
         bool same_section = in_section ? text_equal(section_of(name), section_of(known))
                                        : strchr(known, '.') == NULL;
-        size_t as_key = 2 * slips(key_of(name), key_of(known)) + (same_section ? 0 : 3);
-        size_t as_section = in_section ? SIZE_MAX : 2 * slips(text_of(name), section_of(known));
+        size_t as_key = 2 * settings_slips(key_of(name), key_of(known)) + (same_section ? 0 : 3);
+        size_t as_section =
+            in_section ? SIZE_MAX : 2 * settings_slips(text_of(name), section_of(known));
 
         if (least(as_key, as_section) < best) {
             best = least(as_key, as_section);

@@ -12,15 +12,18 @@ enum setting_kind {
     KIND_ADDRESSES,    /* struct address_list */
     KIND_CHOICE,       /* an enum: the index in `choices` */
     KIND_DURATION,     /* duration */
+    KIND_HOSTS,        /* struct string_list */
     KIND_IDENTIFIER,   /* const char *, of [A-Za-z0-9._-] */
+    KIND_KEY_FILE,     /* const char *: its path */
     KIND_NETWORKS,     /* struct network_list */
     KIND_NUMBER,       /* size_t */
     KIND_PATH,         /* const char * */
+    KIND_PREFIXES,     /* struct string_list */
     KIND_REPLICA_ACKS, /* int */
     KIND_SECRET_FILE,  /* const char *: what the file holds */
     KIND_SIZE,         /* size_t, in bytes */
     KIND_STRING,       /* const char * */
-    KIND_STRINGS,      /* struct string_list */
+    KIND_URLS,         /* struct string_list */
     KIND_USERS,        /* struct service_policy */
     KIND_YES_NO,       /* bool */
 };
@@ -38,6 +41,7 @@ struct setting {
     const char *flag;  /* the option that overrides it */
     const char *needs; /* a setting that must be given with it */
     bool required;
+    bool listens;     /* so an address without a host means every one */
     bool never_empty; /* its absence allows more, so an empty value must not pass for that */
     bool external;    /* it makes no sense for the private Redis */
     bool reloads;
@@ -66,6 +70,9 @@ const struct setting *settings_find(const struct settings *settings, const char 
 
 /* Whether `name` is a section, such as "redis". */
 bool settings_have_section(const struct settings *settings, const char *name);
+
+/* How far a word is from a known one of fewer than SETTING_NAME_MAX bytes, in any letter case. */
+size_t settings_slips(struct text typed, struct text known);
 
 /* The setting or section that an unknown name is closest to. */
 struct text settings_nearest(const struct settings *settings, const char *name);

@@ -38,6 +38,40 @@ START_TEST(users_come_and_go_while_the_others_keep_their_leases)
 }
 END_TEST
 
+START_TEST(an_emptied_file_makes_nobody_an_admin)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+
+    reload_with(daemon, formatted("users: [%s]\n", user("only", "secret-0123456789")));
+    write_whole_file(daemon->config_file, "");
+    reload_until(daemon, REFUSED ": no user is left");
+    expect(wire_connect(daemon->address), "ERR AUTH", "REVOKE a");
+    acquire(log_in(daemon, "only", "secret-0123456789"), "a");
+
+    reload_with(daemon, "allow_anonymous: true\n");
+    expect(wire_connect(daemon->address), "OK", "REVOKE a");
+    reload_with(daemon, NULL);
+}
+END_TEST
+
+START_TEST(a_file_that_was_cut_short_does_not_weaken_tls)
+{
+    const struct certificates *all = certificates_make();
+    const char *tls = formatted("allow_anonymous: true\ntls:\n  cert_file: %s\n  key_file: %s\n",
+                                all->server.cert_file, all->server.key_file);
+    struct picketd *daemon =
+        picketd_new(NULL, formatted("%s  client_ca_file: %s\n", tls, all->ca_file));
+
+    daemon->tls = (struct wire_tls){all->ca_file, all->client.cert_file, all->client.key_file};
+    picketd_restart(daemon);
+    picketd_configure(daemon, tls);
+    reload_until(daemon, REFUSED ": tls.client_ca_file is gone");
+    picketd_configure(daemon, "allow_anonymous: true\n");
+    reload_until(daemon, REFUSED ": tls.cert_file is gone");
+    acquire(picketd_connect(daemon), "a");
+}
+END_TEST
+
 START_TEST(limits_change_only_with_a_file_that_is_valid_throughout)
 {
     const char *limits = WITH_HTTP "limits: {leases: 1, connections: 7}\n";
@@ -104,9 +138,10 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    return SUITE_OF("reload", users_come_and_go_while_the_others_keep_their_leases,
-                    limits_change_only_with_a_file_that_is_valid_throughout,
-                    a_setting_that_needs_a_restart_says_so,
-                    a_new_redis_password_is_used_without_a_restart,
-                    json_logs_stay_json_and_a_reload_changes_the_format);
+    return SUITE_OF(
+        "reload", users_come_and_go_while_the_others_keep_their_leases,
+        an_emptied_file_makes_nobody_an_admin, a_file_that_was_cut_short_does_not_weaken_tls,
+        limits_change_only_with_a_file_that_is_valid_throughout,
+        a_setting_that_needs_a_restart_says_so, a_new_redis_password_is_used_without_a_restart,
+        json_logs_stay_json_and_a_reload_changes_the_format);
 }

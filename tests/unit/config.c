@@ -2,58 +2,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "daemon/settings.h"
 #include "support/certificates.h"
-#include "support/suite.h"
-
-#define ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
-#define USER "{name: a, secret_file: a.secret"
-
-static char error[CONFIG_ERROR_MAX];
-
-static void release(void *config)
-{
-    config_free(config);
-}
-
-/* `more` are further arguments, or NULL. */
-static const struct config *try_load(const char *yaml, const char *const *more)
-{
-    char *argv[16] = {"picketd", "-c", formatted("%s", scratch_file("c.yaml", yaml))};
-    int argc = 3;
-    struct config *config;
-    struct flags flags;
-    int status;
-
-    while (more != NULL && *more != NULL)
-        argv[argc++] = formatted("%s", *more++);
-    (void)scratch_file("a.secret", "hunter2\n");
-    (void)setenv("HOME", "/home/a", 1);
-    ck_assert(flags_parse(&flags, argc, argv, &status));
-    config = config_load(&flags, error);
-    fixture_defer(release, config);
-    return config;
-}
-
-static const struct config *load_with(const char *yaml, const char *const *more)
-{
-    const struct config *config = try_load(yaml, more);
-
-    ck_assert_msg(config != NULL, "%s", error);
-    return config;
-}
-
-static const struct config *load(const char *yaml)
-{
-    return load_with(yaml, NULL);
-}
-
-static const char *shown(const struct address *address)
-{
-    char text[ADDRESS_TEXT_MAX];
-
-    return formatted("%s", address_format(address, text));
-}
+#include "unit/loading.h"
 
 static const char *changes(const struct config *running, const struct config *next)
 {
@@ -89,6 +39,7 @@ START_TEST(a_file_without_settings_gives_the_defaults)
         ck_assert_uint_eq(config->max_connections, 10000);
         ck_assert_uint_eq(config->policy.limits.leases, 2000000);
         ck_assert_uint_eq(config->policy.limits.waiters, 200000);
+        ck_assert(config->policy.limits.max_pin == HOUR * 24 * 7 && config->web == NULL);
         ck_assert(config->log_level == LEVEL_INFO && config->log_format == LOG_FORMAT_TEXT);
     }
 }
@@ -143,6 +94,115 @@ START_TEST(a_file_reads_the_same_however_it_was_saved)
 }
 END_TEST
 
+START_TEST(numbers_and_sizes_are_read_however_they_are_spelled)
+{
+    const char *const millions[] = {"1000000",   "1_000_000", "1,000,000", "1e+06", "1.0E6",
+                                    "1000000.0", "+1000000",  "1000k",     "1M",    "'1000000'"};
+    const struct {
+        const char *text;
+        size_t bytes;
+    } sizes[] = {{"1GiB", 1 << 30},      {"512MB", 512000000}, {"512Mi", 512 << 20},
+                 {"512m", 512000000},    {"1.5 gib", 3 << 29}, {"1.073741824e+09", 1 << 30},
+                 {"67108864", 64 << 20}, {"null", 0}};
+
+    for (size_t i = 0; i < COUNT_OF(millions); i++)
+        ck_assert_uint_eq(load(formatted("limits.leases: %s", millions[i]))->policy.limits.leases,
+                          1000000);
+    for (size_t i = 0; i < COUNT_OF(sizes); i++)
+        ck_assert_uint_eq(load(formatted("limits.memory: %s", sizes[i].text))->max_memory,
+                          sizes[i].bytes);
+}
+END_TEST
+
+START_TEST(durations_and_words_are_read_however_they_are_spelled)
+{
+    const char *const durations[] = {
+        "90 s", "90 seconds", "1m 30s", "1.5min", "1 minute 30 secs", "90000 ms", ">\n  90s\n"};
+
+    for (size_t i = 0; i < COUNT_OF(durations); i++)
+        ck_assert_int_eq(load(formatted("lease.max_ttl: %s", durations[i]))->max_ttl, 90 * SECOND);
+    ck_assert_int_eq(load("lease.max_pin: 2 days")->policy.limits.max_pin, 48 * HOUR);
+    ck_assert(load("allow_anonymous: on")->policy.allow_anonymous);
+    ck_assert(load("allow_anonymous: Y")->policy.allow_anonymous);
+    ck_assert(!load("allow_anonymous: Off")->policy.allow_anonymous);
+    ck_assert_int_eq(load("log.level: WARN")->log_level, LEVEL_WARNING);
+    ck_assert_int_eq(load("log.level: err")->log_level, LEVEL_ERROR);
+}
+END_TEST
+
+START_TEST(a_listener_without_a_host_takes_every_address)
+{
+    const struct config *config = load(
+        "listen: :7440\nhttp: '*:7441'\nweb: :7442\nallow_anonymous: true\nredis.private: true");
+
+    ck_assert_str_eq(shown(config->listen.items), "0.0.0.0:7440");
+    ck_assert_str_eq(shown(config->http), "0.0.0.0:7441");
+    ck_assert_str_eq(shown(config->web), "0.0.0.0:7442");
+}
+END_TEST
+
+START_TEST(the_page_also_answers_to_the_daemons_own_names)
+{
+    const struct service_policy *policy =
+        &load("web_hosts: [a, b]\nweb: localhost:1\nadvertise: c:1")->policy;
+
+    ck_assert_uint_eq(policy->web_host_count, 4);
+    ck_assert_str_eq(policy->web_hosts[1], "b");
+    ck_assert_str_eq(policy->web_hosts[3], "c");
+}
+END_TEST
+
+START_TEST(a_list_can_be_one_text)
+{
+    const char *const urls[] = {"redis://:p,q@a, redis://:p,q@b",
+                                "|\n  redis://:p,q@a\n  redis://:p,q@b\n",
+                                ">\n  redis://:p,q@a,\n  redis://:p,q@b,\n"};
+
+    for (size_t i = 0; i < COUNT_OF(urls); i++) {
+        const struct redis_options *redis = &load(formatted("redis.url: %s", urls[i]))->redis;
+
+        ck_assert_uint_eq(redis->endpoint_count, 2);
+        ck_assert_str_eq(redis->endpoints[1].host, "b");
+        ck_assert_str_eq(redis->secrets.password, "p,q");
+    }
+    ck_assert_str_eq(load("redis:\n  url: |\n    redis://a\n")->redis.endpoints->host, "a");
+    ck_assert_str_eq(shown(&load("listen: unix:/a, 127.0.0.1:1")->listen.items[1]), "127.0.0.1:1");
+    ck_assert_uint_eq(load("trusted_proxies: 10.0.0.1, 10.0.0.2")->trusted_proxies.count, 2);
+}
+END_TEST
+
+START_TEST(commas_and_dollar_signs_can_be_meant)
+{
+    const struct user *user =
+        load("users: [" USER ", prefixes: ['a, b ', $$SYS/, us$, '{tag}']}]")->policy.users;
+
+    ck_assert_str_eq(user->prefixes[0], "a, b ");
+    ck_assert_str_eq(user->prefixes[1], "$SYS/");
+    ck_assert_str_eq(user->prefixes[2], "us$");
+    ck_assert_str_eq(user->prefixes[3], "{tag}");
+    ck_assert_str_eq(load("redis.url: redis://:pa$$w$rd@a")->redis.secrets.password, "pa$$w$rd");
+    ck_assert_str_eq(load("redis.url: redis://:%24WORD@a")->redis.secrets.password, "$WORD");
+}
+END_TEST
+
+START_TEST(merged_keys_yield_to_own_keys_and_to_earlier_merges)
+{
+    const struct config *config =
+        load("x-team: &team {secret_file: a.secret, max_leases: 5, max_waiters: 6}\n"
+             "x-boss: &boss {<<: *team, admin: true, max_leases: 7}\n"
+             "<<: {log: {level: debug, format: json}}\n"
+             "log: {level: error}\n"
+             "users:\n"
+             "- {max_waiters: 8, <<: *team, name: a}\n"
+             "- {<<: [*boss, *team], name: b}\n");
+    const struct user *users = config->policy.users;
+
+    ck_assert(!users[0].admin && users[0].max_leases == 5 && users[0].max_waiters == 8);
+    ck_assert(users[1].admin && users[1].max_leases == 7 && users[1].max_waiters == 6);
+    ck_assert(config->log_level == LEVEL_ERROR && config->log_format == LOG_FORMAT_TEXT);
+}
+END_TEST
+
 /* Wherever a password could be, it is hunter2. */
 static const struct {
     const char *yaml;
@@ -170,7 +230,6 @@ static const struct {
     {"http: *nowhere", 1, "undefined alias"},
     {"listen: &loop [*loop]", 1, "not a list"},
     {"listen: [[[[[[[[[[[[[[[[[[[[", 1, "nested deeper"},
-    {"log: {<<: {level: info}}", 1, "merge keys"},
     {"state_dir: !env STATE", 1, "tags are not supported"},
     {"state_dir: ${STATE}/picket", 1, "not expanded"},
     {"state_dir: \"a\\0b\"", 1, "control character"},
@@ -179,19 +238,17 @@ static const struct {
     {"http: [a:1]", 1, "not a list"},
     {"http: {port: 1}", 1, "not keys"},
     {"lease: {max_ttl: 30}", 1, "30s"},
-    {"lease: {max_ttl: 0}", 1, "must be from 1ms to 720h"},
-    {"lease: {max_ttl: 721h}", 1, "must be from 1ms to 720h"},
+    {"lease: {max_ttl: 0}", 1, "must be from 1ms to 30d"},
+    {"lease: {max_ttl: 721h}", 1, "must be from 1ms to 30d"},
     {"lease:\n  max_ttl: 5s\n  default_ttl: 6s", 3, "above lease.max_ttl, which is 5s"},
     {"lease: {default_ttl: 2m}", 1, "above lease.max_ttl"},
     {"limits: {leases: 0}", 1, "from 1 to 100000000"},
     {"limits: {leases: -5}", 1, "whole number"},
     {"limits: {leases: 99999999999999999999999}", 1, "whole number"},
-    {"limits:\n  leases: 10,000", 2, "digits alone"},
     {"log: {level: loud}", 1, "one of error, warning, info, debug"},
     {"allow_anonymous: maybe", 1, "true or false"},
     {"listen: []", 1, "empty list"},
     {"listen: 7440", 1, "host:port"},
-    {"listen: 127.0.0.1:1, 127.0.0.1:2", 1, "a list in brackets"},
     {"listen:\n- 127.0.0.1:1\n- 127.0.0.1:1", 3, "twice"},
     {"listen: redis://:hunter2@a", 1, "not a URL"},
     {"http: 127.0.0.1:7440", 1, "an address of its own"},
@@ -202,7 +259,6 @@ static const struct {
     {"trusted_proxies: 10.0.0.0/33", 1, "from 0 to 32"},
     {"trusted_proxies: fd00::/", 1, "from 0 to 128"},
     {"trusted_proxies: 10.0.0.7/24", 1, "its first address"},
-    {"trusted_proxies: 10.0.0.1, 10.0.0.2", 1, "a list in brackets"},
     {"listen: 0.0.0.0:1", 1, "two choices"},
     {"listen:\n- 127.0.0.1:1\n- a:1\nallow_anonymous: true", 3, "private: true"},
     {"listen: '[::]:1'\nredis: {private: true}\nusers: []", 1, "allow_anonymous"},
@@ -238,17 +294,84 @@ static const struct {
     {"redis:\n  url: rediss://a\n  ca_file: ca.pem", 3, "ca.pem"},
     {"tls: {cert_file: a.pem}", 1, "needs tls.key_file"},
     {"tls: {client_ca_file: a.pem}", 1, "needs tls.cert_file"},
-    {"tls:\n  key_file: a.key\n  cert_file: a.pem", 3, "No such file"},
+    {"tls:\n  key_file: a.secret\n  cert_file: a.pem", 3, "No such file"},
     {"users: {name: a}", 1, "must be a list"},
     {"users: [a]", 1, "needs a name and a secret_file"},
     {"users:\n- name: a", 2, "secret_file is missing"},
-    {"users:\n- {name: a, secret_file: b.secret}", 2, "/b.secret: No such file"},
+    {"users:\n- {name: a, secret_file: b.secret}", 2,
+     "secret_file: cannot read the file that it names: No such"},
     {"users:\n- " USER "}\n- " USER "}", 3, "repeated: the first is on line 2"},
     {"users:\n- " USER ", prefixes: []}", 2, "empty list"},
     {"users:\n- " USER ", prefixes: null}", 2, "has no value"},
     {"users:\n- " USER ", prefixes: ['']}", 2, "has no value"},
     {"users:\n- " USER ", prefixes: ['stock:*']}", 2, "not a pattern"},
     {"users:\n- name: a\n  prefixes:\n  - stock:", 4, "put quotes"},
+    {"web: 0.0.0.0:1", 1, "two choices"},
+    {"web: 127.0.0.1:7440", 1, "this one is in listen"},
+    {"http: 127.0.0.1:1\nweb: 127.0.0.1:1", 2, "this one is in http"},
+    {"web_hosts: [a, 'https://b']", 1, "no scheme or port"},
+    {"limits: {memory: 512}", 1, "from 32MiB"},
+    {"limits: {memory: 80%}", 1, "like 512MB"},
+    {"redis: {url: redis://a, tls_server_name: b}", 1, "must start with rediss://"},
+    {"users:\n- " USER ", max_leases: 0}", 2, "from 1 to"},
+
+    /* A secret where its file's name belongs. */
+    {"redis: {url: redis://a, password_file: k3/hunter2+Q==}", 1, "not the secret itself"},
+    {"redis: {url: redis://a, password_file: /hunter2/Qx}", 1, "not the secret itself"},
+    {"redis: {url: redis://a, password_file: $2b$hunter2}", 1, "not expanded"},
+    {"redis: {url: redis://a, password_file: ~hunter2}", 1, "only ~/"},
+    {"redis: {sentinels: a, primary_name: m, sentinel_password_file: x.hunter2.y}", 1, "No such"},
+    {"users: [{name: a, secret_file: a/hunter2}]", 1, "not the secret itself"},
+    {"tls: {cert_file: a.pem, key_file: LS0t/hunter2}", 1, "not the secret itself"},
+    {"redis: {url: rediss://a, cert_file: a.pem, key_file: LS0t/hunter2}", 1, "No such"},
+    {"tls:\n  key_file: |\n    -----BEGIN\n    hunter2", 2, "several lines"},
+    {"redis: {sentinels: 'a:6380,password=hunter2,ssl=True'}", 1, "neither a name"},
+
+    /* These would load, and mean something else. */
+    {"users:\n- name: a\n  secret_file: a.secret\n  prefixes: a, b", 4, "looks like several"},
+    {"users:\n- " USER ", prefixes: 'a,b'}", 2, "looks like several"},
+    {"users:\n- " USER ", prefixes: 'a '}", 2, "looks like several"},
+    {"users:\n- " USER ", prefixes: [a b]}", 2, "looks like several"},
+    {"users:\n- name: a\n  secret_file: a.secret\n  prefixes:\n    -a\n    -b", 5, "like several"},
+    {"users:\n- " USER ", prefixes: ['${TEAM}:']}", 2, "not expanded"},
+    {"users:\n- " USER ", prefixes: ['team:$TEAM:']}", 2, "not expanded"},
+    {"users:\n- " USER ", prefixes: ['$(TEAM):']}", 2, "not expanded"},
+    {"users:\n- " USER ", prefixes: ['{{ team }}:']}", 2, "placeholder"},
+    {"users:\n- " USER ", prefixes: ['%TEAM%:']}", 2, "placeholder"},
+    {"users:\n- " USER ", prefixes: ['^stock']}", 2, "not a pattern"},
+    {"users:\n- " USER ", prefixes: [\u201cstock\u201d]}", 2, "curly quotes"},
+    {"users:\n- " USER ", prefixes: [stock\u00a0]}", 2, "no-break"},
+    {"users:\n- {name: $USER, secret_file: a.secret}", 2, "not expanded"},
+    {"redis:\n  url: redis://:$PASSWORD@a", 2, "not expanded"},
+    {"redis:\n  url: redis://$REDIS_USER:hunter2@a", 2, "not expanded"},
+    {"redis:\n  url: redis://:${PASSWORD:-hunter2}@a", 2, "not expanded"},
+    {"redis:\n  url: redis://:$(PASSWORD)@a", 2, "not expanded"},
+    {"redis:\n  url: redis://:<password>@a", 2, "placeholder"},
+    {"redis:\n  url: unix:///run/$NAME.sock", 2, "not expanded"},
+    {"redis: {sentinels: a, primary_name: <no value>}", 1, "placeholder"},
+    {"listen: unix:$XDG_RUNTIME_DIR/picket", 1, "not expanded"},
+    {"listen: unix:/a unix:/b", 1, "put commas"},
+    {"http: unix:/a, 127.0.0.1:1", 1, "only one address"},
+    {"listen: ','", 1, "has no value"},
+    {"state_dir: /home/$USER/picket", 1, "not expanded"},
+    {"state_dir: ~picket/state", 1, "only ~/"},
+    {"state_dir: !!binary L3M=", 1, "tags are not supported"},
+    {"log: {audit_file: off}", 1, "is no path"},
+    {"log: {audit_file: stdout}", 1, "a file of that name"},
+    {"limits: {leases: 10.000}", 1, "whole number"},
+    {"limits: {leases: 1.5}", 1, "whole number"},
+    {"limits: {leases: 1e999}", 1, "whole number"},
+    {"limits: {leases: 2m}", 1, "whole number"},
+    {"limits:\n  leases: 1,5", 2, "whole number"},
+    {"lease: {max_ttl: 1 30s}", 1, "not a duration"},
+    {"lease: {max_pin: 1 month}", 1, "not a duration"},
+    {"listen: :7440", 1, "two choices"},
+    {"redis: {sentinels: ':26379', primary_name: m}", 1, "host is missing"},
+
+    {"log: {<<: info}", 1, "keys to merge"},
+    {"log: &self {<<: *self}", 1, "at most 256 keys"},
+    {"x-a: &a {level: info, level: debug}\nlog: {<<: *a}", 1, "repeated"},
+    {"x-a: &a {levle: info}\nlog: {<<: *a}", 1, "did you mean"},
 };
 
 START_TEST(a_mistake_is_located_and_explained_without_the_password)
@@ -282,6 +405,7 @@ START_TEST(input_past_a_limit_is_refused)
     ck_assert_uint_eq(strlen(load(formatted("redis.namespace: %064d", 0))->redis.namespace), 64);
     expect_too_much(formatted("redis.namespace: %065d", 0), "at most 64 bytes");
     expect_too_much(formatted("listen: [%s]", repeated("127.0.0.1:0,", 17)), "at most 16 items");
+    expect_too_much(formatted("listen: %s", repeated("127.0.0.1:0,", 9999)), "at most 16 items");
     expect_too_much(formatted("listen: unix:%0100d", 0), "at most 107 bytes");
     expect_too_much(formatted("%0500d: 1", 0), "unknown key");
     expect_too_much(repeated("[", 500000), "nested deeper");
@@ -502,6 +626,11 @@ Suite *test_suite(void)
     return SUITE_OF(
         "config", a_file_without_settings_gives_the_defaults,
         a_file_reads_the_same_however_it_was_saved,
+        numbers_and_sizes_are_read_however_they_are_spelled,
+        durations_and_words_are_read_however_they_are_spelled,
+        a_listener_without_a_host_takes_every_address,
+        the_page_also_answers_to_the_daemons_own_names, a_list_can_be_one_text,
+        commas_and_dollar_signs_can_be_meant, merged_keys_yield_to_own_keys_and_to_earlier_merges,
         a_mistake_is_located_and_explained_without_the_password, input_past_a_limit_is_refused,
         a_low_max_ttl_lowers_the_default, the_timing_depends_on_what_picks_the_primary,
         both_choices_open_the_way_beyond_loopback, urls_give_a_place_credentials_and_a_database,
