@@ -38,7 +38,7 @@ bool events_take_signal(const struct events *events, struct signalfd_siginfo *si
     return read(events->signals, signal, sizeof *signal) == sizeof *signal;
 }
 
-void suffer_signal(int number)
+void raise_default(int number)
 {
     sigset_t only;
     sigset_t before;

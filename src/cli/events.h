@@ -1,4 +1,4 @@
-/* What the wrapper and the guardian both sleep on: a channel, signals and a deadline. */
+/* What the wrapper and the supervisor both sleep on: a channel, signals and a deadline. */
 #ifndef CLI_EVENTS_H
 #define CLI_EVENTS_H
 
@@ -24,6 +24,6 @@ bool events_wait(const struct events *events, int input, mono_time until);
 bool events_take_signal(const struct events *events, struct signalfd_siginfo *signal);
 
 /* Gives a signal its default action in this process now, even if it is blocked or handled. */
-void suffer_signal(int number);
+void raise_default(int number);
 
 #endif

@@ -15,9 +15,9 @@ void job_signals(sigset_t *signals)
         sigaddset(signals, numbers[i]);
 }
 
-void job_init(struct job *job, const struct guardian *guardian)
+void job_init(struct job *job, const struct supervisor *supervisor)
 {
-    *job = (struct job){.guardian = guardian, .terminal = terminal_open()};
+    *job = (struct job){.supervisor = supervisor, .terminal = terminal_open()};
 
     /* In a pipeline the terminal stays with the others until the command reaches for it. */
     job->interactive = isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
@@ -25,7 +25,7 @@ void job_init(struct job *job, const struct guardian *guardian)
 
 static void forward(const struct job *job, int number)
 {
-    guardian_order(job->guardian, &(struct order){.kind = ORDER_SIGNAL, .signal = number});
+    supervisor_order(job->supervisor, &(struct order){.kind = ORDER_SIGNAL, .signal = number});
 }
 
 static bool is_ignored(int number)
@@ -122,7 +122,7 @@ void job_suspend(struct job *job, int number)
     /* The terminal signalled the command's group alone, but the shell waits for the whole job. */
     if (number != SIGTSTP || (had_terminal && !job->stop_asked))
         kill(0, number);
-    suffer_signal(number);
+    raise_default(number);
 
     /* A job that no shell controls cannot stop, and will never be given the terminal either. */
     sigpending(&pending);
@@ -160,6 +160,6 @@ int job_finish(const struct job *job)
     if (job->group_missed_interrupt)
         kill(0, SIGINT);
     if (WTERMSIG(job->status) == SIGINT && (job->interrupted || job->group_missed_interrupt))
-        suffer_signal(SIGINT);
+        raise_default(SIGINT);
     return 128 + WTERMSIG(job->status);
 }

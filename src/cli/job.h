@@ -8,14 +8,14 @@
 
 #include <sys/signalfd.h>
 
-#include "cli/guardian.h"
+#include "cli/supervisor.h"
 #include "cli/terminal.h"
 
 struct job {
-    const struct guardian *guardian;
+    const struct supervisor *supervisor;
     struct terminal terminal;
     pid_t command;    /* its group, once it has started */
-    bool exited;      /* though its family may live */
+    bool exited;      /* though its process tree may live */
     int status;       /* then, as from wait() */
     bool interactive; /* it gets the terminal whenever the job is in the foreground */
     bool stop_asked;  /* the wrapper was told to stop, and waits for the command to stop first */
@@ -28,7 +28,7 @@ struct job {
 /* The signals that the wrapper blocks and brings to job_signalled(). */
 void job_signals(sigset_t *signals);
 
-void job_init(struct job *job, const struct guardian *guardian);
+void job_init(struct job *job, const struct supervisor *supervisor);
 
 /* These two return a signal with which the wrapper should now call job_suspend(), or 0. */
 int job_signalled(struct job *job, const struct signalfd_siginfo *signal);

@@ -1,4 +1,4 @@
-/* The wrapper: it holds the lock, and tells the guardian how long the command may live. */
+/* The wrapper: it holds the lock, and tells the supervisor how long the command may live. */
 #include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -11,8 +11,8 @@
 #include "cli/commands.h"
 #include "cli/display.h"
 #include "cli/events.h"
-#include "cli/family.h"
 #include "cli/job.h"
+#include "cli/process_tree.h"
 #include "cli/session.h"
 #include "cli/taking.h"
 
@@ -33,17 +33,17 @@ struct run {
     const struct options *options;
     struct picket *client;
     struct picket_lock *lock;
-    struct guardian guardian;
+    struct supervisor supervisor;
     struct job job;
     struct events events;
     duration ttl; /* the most that the lease has been seen to have left */
     mono_time granted_at;
     mono_time looked_at;
-    mono_time act_at; /* when the guardian will stop or end the command, without a renewal */
+    mono_time act_at; /* when the supervisor will stop or end the command, without a renewal */
     bool beyond_revival;
     bool given_up; /* the wrapper has ordered the end */
     bool tidying;  /* ... but allows time, since a revoked lease still blocks the lock */
-    bool ending;   /* the guardian has begun it */
+    bool ending;   /* the supervisor has begun it */
     bool done;
 };
 
@@ -71,7 +71,8 @@ static duration look_interval(const struct run *run)
     return time_max(run->ttl / 12, MILLISECOND);
 }
 
-/* The looks close in on the guardian's time, so that a renewal at the last moment still counts. */
+/* The looks close in on the supervisor's time, so that a renewal at the last moment still counts.
+ */
 static mono_time next_look(const struct run *run)
 {
     duration left = run->act_at - run->looked_at;
@@ -157,8 +158,8 @@ static void look_at_revoked_lease(struct run *run)
             PICKET_OK &&
         strstr(history, field) != NULL) {
         run->tidying = false;
-        guardian_order(&run->guardian,
-                       &(struct order){.kind = ORDER_SCHEDULE, .schedule = {0, FOREVER, 0}});
+        supervisor_order(&run->supervisor,
+                         &(struct order){.kind = ORDER_SCHEDULE, .schedule = {0, FOREVER, 0}});
     }
     free(history);
     run->looked_at = picket_now();
@@ -180,8 +181,8 @@ static void look_at_lease(struct run *run)
     else if (!run->ending && was_paused && picket_safe_until(run->lock) - now < run->ttl / 2)
         picket_renew(run->lock, 0, 0);
     run->looked_at = now = picket_now();
-    guardian_order(&run->guardian,
-                   &(struct order){.kind = ORDER_SCHEDULE, .schedule = plan(run, now)});
+    supervisor_order(&run->supervisor,
+                     &(struct order){.kind = ORDER_SCHEDULE, .schedule = plan(run, now)});
     if (run->tidying)
         run->looked_at = 0; /* so that the first look comes at once */
 }
@@ -230,31 +231,31 @@ static void explain_pause(const struct run *run, bool begins)
 }
 
 /* As a subreaper, the wrapper has inherited the command. Nobody holds its deadline now. */
-static void avenge_guardian(struct run *run)
+static void kill_unsupervised(struct run *run)
 {
     if (run->job.command > 0) {
-        struct family family;
+        struct process_tree tree;
 
-        waitpid(run->guardian.process, NULL, 0); /* its children are the wrapper's only then */
-        family_init(&family, run->job.command);
+        waitpid(run->supervisor.process, NULL, 0); /* its children are the wrapper's only then */
+        tree_init(&tree, run->job.command);
         do {
-            family_signal(&family, SIGKILL);
+            tree_signal(&tree, SIGKILL);
             poll(NULL, 0, REAP_PAUSE_MS);
             while (waitpid(-1, NULL, WNOHANG) > 0)
                 continue;
-        } while (family_is_alive(&family));
+        } while (tree_is_alive(&tree));
     }
     job_exited(&run->job, SIGKILL);
-    complain("the guardian process died, so %s was killed", run->options->program[0]);
+    complain("the supervisor process died, so %s was killed", run->options->program[0]);
     run->done = true;
 }
 
-static void hear_guardian(struct run *run)
+static void hear_supervisor(struct run *run)
 {
     struct notice notice;
 
-    if (!guardian_hear(&run->guardian, &notice)) {
-        avenge_guardian(run);
+    if (!supervisor_hear(&run->supervisor, &notice)) {
+        kill_unsupervised(run);
         return;
     }
     switch (notice.kind) {
@@ -298,18 +299,18 @@ static void take_signals(struct run *run)
 static void supervise(struct run *run)
 {
     run->looked_at = picket_now();
-    guardian_order(&run->guardian,
-                   &(struct order){
-                       .kind = ORDER_START,
-                       .schedule = plan(run, run->looked_at),
-                       .grant = {picket_lock_token(run->lock), picket_lock_slot(run->lock)},
-                       .foreground = run->job.interactive,
-                   });
+    supervisor_order(&run->supervisor,
+                     &(struct order){
+                         .kind = ORDER_START,
+                         .schedule = plan(run, run->looked_at),
+                         .grant = {picket_lock_token(run->lock), picket_lock_slot(run->lock)},
+                         .foreground = run->job.interactive,
+                     });
     close_standard_streams();
     while (!run->done) {
         /* Notices come first: a signal may be about a command whose start is still unread. */
-        if (events_wait(&run->events, run->guardian.channel, next_look(run))) {
-            hear_guardian(run);
+        if (events_wait(&run->events, run->supervisor.channel, next_look(run))) {
+            hear_supervisor(run);
         } else {
             look_at_lease(run);
             take_signals(run);
@@ -349,7 +350,7 @@ static bool release(struct run *run, bool command_just_ended)
         return true;
     }
 
-    /* The guardian saw the command end in time, so a lease that merely ran out outlasted it. */
+    /* The supervisor saw the command end in time, so a lease that merely ran out outlasted it. */
     if (!command_just_ended || left <= 0)
         return true;
     complain("%s: %s", run->options->names[0], picket_last_failure()->message);
@@ -378,7 +379,7 @@ static int run_under_lock(struct run *run, struct picket *client)
     mono_time hold_end = run->granted_at + options->min_hold_ms * MILLISECOND;
 
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    job_init(&run->job, &run->guardian);
+    job_init(&run->job, &run->supervisor);
     supervise(run);
     bool holds_on =
         !run->ending && run->job.status == 0 && picket_now() < hold_end && !server_ended_lease(run);
@@ -447,8 +448,8 @@ static int run_or_reenter(struct run *run)
         return EXIT_USAGE;
     }
 
-    /* The enclosing run's guardian watches this process already. */
-    guardian_dismiss(&run->guardian);
+    /* The enclosing run's supervisor watches this process already. */
+    supervisor_dismiss(&run->supervisor);
     become_command(options, holding.grant);
 }
 
@@ -456,12 +457,12 @@ int cli_run(const struct options *options)
 {
     struct run run = {.options = options};
 
-    if (!guardian_start(&run.guardian, options)) {
-        complain("cannot start the guardian process: %s", strerror(errno));
+    if (!supervisor_start(&run.supervisor, options)) {
+        complain("cannot start the supervisor process: %s", strerror(errno));
         return EXIT_SYSTEM;
     }
     int status = run_or_reenter(&run);
 
-    guardian_dismiss(&run.guardian);
+    supervisor_dismiss(&run.supervisor);
     return status;
 }

@@ -60,7 +60,7 @@ static void on_signal(int number)
     if (number == SIGWINCH) /* it only has to interrupt the wait */
         return;
     leave();
-    suffer_signal(number);
+    raise_default(number);
     sigaction(number, &(struct sigaction){.sa_handler = on_signal}, NULL);
     enter();
     errno = saved_errno;

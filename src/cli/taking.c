@@ -153,7 +153,7 @@ enum picket_result take_lock(const struct options *options, struct picket *clien
     picket_canceller_free(canceller);
     if (caught != 0) {
         picket_close(client);
-        suffer_signal(caught);
+        raise_default(caught);
         exit(128 + caught); /* a container's first process is immune */
     }
     if (result == PICKET_OK && options->verbose)

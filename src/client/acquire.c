@@ -1,10 +1,10 @@
 /* picket_acquire() */
 #include <errno.h>
 
-#include "client/errand.h"
+#include "client/cleanup.h"
 #include "client/failure.h"
-#include "client/keeper.h"
 #include "client/reentry.h"
+#include "client/renewer.h"
 #include "client/request.h"
 #include "os/clock.h"
 #include "os/random.h"
@@ -61,10 +61,10 @@ static enum picket_result write_request(struct buffer *out, struct picket_lock *
 }
 
 /*
- * Asks until there is a verdict to pass on. A grant that was slow to arrive is not one: asking
+ * Asks until there is an outcome to pass on. A grant that was slow to arrive is not one: asking
  * again with the same id tells how much of it is really left.
  */
-static void await_verdict(struct caller *caller)
+static void await_outcome(struct caller *caller)
 {
     struct answer *answer = &caller->answer;
 
@@ -97,12 +97,12 @@ static enum picket_result obtain(struct picket_lock *lock, struct caller *caller
     struct call *call = &caller->call;
     duration ttl = options->ttl_ms > 0 ? options->ttl_ms * MILLISECOND : UNKNOWN_TTL;
 
-    await_verdict(caller);
+    await_outcome(caller);
     if (caller->answer.result == PICKET_OK)
         hold_begin(lock, caller, options->max_hold_ms);
     else if (call->state == CALL_SENT || (call->in_doubt && caller->answer.result != PICKET_BUSY))
-        errand_undo_acquire(client, hold_name(lock), call,
-                            clock_now() + client->timeout + ttl + options->keep_ms * MILLISECOND);
+        cleanup_undo_acquire(client, hold_name(lock), call,
+                             clock_now() + client->timeout + ttl + options->keep_ms * MILLISECOND);
     else
         exchange_withdraw(&client->exchange, call);
     driver_hand_over(client);
@@ -115,12 +115,17 @@ static enum picket_result take(struct picket_lock *wanted, struct caller *caller
                                struct picket_lock **taken)
 {
     enum picket_result result = options->no_reentry ? PICKET_OK : reentry_find(wanted, taken);
+    const char *loss = *taken != NULL ? picket_loss_reason(*taken) : NULL;
 
+    if (loss != NULL) {
+        *taken = NULL;
+        return failure_lost(loss);
+    }
     if (*taken != NULL)
         (*taken)->depth++;
     if (*taken != NULL || result != PICKET_OK)
         return result;
-    if ((errno = keeper_start(wanted->client)) != 0)
+    if ((errno = renewer_start(wanted->client)) != 0)
         return failure_set(PICKET_SYSTEM, "cannot start a thread: %m");
     result = options->no_reentry || reentry_add(wanted) ? obtain(wanted, caller, options)
                                                         : failure_no_memory();

@@ -7,17 +7,18 @@
 #include <unistd.h>
 
 #include "client/binding.h"
-#include "client/errand.h"
+#include "client/cleanup.h"
 #include "client/failure.h"
-#include "client/keeper.h"
 #include "client/reentry.h"
+#include "client/renewer.h"
 #include "client/request.h"
+#include "client/wakeup.h"
 #include "os/clock.h"
 #include "os/files.h"
 #include "protocol/names.h"
 #include "protocol/words.h"
 
-#define CLOSE_PATIENCE SECOND
+#define CLOSE_TIMEOUT SECOND
 
 static pthread_mutex_t clients_mutex = PTHREAD_MUTEX_INITIALIZER;
 static LIST_HEAD(, picket) clients;
@@ -39,9 +40,9 @@ static void init_threads(struct picket *client)
     client->driven = false;
     client->resuming = 0;
     TAILQ_INIT(&client->followers);
-    client->keeper = (struct background_thread){.wake = PTHREAD_COND_INITIALIZER};
-    client->keeper_drives = false;
-    client->keeper_until = 0;
+    client->renewer = (struct background_thread){.wake = PTHREAD_COND_INITIALIZER};
+    client->renewer_drives = false;
+    client->renewer_until = 0;
     client->notifier = (struct background_thread){.wake = PTHREAD_COND_INITIALIZER};
     client->notifying = NULL;
     client->notified = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
@@ -68,12 +69,12 @@ static void after_fork(void)
 }
 
 /* The connection and the locks stay the parent's. The child connects anew if it makes a call. */
-static void disinherit(struct picket *client)
+static void reset_in_child(struct picket *client)
 {
     struct picket_lock *lock;
 
     exchange_reset(&client->exchange);
-    errands_drop(client);
+    cleanups_drop(client);
     client->watch_count = 0;
     LIST_FOREACH (lock, &client->locks, among_locks) {
         lock->loss = REASON_FORKED;
@@ -90,7 +91,7 @@ static void after_fork_in_child(void)
     struct picket *client;
 
     LIST_FOREACH (client, &clients, in_process)
-        disinherit(client);
+        reset_in_child(client);
     after_fork();
 }
 
@@ -154,7 +155,7 @@ static enum picket_result set_tls(SSL_CTX **context, const struct picket_options
 
     if (!options->tls && files.cert_file == NULL && files.key_file == NULL && files.ca_file == NULL)
         return PICKET_OK;
-    /* The keeper may still be renewing while exit() runs its handlers. */
+    /* The renewer may still be renewing while exit() runs its handlers. */
     (void)OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
     *context = tls_client_context(&files, error);
     return *context != NULL ? PICKET_OK : failure_set(PICKET_INVALID, "%s", error);
@@ -222,21 +223,21 @@ static void join(struct picket *client, struct background_thread *background)
 static void release_everything(struct picket *client)
 {
     const struct route *route = &client->exchange.route;
-    mono_time deadline = clock_now() + time_min(client->timeout, CLOSE_PATIENCE);
+    mono_time deadline = clock_now() + time_min(client->timeout, CLOSE_TIMEOUT);
     size_t failures_max = route->failures + route->count + 1;
     struct picket_lock *lock;
 
     while ((lock = LIST_FIRST(&client->locks)) != NULL) {
         hold_end(lock);
         if (lock->loss != REASON_FORKED)
-            errand_release(client, hold_name(lock), lock->token, deadline);
+            cleanup_release(client, hold_name(lock), lock->token, deadline);
         hold_free(lock);
     }
-    while (!LIST_EMPTY(&client->errands) && route->failures <= failures_max &&
+    while (!LIST_EMPTY(&client->cleanups) && route->failures <= failures_max &&
            clock_now() < deadline)
         driver_step(client, deadline);
     exchange_reset(&client->exchange);
-    errands_drop(client);
+    cleanups_drop(client);
 }
 
 void picket_close(struct picket *client)
@@ -247,8 +248,8 @@ void picket_close(struct picket *client)
     int entry = client_enter(client);
 
     client->closing = true;
-    keeper_wake_by(client, 0);
-    join(client, &client->keeper);
+    wake_renewer_by(client, 0);
+    join(client, &client->renewer);
     driver_hand_over(client); /* to a callback that may be in a call */
     join(client, &client->notifier);
     release_everything(client);

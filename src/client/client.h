@@ -3,7 +3,7 @@
  * blocks.
  *
  * Whichever thread needs a reply polls the connection itself, as the "driver", and hands other
- * threads' replies to them; so a lone caller involves no second thread. The "keeper" thread renews
+ * threads' replies to them; so a lone caller involves no second thread. The "renewer" thread renews
  * leases and watches their deadlines, and drives only while no caller does. Loss callbacks have a
  * third thread, so that a slow one cannot cost another lease.
  */
@@ -42,19 +42,19 @@ struct picket {
     TAILQ_HEAD(, caller) followers;
     size_t resuming; /* followers that have their answers and have yet to run */
 
-    /* keeper.c */
-    struct background_thread keeper;
-    bool keeper_drives;
-    mono_time keeper_until;
-    mono_time tend_at; /* when locks and errands next need a look */
+    /* renewer.c */
+    struct background_thread renewer;
+    bool renewer_drives;
+    mono_time renewer_until;
+    mono_time tend_at; /* when locks and cleanups next need a look */
 
-    /* hold.c, reentry.c and errand.c */
+    /* hold.c, reentry.c and cleanup.c */
     LIST_HEAD(, picket_lock) locks;
     size_t watch_count;
-    void *claims;
+    void *held_names;
     struct binding *binding; /* the newest; see binding.c */
     pthread_cond_t renewal_ended;
-    LIST_HEAD(, errand) errands;
+    LIST_HEAD(, cleanup) cleanups;
 
     /* notifier.c */
     struct background_thread notifier;

@@ -5,7 +5,7 @@
 #include <sys/eventfd.h>
 
 #include "client/failure.h"
-#include "client/keeper.h"
+#include "client/wakeup.h"
 #include "os/clock.h"
 
 /* Output is put off, to share a write with that of resuming threads, only up to this size. */
@@ -62,15 +62,6 @@ bool caller_init(struct caller *caller, struct picket *client, int64_t wait_ms, 
     return true;
 }
 
-void driver_ring(struct picket *client)
-{
-    int error = errno;
-
-    (void)eventfd_write(client->doorbell, 1);
-    client->rung = true;
-    errno = error;
-}
-
 /* The last of the resuming threads sends for all of them. */
 static void flush(struct picket *client)
 {
@@ -83,7 +74,7 @@ static void flush(struct picket *client)
     if (client->driven && (channel->congested != was_congested ||
                            exchange_next_time(&client->exchange) < client->poll_until)) {
         client->poll_until = 0;
-        driver_ring(client);
+        wake_driver(client);
     }
 }
 
@@ -110,7 +101,7 @@ static void poll_until(struct pollfd *polled, size_t count, mono_time until)
 static bool may_read_ahead(struct picket *client, mono_time now)
 {
     return !atomic_exchange(&client->rung, false) && client->exchange.prompt_count > 0 &&
-           !client->keeper_drives && client->poll_until - now > 4 * READ_AHEAD_TIME &&
+           !client->renewer_drives && client->poll_until - now > 4 * READ_AHEAD_TIME &&
            channel_prepare_read_ahead(&client->exchange.channel);
 }
 
@@ -143,7 +134,7 @@ void driver_step(struct picket *client, mono_time until)
         answer_doorbell(client);
     exchange_react(exchange, polled, count, now);
     if (exchange->connection != connection)
-        keeper_tend_by(client, now); /* `keep` was bound to that connection */
+        wake_to_tend_by(client, now); /* `keep` was bound to that connection */
 }
 
 void driver_hand_over(struct picket *client)
@@ -154,7 +145,7 @@ void driver_hand_over(struct picket *client)
     if (!TAILQ_EMPTY(&client->followers))
         (void)pthread_cond_signal(&TAILQ_FIRST(&client->followers)->wake);
     else if (!exchange_is_idle(&client->exchange))
-        keeper_wake_by(client, client->called_at + DRIVER_LINGER);
+        wake_renewer_by(client, client->called_at + DRIVER_LINGER);
 }
 
 static void follow(struct caller *caller, mono_time until)
@@ -231,5 +222,5 @@ void picket_cancel(struct picket_canceller *canceller)
     struct picket *client = canceller->client;
 
     canceller->cancelled = true;
-    driver_ring(client);
+    wake_driver(client);
 }

@@ -4,7 +4,7 @@
 
 #include "client/client.h"
 
-/* How long the keeper leaves the connection to a caller who may be about to call again. */
+/* How long the renewer leaves the connection to a caller who may be about to call again. */
 #define DRIVER_LINGER (10 * MILLISECOND)
 
 /* A call that a thread waits for. */
@@ -31,7 +31,7 @@ bool caller_init(struct caller *caller, struct picket *client, int64_t wait_ms, 
 
 /*
  * Submits the call and waits until `answer` is filled. If that was made up, after a timeout or a
- * cancellation, the call is still pending: withdraw or bequeath it, then call driver_hand_over().
+ * cancellation, the call is still pending: withdraw or transfer it, then call driver_hand_over().
  */
 void driver_await(struct caller *caller);
 
@@ -40,9 +40,6 @@ void driver_call(struct caller *caller, struct text request);
 
 /* Polls once, until `until` at the latest, without the mutex meanwhile. Nobody else may drive. */
 void driver_step(struct picket *client, mono_time until);
-
-/* Interrupts the driver. Needs no mutex, and is safe in a signal handler. */
-void driver_ring(struct picket *client);
 
 /* Sends what is waiting, and sees that some thread will read the replies. */
 void driver_hand_over(struct picket *client);

@@ -8,9 +8,9 @@
 #define IDLE_PROBE_DELAY SECOND
 
 /* How long it then has to answer, or to take a step in connecting. */
-#define PATIENCE_MIN (200 * MILLISECOND)
-#define PATIENCE_MAX SECOND
-#define PATIENCE_DOUBLINGS 3
+#define SILENCE_MIN (200 * MILLISECOND)
+#define SILENCE_MAX SECOND
+#define SILENCE_DOUBLINGS 3
 
 /* While it waits for Redis, a daemon of release 0.1.0 is silent for two seconds, even to PING. */
 #define STALL_MAX (2500 * MILLISECOND)
@@ -21,7 +21,7 @@
 #define REPLY_SIZE_MAX ((size_t)64 << 20)
 
 /* What should become of the connection, once its replies are read. */
-struct verdict {
+struct next_step {
     bool refused; /* retrying would not help */
     bool has_leader;
     struct address leader;
@@ -33,13 +33,13 @@ bool exchange_init(struct exchange *exchange)
     TAILQ_INIT(&exchange->sent);
     exchange->probe_at = FOREVER;
     exchange->give_up_at = FOREVER;
-    return census_init(&exchange->census, &exchange->route, exchange->tls,
-                       buffer_text(&exchange->login));
+    return store_check_init(&exchange->stores, &exchange->route, exchange->tls,
+                            buffer_text(&exchange->login));
 }
 
 void exchange_free(struct exchange *exchange)
 {
-    census_free(&exchange->census);
+    store_check_free(&exchange->stores);
     if (exchange->login.data != NULL)
         explicit_bzero(exchange->login.data, exchange->login.capacity);
     buffer_free(&exchange->login);
@@ -93,13 +93,13 @@ static bool goes_aside(const struct exchange *exchange, const struct call *call)
 
 static bool is_open_for_calls(const struct exchange *exchange)
 {
-    return exchange->ready && exchange->census.state == CENSUS_IDLE;
+    return exchange->ready && exchange->stores.state == STORE_CHECK_IDLE;
 }
 
 static bool is_barred(const struct exchange *exchange, const struct call *call)
 {
-    return exchange->census.has_conflict &&
-           (!call->for_own_lease || census_is_astray(&exchange->census));
+    return exchange->stores.has_conflict &&
+           (!call->for_own_lease || store_check_is_astray(&exchange->stores));
 }
 
 static void send_call(struct exchange *exchange, struct call *call, mono_time now)
@@ -148,17 +148,17 @@ void exchange_withdraw(struct exchange *exchange, struct call *call)
     exchange_forget(exchange, call);
 }
 
-void exchange_bequeath(struct exchange *exchange, struct call *call, struct call *heir,
+void exchange_transfer(struct exchange *exchange, struct call *call, struct call *successor,
                        mono_time now)
 {
     bool awaits_answer = call->state == CALL_SENT;
 
     exchange_withdraw(exchange, call);
-    heir->tag = call->tag;
+    successor->tag = call->tag;
     if (awaits_answer)
-        enter_sent(exchange, heir);
+        enter_sent(exchange, successor);
     else
-        exchange_submit(exchange, heir, now);
+        exchange_submit(exchange, successor, now);
 }
 
 void exchange_reconnect(struct exchange *exchange)
@@ -168,12 +168,12 @@ void exchange_reconnect(struct exchange *exchange)
 }
 
 /* Leaves the most urgent call time for another server, and grows while every server is silent. */
-static duration patience(const struct exchange *exchange, mono_time now)
+static duration silence_timeout(const struct exchange *exchange, mono_time now)
 {
     const struct route *route = &exchange->route;
     bool has_choice = route_has_choice(route);
     bool only_waiting = exchange->heard && exchange->prompt_count == 0;
-    duration length = only_waiting || (exchange->ready && !has_choice) ? STALL_MAX : PATIENCE_MAX;
+    duration length = only_waiting || (exchange->ready && !has_choice) ? STALL_MAX : SILENCE_MAX;
     size_t rounds = route->silences / route->count;
     const struct call *call;
 
@@ -182,8 +182,8 @@ static duration patience(const struct exchange *exchange, mono_time now)
         return FOREVER;
     TAILQ_FOREACH (call, exchange->ready ? &exchange->sent : &exchange->queued, in_order)
         length = time_min(length, (call->deadline - now) / (has_choice ? 3 : 2));
-    return time_max(length, PATIENCE_MIN)
-           << (rounds < PATIENCE_DOUBLINGS ? rounds : PATIENCE_DOUBLINGS);
+    return time_max(length, SILENCE_MIN)
+           << (rounds < SILENCE_DOUBLINGS ? rounds : SILENCE_DOUBLINGS);
 }
 
 static bool wants_probe(const struct exchange *exchange)
@@ -225,7 +225,7 @@ void exchange_prepare(struct exchange *exchange, mono_time now)
         const struct server *server = route_current(&exchange->route);
 
         channel_open(&exchange->channel, &server->address, exchange->tls, server->turn);
-        exchange->give_up_at = now + patience(exchange, now);
+        exchange->give_up_at = now + silence_timeout(exchange, now);
     }
     if (is_open_for_calls(exchange) && now >= exchange->retry_at)
         send_queued(exchange, now);
@@ -234,7 +234,7 @@ void exchange_prepare(struct exchange *exchange, mono_time now)
         (void)write_tag(exchange, &exchange->channel.output);
         buffer_add(&exchange->channel.output, TEXT("PING\n"));
         channel_flush(&exchange->channel);
-        exchange->give_up_at = now + patience(exchange, now);
+        exchange->give_up_at = now + silence_timeout(exchange, now);
     }
 }
 
@@ -242,10 +242,10 @@ size_t exchange_interests(const struct exchange *exchange,
                           struct pollfd polled[EXCHANGE_POLLED_MAX])
 {
     polled[0] = channel_interest(&exchange->channel);
-    if (side_is_closed(&exchange->side) && exchange->census.state == CENSUS_IDLE)
+    if (side_is_closed(&exchange->side) && exchange->stores.state == STORE_CHECK_IDLE)
         return 1;
     polled[1] = channel_interest(&exchange->side.channel);
-    return 2 + census_interests(&exchange->census, polled + 2);
+    return 2 + store_check_interests(&exchange->stores, polled + 2);
 }
 
 mono_time exchange_next_time(const struct exchange *exchange)
@@ -256,7 +256,7 @@ mono_time exchange_next_time(const struct exchange *exchange)
         return 0;
     if (!side_is_closed(&exchange->side))
         next = time_min(next, exchange->side_ends_at);
-    next = time_min(next, census_next_time(&exchange->census));
+    next = time_min(next, store_check_next_time(&exchange->stores));
     return wants_retry(exchange) ? time_min(next, exchange->retry_at) : next;
 }
 
@@ -293,15 +293,14 @@ static struct call *find_call(struct exchange *exchange, uint64_t tag)
     return call;
 }
 
-static void follow(struct exchange *exchange, const struct answer *answer, struct verdict *verdict)
+static void follow(struct exchange *exchange, const struct answer *answer, struct next_step *step)
 {
     struct text rest = text_of(answer->message);
     char cause[sizeof "not the leader: " + MESSAGE_SIZE];
 
     /* A unix socket has no TLS, and its path means nothing on another host. */
-    verdict->has_leader =
-        address_parse(&verdict->leader, text_cut(&rest, ' '), PORT_REQUIRED) == NULL &&
-        (!verdict->leader.is_unix || exchange->channel.address.is_unix);
+    step->has_leader = address_parse(&step->leader, text_cut(&rest, ' '), PORT_REQUIRED) == NULL &&
+                       (!step->leader.is_unix || exchange->channel.address.is_unix);
     (void)snprintf(cause, sizeof cause, "not the leader: %s", answer->message);
     channel_break(&exchange->channel, cause);
 }
@@ -338,18 +337,18 @@ static void postpone(struct exchange *exchange, struct call *call, const struct 
 }
 
 static void settle(struct exchange *exchange, struct call *call, const struct answer *answer,
-                   struct verdict *verdict, mono_time now)
+                   struct next_step *step, mono_time now)
 {
     exchange_forget(exchange, call);
     exchange->route.refusals = 0;
     if (answer->not_leader) {
         enter_queued(exchange, call);
-        follow(exchange, answer, verdict);
+        follow(exchange, answer, step);
     } else if (answer->result == PICKET_UNAVAILABLE) {
         postpone(exchange, call, answer, now);
     } else {
         route_served(&exchange->route);
-        census_served(&exchange->census);
+        store_check_served(&exchange->stores);
         exchange->trouble.result = PICKET_OK;
         call->done(call, answer, now);
     }
@@ -386,10 +385,10 @@ static void take_stats(struct exchange *exchange, struct text stats, mono_time n
     }
     if (text_equal(report_field(stats, "state"), TEXT("grace")))
         exchange->delay = DELAY_LIKELY;
-    census_greeted(&exchange->census, stats, now);
+    store_check_greeted(&exchange->stores, stats, now);
 }
 
-static void take_line(struct exchange *exchange, struct text line, struct verdict *verdict,
+static void take_line(struct exchange *exchange, struct text line, struct next_step *step,
                       mono_time now)
 {
     struct answer answer;
@@ -406,17 +405,17 @@ static void take_line(struct exchange *exchange, struct text line, struct verdic
         take_stats(exchange, answer.json, now);
     } else if (answer.tag != 0 && answer.tag != exchange->login_tag) {
         if ((call = find_call(exchange, answer.tag)) != NULL)
-            settle(exchange, call, &answer, verdict, now);
+            settle(exchange, call, &answer, step, now);
     } else if (answer.result == PICKET_OK) {
         ask_for_stats(exchange);
     } else {
-        verdict->refused = answer.result != PICKET_UNAVAILABLE && answer.result != PICKET_LIMIT;
+        step->refused = answer.result != PICKET_UNAVAILABLE && answer.result != PICKET_LIMIT;
         exchange->channel.state = CHANNEL_OPEN; /* these words explain any break that follows */
         channel_break(&exchange->channel, answer.message);
     }
 }
 
-static void take_input(struct exchange *exchange, struct verdict *verdict, mono_time now)
+static void take_input(struct exchange *exchange, struct next_step *step, mono_time now)
 {
     struct buffer *input = &exchange->channel.input;
 
@@ -429,7 +428,7 @@ static void take_input(struct exchange *exchange, struct verdict *verdict, mono_
         if (end == NULL)
             break;
         rest.size = (size_t)(end - rest.data);
-        take_line(exchange, rest, verdict, now);
+        take_line(exchange, rest, step, now);
         buffer_consume(input, rest.size + 1);
     }
     if (exchange->scanned > REPLY_SIZE_MAX)
@@ -443,7 +442,7 @@ static void take_input(struct exchange *exchange, struct verdict *verdict, mono_
 /* Calls wait for AUTH's reply: behind a failed one, they might be served as anonymous. */
 static void greet(struct exchange *exchange, mono_time now)
 {
-    census_connected(&exchange->census, now);
+    store_check_connected(&exchange->stores, now);
     if (buffer_size(&exchange->login) == 0) {
         ask_for_stats(exchange);
         return;
@@ -460,7 +459,7 @@ static void queue_again(struct exchange *exchange, struct call *call)
     enter_queued(exchange, call);
 }
 
-static void hear_side(struct exchange *exchange, short events, struct verdict *verdict,
+static void hear_side(struct exchange *exchange, short events, struct next_step *step,
                       mono_time now)
 {
     struct side *side = &exchange->side;
@@ -474,7 +473,7 @@ static void hear_side(struct exchange *exchange, short events, struct verdict *v
             continue;
         if (answer.result == PICKET_OK)
             exchange->delay = DELAY_OVER;
-        settle(exchange, call, &answer, verdict, now);
+        settle(exchange, call, &answer, step, now);
     }
     /* A daemon that takes no second connection is asked on the first. */
     if (side->channel.state == CHANNEL_BROKEN)
@@ -494,18 +493,18 @@ static void refuse_barred_calls(struct exchange *exchange, mono_time now)
 {
     struct answer refusal;
 
-    answer_make(&refusal, PICKET_INVALID, exchange->census.conflict);
+    answer_make(&refusal, PICKET_INVALID, exchange->stores.conflict);
     for (struct call *call = TAILQ_FIRST(&exchange->queued), *next; call != NULL; call = next) {
         next = TAILQ_NEXT(call, in_order);
         if (call->for_own_lease)
             continue;
-        if (census_refresh(&exchange->census, now))
+        if (store_check_refresh(&exchange->stores, now))
             return;
         exchange_forget(exchange, call);
         call->done(call, &refusal, now);
     }
-    if (census_is_astray(&exchange->census))
-        channel_break(&exchange->channel, exchange->census.conflict);
+    if (store_check_is_astray(&exchange->stores))
+        channel_break(&exchange->channel, exchange->stores.conflict);
 }
 
 static void disconnect(struct exchange *exchange)
@@ -514,7 +513,7 @@ static void disconnect(struct exchange *exchange)
 
     channel_close(&exchange->channel);
     side_close(&exchange->side);
-    census_stop(&exchange->census);
+    store_check_stop(&exchange->stores);
     exchange->delay = DELAY_UNKNOWN;
     exchange->connection++;
     exchange->ready = false;
@@ -547,10 +546,10 @@ static void fail_calls(struct exchange *exchange, bool refused, mono_time now)
     }
 }
 
-static void move_on(struct exchange *exchange, const struct verdict *verdict, mono_time now)
+static void move_on(struct exchange *exchange, const struct next_step *step, mono_time now)
 {
     struct route *route = &exchange->route;
-    bool refused = verdict->refused || (exchange->channel.tls_failed && !exchange->heard);
+    bool refused = step->refused || (exchange->channel.tls_failed && !exchange->heard);
     duration pause;
 
     /* A daemon's own account of its trouble is worth more than the silences that go with it. */
@@ -558,7 +557,7 @@ static void move_on(struct exchange *exchange, const struct verdict *verdict, mo
         now > exchange->explained_at + 2 * STALL_MAX)
         describe(exchange, &exchange->trouble, PICKET_UNAVAILABLE, exchange->channel.trouble);
     disconnect(exchange);
-    pause = route_move_on(route, verdict->has_leader ? &verdict->leader : NULL);
+    pause = route_move_on(route, step->has_leader ? &step->leader : NULL);
     exchange->retry_at = time_max(exchange->retry_at, now + pause);
     /* One server may be misconfigured, so each gets its turn. */
     fail_calls(exchange, refused && ++route->refusals % route->count == 0, now);
@@ -569,22 +568,22 @@ void exchange_react(struct exchange *exchange, const struct pollfd *polled, size
 {
     struct channel *channel = &exchange->channel;
     enum channel_state before = channel->state;
-    struct verdict verdict = {0};
+    struct next_step step = {0};
 
     if (polled[0].revents != 0)
         channel_progress(channel, polled[0].revents);
     if (channel->state != before) {
-        exchange->give_up_at = now + patience(exchange, now);
+        exchange->give_up_at = now + silence_timeout(exchange, now);
         if (channel->state == CHANNEL_OPEN)
             greet(exchange, now);
     }
     if (buffer_size(&channel->input) > exchange->scanned)
-        take_input(exchange, &verdict, now);
+        take_input(exchange, &step, now);
     if (count > 1 && !side_is_closed(&exchange->side))
-        hear_side(exchange, polled[1].revents, &verdict, now);
+        hear_side(exchange, polled[1].revents, &step, now);
     if (count > 1)
-        census_react(&exchange->census, polled + 2, count - 2, now);
-    if (exchange->census.has_conflict && is_open_for_calls(exchange))
+        store_check_react(&exchange->stores, polled + 2, count - 2, now);
+    if (exchange->stores.has_conflict && is_open_for_calls(exchange))
         refuse_barred_calls(exchange, now);
     if (now >= exchange->give_up_at && channel->state != CHANNEL_BROKEN) {
         exchange->route.silences++;
@@ -593,5 +592,5 @@ void exchange_react(struct exchange *exchange, const struct pollfd *polled, size
                                    : "no answer in time");
     }
     if (channel->state == CHANNEL_BROKEN)
-        move_on(exchange, &verdict, now);
+        move_on(exchange, &step, now);
 }

@@ -15,11 +15,11 @@
 
 #include <sys/queue.h>
 
-#include "client/census.h"
+#include "client/store_check.h"
 
 #define TAG_BUCKETS 256
 
-/* The main connection, the one aside, and the census's. */
+/* The main connection, the one aside, and the store check's. */
 #define EXCHANGE_POLLED_MAX (2 + SERVERS_MAX)
 
 enum call_state {
@@ -82,7 +82,7 @@ struct exchange {
     enum delay delay;
     struct side side;
     mono_time side_ends_at;
-    struct census census;
+    struct store_check stores;
 
     struct call_queue queued;
     struct call_queue sent;
@@ -112,8 +112,8 @@ void exchange_submit(struct exchange *exchange, struct call *call, mono_time now
 void exchange_withdraw(struct exchange *exchange, struct call *call);
 void exchange_forget(struct exchange *exchange, struct call *call);
 
-/* Ends `call`'s wait, and lets `heir` take its answer, or else be sent in its place. */
-void exchange_bequeath(struct exchange *exchange, struct call *call, struct call *heir,
+/* Ends `call`'s wait, and lets `successor` take its answer, or else be sent in its place. */
+void exchange_transfer(struct exchange *exchange, struct call *call, struct call *successor,
                        mono_time now);
 
 /* Has the calls go on over a new connection. */

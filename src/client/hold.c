@@ -3,10 +3,10 @@
 #include <stdlib.h>
 
 #include "client/binding.h"
-#include "client/keeper.h"
 #include "client/notifier.h"
 #include "client/reentry.h"
 #include "client/request.h"
+#include "client/wakeup.h"
 #include "os/clock.h"
 
 /* A shorter hold costs no watch: its release tells of a loss soon enough. */
@@ -34,8 +34,8 @@ struct picket_lock *hold_new(struct picket *client, const char *name,
 {
     size_t count = 1 + options->and_count;
     const char *owner = options->owner != NULL ? options->owner : "";
-    size_t size = sizeof(struct picket_lock) + count * sizeof(struct name_claim) + strlen(name) +
-                  1 + strlen(owner) + 1;
+    size_t size = sizeof(struct picket_lock) + count * sizeof(struct held_name) + strlen(name) + 1 +
+                  strlen(owner) + 1;
     struct picket_lock *lock;
     char *space;
 
@@ -65,9 +65,9 @@ struct picket_lock *hold_new(struct picket *client, const char *name,
         .reclaimed_on = NO_CONNECTION,
         .name_count = count,
     };
-    space = (char *)&lock->claims[count];
+    space = (char *)&lock->names[count];
     for (size_t i = 0; i < count; i++) {
-        lock->claims[i] = (struct name_claim){thread_serial(), space, lock, false};
+        lock->names[i] = (struct held_name){thread_serial(), space, lock, false};
         space = stpcpy(space, i == 0 ? name : options->and_names[i - 1]) + 1;
     }
     lock->owner = memcpy(space, owner, strlen(owner) + 1);
@@ -211,13 +211,13 @@ static void renewed(struct call *call, const struct answer *answer, mono_time no
     else
         take_refusal(lock, answer, now);
     (void)pthread_cond_broadcast(&lock->client->renewal_ended);
-    keeper_tend_by(lock->client, next_time(lock));
+    wake_to_tend_by(lock->client, next_time(lock));
 }
 
 static void ask_for_reclaim(struct picket_lock *lock)
 {
     lock->unconfirmed = true;
-    keeper_tend_by(lock->client, renewal_time(lock));
+    wake_to_tend_by(lock->client, renewal_time(lock));
 }
 
 static void watched(struct call *call, const struct answer *answer, mono_time now)
@@ -230,7 +230,7 @@ static void watched(struct call *call, const struct answer *answer, mono_time no
         return;
     }
     lock->watch_at = now + WATCH_RETRY_DELAY;
-    keeper_tend_by(lock->client, lock->watch_at);
+    wake_to_tend_by(lock->client, lock->watch_at);
     /* A fixed lease needs no reclaim until it is renewed: the grace period outlasts it. */
     if (answer->reason == REASON_GRACE && lock->has_watchdog &&
         lock->reclaimed_on != lock->client->exchange.connection)
@@ -271,7 +271,7 @@ static void write_reclaim(const struct picket_lock *lock, struct buffer *out, mo
     if (lock->kept_until > now)
         request_add_ms(out, "keep", remaining_ms(lock->kept_until, now));
     for (size_t i = 1; i < lock->name_count; i++)
-        request_add_text(out, "and", lock->claims[i].name);
+        request_add_text(out, "and", lock->names[i].name);
 }
 
 static void start_renewal(struct picket_lock *lock, mono_time now)
@@ -346,7 +346,7 @@ void hold_begin(struct picket_lock *lock, const struct caller *grant, int64_t ma
             lock->max_hold_at - max_hold_ms * MILLISECOND / 100 - lock->ttl / 10;
     }
     LIST_INSERT_HEAD(&lock->client->locks, lock, among_locks);
-    keeper_tend_by(lock->client, next_time(lock));
+    wake_to_tend_by(lock->client, next_time(lock));
 }
 
 void hold_end(struct picket_lock *lock)
@@ -379,7 +379,7 @@ void hold_confirm(struct picket_lock *lock, const struct caller *caller, bool bi
     /* A lease that has ended never comes back, so this one was held all along. */
     if (now < lock->safe_until)
         lock->loss = NULL;
-    keeper_tend_by(lock->client, next_time(lock));
+    wake_to_tend_by(lock->client, next_time(lock));
 }
 
 bool hold_reclaim(struct picket_lock *lock, mono_time until)

@@ -19,7 +19,7 @@
 #define LOCK_ID_LENGTH 20
 
 /* One name of a lock, as reentry.c indexes it. */
-struct name_claim {
+struct held_name {
     uint64_t thread;
     const char *name;
     struct picket_lock *lock;
@@ -71,12 +71,12 @@ struct picket_lock {
     TAILQ_ENTRY(picket_lock) among_losses;
 
     size_t name_count;
-    struct name_claim claims[];
+    struct held_name names[];
 };
 
 static inline const char *hold_name(const struct picket_lock *lock)
 {
-    return lock->claims[0].name;
+    return lock->names[0].name;
 }
 
 /* Returns NULL without memory. */

@@ -1,5 +1,5 @@
 /* The calls on a lock that is held: renew, check, release and detach. */
-#include "client/errand.h"
+#include "client/cleanup.h"
 #include "client/failure.h"
 #include "client/hold.h"
 #include "client/request.h"
@@ -125,7 +125,8 @@ static enum picket_result send_release(struct picket_lock *lock, struct caller *
         return failure_no_memory();
     driver_call(caller, buffer_text(request));
     if (caller->answer.result == PICKET_UNAVAILABLE)
-        errand_release(lock->client, hold_name(lock), lock->token, hold_gone_by(lock, clock_now()));
+        cleanup_release(lock->client, hold_name(lock), lock->token,
+                        hold_gone_by(lock, clock_now()));
     return judge_release(caller, loss);
 }
 

@@ -1,7 +1,7 @@
 #include "client/notifier.h"
 
 #include "client/hold.h"
-#include "client/keeper.h"
+#include "client/wakeup.h"
 #include "os/clock.h"
 
 #define START_RETRY_DELAY (10 * MILLISECOND)
@@ -48,7 +48,7 @@ void notifier_wake(struct picket *client)
     if (notifier->started)
         (void)pthread_cond_signal(&notifier->wake);
     else
-        keeper_tend_by(client, clock_now() + START_RETRY_DELAY);
+        wake_to_tend_by(client, clock_now() + START_RETRY_DELAY);
 }
 
 void notifier_add(struct picket_lock *lock)

@@ -6,7 +6,7 @@
 
 void notifier_add(struct picket_lock *lock);
 
-/* Sees that queued callbacks run. If no thread can be started, the keeper tries again shortly. */
+/* Sees that queued callbacks run. If no thread can be started, the renewer tries again shortly. */
 void notifier_wake(struct picket *client);
 
 /* Afterwards the lock's callback will not start, and is not running on any other thread. */

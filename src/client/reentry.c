@@ -6,7 +6,7 @@
 
 static int compare(const void *left, const void *right)
 {
-    const struct name_claim *a = left, *b = right;
+    const struct held_name *a = left, *b = right;
 
     if (a->thread != b->thread)
         return a->thread < b->thread ? -1 : 1;
@@ -16,11 +16,11 @@ static int compare(const void *left, const void *right)
 bool reentry_add(struct picket_lock *lock)
 {
     for (size_t i = 0; i < lock->name_count; i++) {
-        struct name_claim **found = tsearch(&lock->claims[i], &lock->client->claims, compare);
+        struct held_name **found = tsearch(&lock->names[i], &lock->client->held_names, compare);
 
         if (found == NULL)
             return false;
-        lock->claims[i].indexed = *found == &lock->claims[i];
+        lock->names[i].indexed = *found == &lock->names[i];
     }
     return true;
 }
@@ -28,27 +28,26 @@ bool reentry_add(struct picket_lock *lock)
 void reentry_remove(struct picket_lock *lock)
 {
     for (size_t i = 0; i < lock->name_count; i++) {
-        if (lock->claims[i].indexed)
-            (void)tdelete(&lock->claims[i], &lock->client->claims, compare);
-        lock->claims[i].indexed = false;
+        if (lock->names[i].indexed)
+            (void)tdelete(&lock->names[i], &lock->client->held_names, compare);
+        lock->names[i].indexed = false;
     }
 }
 
-static struct picket_lock *holder_of(const struct name_claim *claim)
+static struct picket_lock *holder_of(const struct held_name *held)
 {
-    struct name_claim **found = tfind(claim, &claim->lock->client->claims, compare);
+    struct held_name **found = tfind(held, &held->lock->client->held_names, compare);
 
     return found != NULL ? (*found)->lock : NULL;
 }
 
 enum picket_result reentry_find(const struct picket_lock *wanted, struct picket_lock **held)
 {
-    struct picket_lock *lock = holder_of(&wanted->claims[0]);
-    const char *loss;
+    struct picket_lock *lock = holder_of(&wanted->names[0]);
 
     *held = NULL;
     for (size_t i = 1; i < wanted->name_count; i++)
-        if (holder_of(&wanted->claims[i]) != lock)
+        if (holder_of(&wanted->names[i]) != lock)
             return failure_set(PICKET_CONFLICT, "this thread holds some of these names already: "
                                                 "take them all in its first call");
     if (lock == NULL)
@@ -57,8 +56,6 @@ enum picket_result reentry_find(const struct picket_lock *wanted, struct picket_
         return failure_set(PICKET_CONFLICT,
                            "this thread holds %s as another kind of lock: release that first",
                            hold_name(wanted));
-    if ((loss = picket_loss_reason(lock)) != NULL)
-        return failure_lost(loss);
     *held = lock;
     return PICKET_OK;
 }

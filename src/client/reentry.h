@@ -10,7 +10,7 @@ void reentry_remove(struct picket_lock *lock);
 
 /*
  * Sets `held` to the lock through which the thread already has all that `wanted` asks for, or to
- * NULL. Fails if the thread would be waiting for itself, or if that lock is lost.
+ * NULL. Fails if the thread would be waiting for itself.
  */
 enum picket_result reentry_find(const struct picket_lock *wanted, struct picket_lock **held);
 

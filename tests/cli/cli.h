@@ -12,7 +12,7 @@
 #define PICKET_OUTPUT(...) MUST_RUN("picket", __VA_ARGS__)
 
 /* A shell command that reports its own process and a grandchild's, and then waits. */
-#define FAMILY "(sleep 600 & echo \"child=$! \"; wait) & echo \"shell=$$ \"; wait"
+#define PROCESS_TREE "(sleep 600 & echo \"child=$! \"; wait) & echo \"shell=$$ \"; wait"
 
 static inline void use_server(const char *address)
 {
@@ -42,16 +42,16 @@ static inline int64_t reported(struct child *child, const char *key)
     return strtoll(strstr(child_output(child), label) + strlen(label), NULL, 10);
 }
 
-struct family {
+struct job {
     struct child *wrapper;
     pid_t shell;
     pid_t grandchild;
 };
 
-static inline struct family meet(struct child *wrapper)
+static inline struct job meet(struct child *wrapper)
 {
-    return (struct family){wrapper, (pid_t)reported(wrapper, "shell"),
-                           (pid_t)reported(wrapper, "child")};
+    return (struct job){wrapper, (pid_t)reported(wrapper, "shell"),
+                        (pid_t)reported(wrapper, "child")};
 }
 
 static inline bool is_stopped(pid_t process)

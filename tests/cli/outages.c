@@ -4,12 +4,12 @@
 #include "support/replica_set.h"
 #include "support/total_loss.h"
 
-static bool is_paused(struct family job)
+static bool is_paused(struct job job)
 {
     return is_stopped(job.shell) && is_stopped(job.grandchild);
 }
 
-static void assert_ends_well(struct family job)
+static void assert_ends_well(struct job job)
 {
     kill(job.grandchild, SIGTERM);
     ck_assert_msg(child_wait(job.wrapper) == 0, "%s", child_errors(job.wrapper));
@@ -23,7 +23,7 @@ START_TEST(a_job_survives_a_total_loss_and_nobody_else_runs)
     struct picketd *daemon = picketd_start_exposed(redis != NULL ? redis->url : NULL, yaml);
 
     use_server(daemon->address);
-    struct family job = meet(PICKET_START("run", "k", "-c", FAMILY));
+    struct job job = meet(PICKET_START("run", "k", "-c", PROCESS_TREE));
 
     lose_everything(daemon, redis, yaml);
     struct child *rival = PICKET_START("run", "k", "--", "echo", "ran");
@@ -42,8 +42,8 @@ START_TEST(a_job_rides_out_an_outage_of_half_its_ttl)
 {
     struct picketd *daemon = serve(NULL);
     struct proxy *proxy = proxy_start(daemon->port);
-    struct family job = meet(
-        PICKET_START("run", "--server", proxy_address(proxy), "--ttl", "6s", "k", "-c", FAMILY));
+    struct job job = meet(PICKET_START("run", "--server", proxy_address(proxy), "--ttl", "6s", "k",
+                                       "-c", PROCESS_TREE));
 
     /* Just before a renewal at a third of the TTL would be the worst time. */
     fixture_sleep(1700 * MILLISECOND);
@@ -65,8 +65,8 @@ START_TEST(keep_pauses_a_job_through_a_failover_that_outlasts_its_ttl)
     use_server(_i == 0 ? leader->address
                        : formatted("%s,%s", leader->address, heir_start(NULL, yaml)->address));
     await_nodes_on_record(set->nodes[0], set->nodes + 1, 1);
-    struct family job =
-        meet(PICKET_START("run", "--ttl", "2s", "--keep", "10m", "k", "-c", FAMILY));
+    struct job job =
+        meet(PICKET_START("run", "--ttl", "2s", "--keep", "10m", "k", "-c", PROCESS_TREE));
 
     test_redis_call(set->sentinels[0], "SENTINEL SET %s down-after-milliseconds 6000",
                     REPLICA_SET_NAME);
@@ -82,8 +82,8 @@ START_TEST(keep_pauses_a_job_that_is_cut_off_and_holds_its_lock)
 {
     struct picketd *daemon = serve(NULL);
     struct proxy *proxy = proxy_start(daemon->port);
-    struct family job = meet(PICKET_START("run", "--server", proxy_address(proxy), "--ttl",
-                                          "1500ms", "--keep", "1m", "k", "-c", FAMILY));
+    struct job job = meet(PICKET_START("run", "--server", proxy_address(proxy), "--ttl", "1500ms",
+                                       "--keep", "1m", "k", "-c", PROCESS_TREE));
 
     /* A close would get through, and start the TTL. */
     proxy_black_hole(proxy, PROXY_REPLIES);
@@ -104,8 +104,8 @@ START_TEST(a_paused_job_whose_lease_was_not_kept_never_runs_again)
     struct picketd *daemon = picketd_start_exposed(NULL, yaml);
 
     use_server(daemon->address);
-    struct family job =
-        meet(PICKET_START("run", "--keep", "1m", "k", "-c", "trap 'echo woke' TERM CONT; " FAMILY));
+    struct job job = meet(PICKET_START("run", "--keep", "1m", "k", "-c",
+                                       "trap 'echo woke' TERM CONT; " PROCESS_TREE));
 
     child_freeze(daemon->child);
     AWAIT(is_paused(job));

@@ -1,8 +1,9 @@
 /*
- * The guardian is the command's parent, and the only process that signals it. It holds the lease's
- * deadline itself, so the command ends in time even if the wrapper hangs, is stopped or is killed.
+ * The supervisor is the command's parent, and the only process that signals it. It holds the
+ * lease's deadline itself, so the command ends in time even if the wrapper hangs, is stopped or is
+ * killed.
  *
- *     shell -- wrapper (renews) -- guardian (a group of its own) -- command (a group of its own)
+ *     shell -- wrapper (renews) -- supervisor (a group of its own) -- command (a group of its own)
  *
  * With a TTL of 60 s, counted from the last renewal that succeeded:
  *
@@ -12,8 +13,8 @@
  * With --keep there is no TERM, and STOP takes the place of KILL. CONT follows if the server
  * vouches for the lease within the keep time, and otherwise KILL.
  */
-#ifndef CLI_GUARDIAN_H
-#define CLI_GUARDIAN_H
+#ifndef CLI_SUPERVISOR_H
+#define CLI_SUPERVISOR_H
 
 #include <signal.h>
 
@@ -42,11 +43,11 @@ struct order {
 enum notice_kind {
     NOTICE_STARTED,   /* `value` is the command's process group */
     NOTICE_STOPPED,   /* ... the signal that stopped it */
-    NOTICE_EXITED,    /* ... its wait status; others of its family may live */
+    NOTICE_EXITED,    /* ... its wait status; others of its process tree may live */
     NOTICE_LINGERING, /* and they do */
     NOTICE_FROZEN,    /* `value` is true when the schedule stops it, false when it goes on */
     NOTICE_ENDING,    /* the schedule has run out */
-    NOTICE_DONE,      /* the whole family is dead, or with --close is let go */
+    NOTICE_DONE,      /* the whole process tree is dead, or with --close is let go */
 };
 
 struct notice {
@@ -54,22 +55,22 @@ struct notice {
     int value;
 };
 
-struct guardian {
+struct supervisor {
     pid_t process;
     int channel;
     int tripwire[2];
 };
 
 /* Call it before any thread exists. The command inherits the caller's signal mask. */
-bool guardian_start(struct guardian *guardian, const struct options *options);
+bool supervisor_start(struct supervisor *supervisor, const struct options *options);
 
-void guardian_order(const struct guardian *guardian, const struct order *order);
+void supervisor_order(const struct supervisor *supervisor, const struct order *order);
 
-/* Blocks. Returns false if the guardian has died. */
-bool guardian_hear(const struct guardian *guardian, struct notice *notice);
+/* Blocks. Returns false if the supervisor has died. */
+bool supervisor_hear(const struct supervisor *supervisor, struct notice *notice);
 
-/* Waits for the guardian to exit. It first kills a command that still runs. */
-void guardian_dismiss(struct guardian *guardian);
+/* Waits for the supervisor to exit. It first kills a command that still runs. */
+void supervisor_dismiss(struct supervisor *supervisor);
 
 /* Replaces this process with the command, or exits with 126 or 127 as a shell does. */
 _Noreturn void become_command(const struct options *options, struct grant grant);

@@ -1,4 +1,4 @@
-#include "cli/family.h"
+#include "cli/process_tree.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -62,10 +62,10 @@ static size_t read_processes(struct buffer *storage)
     return buffer_size(storage) / sizeof process;
 }
 
-static bool knows_session(const struct family *family, pid_t session)
+static bool knows_session(const struct process_tree *tree, pid_t session)
 {
-    for (size_t i = 0; i < family->session_count; i++) {
-        if (family->sessions[i] == session)
+    for (size_t i = 0; i < tree->session_count; i++) {
+        if (tree->sessions[i] == session)
             return true;
     }
     return false;
@@ -80,7 +80,7 @@ static void mark_with_descendants(struct process *processes, size_t count, struc
     }
 }
 
-static bool mark_members(const struct family *family, struct process *processes, size_t count)
+static bool mark_members(const struct process_tree *tree, struct process *processes, size_t count)
 {
     pid_t self = getpid();
     pid_t own_group = getpgrp(); /* a child there was the shell's, before it ran exec */
@@ -88,7 +88,7 @@ static bool mark_members(const struct family *family, struct process *processes,
 
     for (size_t i = 0; i < count; i++) {
         if (processes[i].parent == self && processes[i].group != own_group &&
-            knows_session(family, processes[i].session)) {
+            knows_session(tree, processes[i].session)) {
             mark_with_descendants(processes, count, &processes[i]);
             any = true;
         }
@@ -96,45 +96,45 @@ static bool mark_members(const struct family *family, struct process *processes,
     return any;
 }
 
-void family_init(struct family *family, pid_t group)
+void tree_init(struct process_tree *tree, pid_t group)
 {
-    *family = (struct family){.group = group, .sessions = {getsid(0)}, .session_count = 1};
+    *tree = (struct process_tree){.group = group, .sessions = {getsid(0)}, .session_count = 1};
 }
 
-void family_signal(struct family *family, int number)
+void tree_signal(struct process_tree *tree, int number)
 {
     struct buffer storage = {0};
 
     /* The scan needs parents alive. A group that is due to die must not run on meanwhile. */
     if (number == SIGKILL)
-        kill(-family->group, SIGSTOP);
+        kill(-tree->group, SIGSTOP);
     size_t count = read_processes(&storage);
     struct process *processes = (struct process *)(void *)storage.data;
 
-    mark_members(family, processes, count);
-    kill(-family->group, number);
+    mark_members(tree, processes, count);
+    kill(-tree->group, number);
     for (size_t i = 0; i < count; i++) {
         const struct process *process = &processes[i];
 
-        if (!process->is_member || process->group == family->group)
+        if (!process->is_member || process->group == tree->group)
             continue;
         kill(process->id, number);
 
         /* If this signal orphans it, it must not pass for a daemon. */
-        if (!knows_session(family, process->session) && family->session_count < FAMILY_SESSIONS_MAX)
-            family->sessions[family->session_count++] = process->session;
+        if (!knows_session(tree, process->session) && tree->session_count < TREE_SESSIONS_MAX)
+            tree->sessions[tree->session_count++] = process->session;
     }
     buffer_free(&storage);
 }
 
-bool family_is_alive(const struct family *family)
+bool tree_is_alive(const struct process_tree *tree)
 {
     struct buffer storage = {0};
 
-    if (kill(-family->group, 0) == 0)
+    if (kill(-tree->group, 0) == 0)
         return true;
     size_t count = read_processes(&storage);
-    bool alive = mark_members(family, (struct process *)(void *)storage.data, count);
+    bool alive = mark_members(tree, (struct process *)(void *)storage.data, count);
 
     buffer_free(&storage);
     return alive;

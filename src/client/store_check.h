@@ -15,26 +15,26 @@
  *
  * With a single address, nothing here does anything.
  */
-#ifndef CLIENT_CENSUS_H
-#define CLIENT_CENSUS_H
+#ifndef CLIENT_STORE_CHECK_H
+#define CLIENT_STORE_CHECK_H
 
 #include "client/route.h"
 #include "client/side.h"
 
-enum census_state {
-    CENSUS_IDLE,
-    CENSUS_FIRST_LOOK,
-    CENSUS_PAUSE,
-    CENSUS_SECOND_LOOK,
+enum store_check_state {
+    STORE_CHECK_IDLE,
+    STORE_CHECK_FIRST_LOOK,
+    STORE_CHECK_PAUSE,
+    STORE_CHECK_SECOND_LOOK,
 };
 
-struct census {
+struct store_check {
     const struct route *route;
     SSL_CTX *tls;
     struct text login;
     struct member *members; /* one for each address */
 
-    enum census_state state;
+    enum store_check_state state;
     mono_time step_ends_at;
     mono_time judged_at;
     size_t home; /* the address that last served this client, or SIZE_MAX */
@@ -43,28 +43,30 @@ struct census {
 };
 
 /* Borrows its arguments. Returns false without memory. */
-bool census_init(struct census *census, const struct route *route, SSL_CTX *tls, struct text login);
-void census_free(struct census *census);
+bool store_check_init(struct store_check *check, const struct route *route, SSL_CTX *tls,
+                      struct text login);
+void store_check_free(struct store_check *check);
 
 /* The main connection has reached the route's current address; and there STATS gave `stats`. */
-void census_connected(struct census *census, mono_time now);
-void census_greeted(struct census *census, struct text stats, mono_time now);
+void store_check_connected(struct store_check *check, mono_time now);
+void store_check_greeted(struct store_check *check, struct text stats, mono_time now);
 
 /* A request was served at the current address. */
-void census_served(struct census *census);
+void store_check_served(struct store_check *check);
 
 /* Looks again, since a conflict may have been mended. Returns false if it has only just looked. */
-bool census_refresh(struct census *census, mono_time now);
+bool store_check_refresh(struct store_check *check, mono_time now);
 
 /* Abandons a look. */
-void census_stop(struct census *census);
+void store_check_stop(struct store_check *check);
 
 /* True if the current address conflicts with the one that granted this client's locks. */
-bool census_is_astray(const struct census *census);
+bool store_check_is_astray(const struct store_check *check);
 
 /* Fills `polled`, which has room for SERVERS_MAX, and returns how many. React to just those. */
-size_t census_interests(const struct census *census, struct pollfd *polled);
-void census_react(struct census *census, const struct pollfd *polled, size_t count, mono_time now);
-mono_time census_next_time(const struct census *census);
+size_t store_check_interests(const struct store_check *check, struct pollfd *polled);
+void store_check_react(struct store_check *check, const struct pollfd *polled, size_t count,
+                       mono_time now);
+mono_time store_check_next_time(const struct store_check *check);
 
 #endif
