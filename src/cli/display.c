@@ -32,6 +32,9 @@ static bool needs_escape(utf8proc_int32_t code)
     /* Several scripts, and emoji, are spelled with the joiners. */
     if (code == ZERO_WIDTH_JOINER || code == ZERO_WIDTH_NON_JOINER)
         return false;
+    /* Blank fillers. The marks among the ignorable choose the shape of what they follow. */
+    if (utf8proc_get_property(code)->ignorable && category != UTF8PROC_CATEGORY_MN)
+        return true;
     return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF ||
            category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
 }
@@ -79,6 +82,35 @@ size_t display_add(struct buffer *out, struct text text)
         offset += size;
     }
     return columns;
+}
+
+static void write_json_escape(utf8proc_int32_t code)
+{
+    unsigned beyond = (unsigned)code - 0x10000;
+
+    if (code < 0x10000)
+        printf("\\u%04x", code < 0 ? 0xfffdU : (unsigned)code);
+    else
+        printf("\\u%04x\\u%04x", 0xd800 + (beyond >> 10), 0xdc00 + (beyond & 0x3ff));
+}
+
+/* In compact JSON, all but plain ASCII is inside a string. */
+void print_json_text(struct text json)
+{
+    size_t written = 0;
+
+    for (size_t offset = plain_ascii_size(json, 0); offset < json.size;) {
+        struct character character = character_at(json, offset);
+
+        if (character.code < 0 || needs_escape(character.code)) {
+            (void)fwrite(json.data + written, 1, offset - written, stdout);
+            write_json_escape(character.code);
+            written = offset + character.size;
+        }
+        offset += character.size;
+        offset += plain_ascii_size(json, offset);
+    }
+    (void)fwrite(json.data + written, 1, json.size - written, stdout);
 }
 
 struct text display_fit(struct text text, size_t columns)

@@ -12,6 +12,9 @@
  */
 size_t display_add(struct buffer *out, struct text text);
 
+/* Prints compact JSON, with JSON's own escapes for those same characters. */
+void print_json_text(struct text json);
+
 /* The longest start of displayable text that fits in `columns`. */
 struct text display_fit(struct text text, size_t columns);
 

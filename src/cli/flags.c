@@ -1,7 +1,7 @@
 #include "cli/flags.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+#include <stdlib.h>
 
 #include "cli/help.h"
 #include "protocol/values.h"
@@ -15,12 +15,12 @@ const struct flag cli_flags[] = {
     {"ttl", 0, TAKING | COMMAND_RENEW, FLAG_DURATION, AT(ttl_ms), "DURATION",
      .help = "how long the lease lasts without a renewal"},
     {"nonblock", 'n', TAKING, FLAG_ON, AT(no_wait), .help = "do not wait if the lock is busy"},
-    {"no-wait", 0, TAKING, FLAG_ON, AT(no_wait), .help = NULL},
-    {"nonblocking", 0, TAKING, FLAG_ON, AT(no_wait), .help = NULL},
-    {"nb", 0, TAKING, FLAG_ON, AT(no_wait), .help = NULL},
+    {"no-wait", 'n', TAKING, FLAG_ON, AT(no_wait), .help = NULL},
+    {"nonblocking", 'n', TAKING, FLAG_ON, AT(no_wait), .help = NULL},
+    {"nb", 'n', TAKING, FLAG_ON, AT(no_wait), .help = NULL},
     {"wait", 'w', TAKING | COMMAND_CHECK, FLAG_WAIT, AT(wait_ms), "SECONDS",
      .help = "wait this long; also 500ms, 5m or forever"},
-    {"timeout", 0, TAKING, FLAG_WAIT, AT(wait_ms), "SECONDS", .help = NULL},
+    {"timeout", 'w', TAKING, FLAG_WAIT, AT(wait_ms), "SECONDS", .help = NULL},
     {"shared", 's', TAKING, FLAG_ON, AT(shared), .help = "a read lock, shared with other readers"},
     {"exclusive", 'x', TAKING, FLAG_OFF, AT(shared), .help = NULL},
     {"exclusive", 'e', TAKING, FLAG_OFF, AT(shared), .help = NULL},
@@ -38,6 +38,9 @@ const struct flag cli_flags[] = {
      .help = "pause through an outage or a Ctrl-Z this long"},
     {"close", 'o', COMMAND_RUN, FLAG_ON, AT(command_only),
      .help = "release when the command ends, whatever it left running"},
+    {"no-fork", 'F', COMMAND_RUN, FLAG_ON, AT(no_fork),
+     .help = "die of any signal that kills the command"},
+    {"unlock", 'u', TAKING, FLAG_ON, AT(unlock), .help = NULL},
     {"verbose", 0, TAKING, FLAG_ON, AT(verbose), .help = "say how long it took to get the lock"},
     {"command", 'c', COMMAND_RUN, FLAG_TEXT, AT(shell_command), "STRING",
      .help = "run STRING with the shell"},
@@ -102,18 +105,20 @@ static int64_t positive_milliseconds(const char *source, const char *value,
     return parsed;
 }
 
+/* Bare seconds are whatever strtod() reads, as in flock(1), where a huge number means for ever. */
 static int64_t wait_milliseconds(const char *source, const char *value,
                                  const struct options *options)
 {
-    char with_unit[DURATION_TEXT_SIZE];
-    size_t digits = strspn(value, "0123456789.");
+    char *end;
+    double seconds = strtod(value, &end);
 
     if (word_is(text_of(value), "forever"))
         return PICKET_FOREVER;
-    if (digits == 0 || value[digits] != '\0' || digits + sizeof "0s" > sizeof with_unit)
+    if (end == value || *end != '\0' || !(seconds >= 0))
         return milliseconds(source, value, options);
-    (void)snprintf(with_unit, sizeof with_unit, "%s%ss", value[0] == '.' ? "0" : "", value);
-    return milliseconds(source, with_unit, options);
+    if (seconds * SECOND > DURATION_MAX)
+        return PICKET_FOREVER;
+    return ((duration)(seconds * SECOND) + MILLISECOND - 1) / MILLISECOND;
 }
 
 static int64_t bounded_number(const struct flag *flag, const char *source, const char *value,

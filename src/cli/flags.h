@@ -29,7 +29,7 @@ struct flag {
     int64_t maximum;
 };
 
-#define CLI_FLAGS_MAX 48
+#define CLI_FLAGS_MAX 64
 
 /* Ends with a NULL name. */
 extern const struct flag cli_flags[];

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/buffer.h"
+#include "cli/settings.h"
 
 static struct text held_lines(void)
 {
@@ -67,7 +68,7 @@ static void export_held(const struct options *options, struct grant grant)
 
 void holdings_export(const struct options *options, struct grant grant)
 {
-    options_export(options);
+    settings_export(options);
     export_held(options, grant);
     setenv("PICKET_LOCK", options->names[0], 1);
     export_number("PICKET_TOKEN", grant.token);

@@ -1,26 +1,67 @@
 #include "cli/job.h"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "cli/events.h"
 
+/* How often to look whether a command that has the terminal has changed its group. */
+#define FOLLOW_PAUSE_MIN MILLISECOND
+#define FOLLOW_PAUSE_MAX (250 * MILLISECOND)
+
 void job_signals(sigset_t *signals)
 {
     static const int numbers[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
-                                  SIGALRM, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
+                                  SIGALRM, SIGABRT,  SIGPWR,  SIGIO,   SIGURG,  SIGVTALRM,
+                                  SIGPROF, SIGWINCH, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
 
     sigemptyset(signals);
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         sigaddset(signals, numbers[i]);
+    for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+        sigaddset(signals, number);
 }
 
 void job_init(struct job *job, const struct supervisor *supervisor)
 {
-    *job = (struct job){.supervisor = supervisor, .terminal = terminal_open()};
+    *job = (struct job){
+        .supervisor = supervisor, .terminal = terminal_open(), .started_at = picket_now()};
+    sigemptyset(&job->received);
 
     /* In a pipeline the terminal stays with the others until the command reaches for it. */
     job->interactive = isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
+}
+
+static pid_t first_group(const struct job *job)
+{
+    return job->supervisor->process;
+}
+
+static bool command_has_terminal(const struct job *job)
+{
+    return terminal_is_with(&job->terminal, first_group(job)) ||
+           terminal_is_with(&job->terminal, job->command);
+}
+
+/* Returns false if the command did not have it. */
+static bool take_terminal(const struct job *job)
+{
+    return terminal_pass(&job->terminal, first_group(job), getpgrp()) ||
+           terminal_pass(&job->terminal, job->command, getpgrp());
+}
+
+/* A command in another session cannot have it. The wrapper then passes Ctrl-C on. */
+static void give_terminal(struct job *job)
+{
+    pid_t group = getpgid(job->command);
+
+    if (getsid(job->command) != getsid(0)) {
+        job->interactive = false;
+        terminal_pass(&job->terminal, first_group(job), getpgrp());
+    } else if (!terminal_pass(&job->terminal, getpgrp(), group)) {
+        terminal_pass(&job->terminal, first_group(job), group);
+    }
 }
 
 static void forward(const struct job *job, int number)
@@ -45,7 +86,7 @@ static int ask_to_stop(struct job *job)
 /* Another process of the pipeline was stopped, because it reached for the terminal. */
 static int neighbour_wants_terminal(struct job *job)
 {
-    terminal_pass(&job->terminal, job->command, getpgrp());
+    take_terminal(job);
     if (!terminal_is_with(&job->terminal, getpgrp()))
         return ask_to_stop(job);
     job->interactive = false;
@@ -53,16 +94,13 @@ static int neighbour_wants_terminal(struct job *job)
     return 0;
 }
 
-static void ask_to_end(struct job *job, const struct signalfd_siginfo *signal)
+static void ask_to_end(struct job *job, int number)
 {
-    int number = (int)signal->ssi_signo;
-
     if (is_ignored(number)) { /* as under nohup; the command may have set a handler all the same */
         forward(job, number);
         return;
     }
     job->told_to_end = true;
-    job->interrupted |= number == SIGINT && signal->ssi_code == SI_KERNEL;
 
     /* What a shell leaves in the background ignores the keyboard's signals. */
     forward(job, job->exited && (number == SIGINT || number == SIGQUIT) ? SIGTERM : number);
@@ -73,6 +111,7 @@ int job_signalled(struct job *job, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
 
+    sigaddset(&job->received, number);
     switch (number) {
     case SIGTSTP:
         return is_ignored(number) ? 0 : ask_to_stop(job);
@@ -89,7 +128,7 @@ int job_signalled(struct job *job, const struct signalfd_siginfo *signal)
     case SIGINT:
     case SIGQUIT:
     case SIGTERM:
-        ask_to_end(job, signal);
+        ask_to_end(job, number);
         return 0;
     default:
         forward(job, number);
@@ -103,20 +142,19 @@ int job_stopped(struct job *job, int number)
         return SIGTSTP;
     if ((number == SIGTTIN || number == SIGTTOU) && job->terminal.file >= 0) {
         job->interactive = true;
-        if (!terminal_is_with(&job->terminal, getpgrp()) &&
-            !terminal_is_with(&job->terminal, job->command))
+        if (!terminal_is_with(&job->terminal, getpgrp()) && !command_has_terminal(job))
             return number;
         job_resume(job);
         return 0;
     }
 
     /* Otherwise somebody paused the command alone, and its lease is renewed meanwhile. */
-    return terminal_is_with(&job->terminal, job->command) ? SIGTSTP : 0;
+    return command_has_terminal(job) ? SIGTSTP : 0;
 }
 
 void job_suspend(struct job *job, int number)
 {
-    bool had_terminal = terminal_pass(&job->terminal, job->command, getpgrp());
+    bool had_terminal = take_terminal(job);
     sigset_t pending;
 
     /* The terminal signalled the command's group alone, but the shell waits for the whole job. */
@@ -135,14 +173,29 @@ void job_suspend(struct job *job, int number)
 void job_resume(struct job *job)
 {
     if (job->interactive && !job->exited && job->command > 0)
-        terminal_pass(&job->terminal, getpgrp(), job->command);
+        give_terminal(job);
     job->stop_asked = false;
     forward(job, SIGCONT);
 }
 
+mono_time job_follow(struct job *job)
+{
+    mono_time now = picket_now();
+
+    if (!job->interactive || job->exited || job->command == 0)
+        return FOREVER;
+    pid_t group = getpgid(job->command);
+
+    /* It may have been stopped meanwhile, for reaching for the terminal. */
+    if (group > 0 && group != first_group(job) &&
+        terminal_is_with(&job->terminal, first_group(job)))
+        job_resume(job);
+    return now + time_min(FOLLOW_PAUSE_MIN + (now - job->started_at) / 4, FOLLOW_PAUSE_MAX);
+}
+
 void job_exited(struct job *job, int status)
 {
-    bool had_terminal = terminal_pass(&job->terminal, job->command, getpgrp());
+    bool had_terminal = take_terminal(job);
 
     job->exited = true;
     job->status = status;
@@ -150,16 +203,18 @@ void job_exited(struct job *job, int status)
         had_terminal && !job->told_to_end && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
 }
 
-int job_finish(const struct job *job)
+int job_finish(const struct job *job, bool shares_any_death)
 {
     if (!WIFSIGNALED(job->status))
         return WEXITSTATUS(job->status);
+    int number = WTERMSIG(job->status);
 
-    /* A loop or a script goes on after Ctrl-C unless it gets the signal, and its child dies of it.
-     */
+    /* After Ctrl-C, a loop or a script goes on unless it gets the signal and its child dies. */
     if (job->group_missed_interrupt)
         kill(0, SIGINT);
-    if (WTERMSIG(job->status) == SIGINT && (job->interrupted || job->group_missed_interrupt))
-        raise_default(SIGINT);
-    return 128 + WTERMSIG(job->status);
+    if (shares_any_death || job->group_missed_interrupt || sigismember(&job->received, number)) {
+        prctl(PR_SET_DUMPABLE, 0); /* its core would replace the command's */
+        raise_default(number);
+    }
+    return 128 + number;
 }

@@ -14,15 +14,16 @@
 struct job {
     const struct supervisor *supervisor;
     struct terminal terminal;
-    pid_t command;    /* its group, once it has started */
+    mono_time started_at;
+    pid_t command;    /* once it has started */
     bool exited;      /* though its process tree may live */
     int status;       /* then, as from wait() */
     bool interactive; /* it gets the terminal whenever the job is in the foreground */
     bool stop_asked;  /* the wrapper was told to stop, and waits for the command to stop first */
     bool hung_up;
+    sigset_t received;
     bool told_to_end;            /* by a signal that ends a process */
-    bool interrupted;            /* by Ctrl-C */
-    bool group_missed_interrupt; /* ... while the command had the terminal */
+    bool group_missed_interrupt; /* Ctrl-C came while the command had the terminal */
 };
 
 /* The signals that the wrapper blocks and brings to job_signalled(). */
@@ -38,9 +39,18 @@ int job_stopped(struct job *job, int number);
 void job_suspend(struct job *job, int number);
 void job_resume(struct job *job);
 
+/*
+ * Moves the terminal after a command that has left its group, as timeout(1) and setsid(1) do. No
+ * signal tells of that, so this returns when to call it again.
+ */
+mono_time job_follow(struct job *job);
+
 void job_exited(struct job *job, int status);
 
-/* Returns the command's status as a shell gives it. After Ctrl-C, dies as the command did. */
-int job_finish(const struct job *job);
+/*
+ * Returns the command's status as a shell gives it. If the command died of a signal that was meant
+ * for the job, or of any with `shares_any_death`, this process dies of it too.
+ */
+int job_finish(const struct job *job, bool shares_any_death);
 
 #endif

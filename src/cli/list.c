@@ -47,7 +47,7 @@ static void print_lock(struct listing *listing, const json_t *lock)
 {
     if (listing->options->json) {
         (void)fputs(listing->printed == 0 ? LIST_START : ",", stdout);
-        json_dumpf(lock, stdout, JSON_COMPACT);
+        print_json_part(lock);
     } else if (listing->options->names_only) {
         print_line("%s", field_text(lock, "name"));
     } else {
@@ -86,8 +86,10 @@ static bool pass_on(const char *page)
     if (end == NULL || !text_starts_with(text_of(page), TEXT(LIST_START)))
         return false;
     page += strlen(LIST_START);
-    if (end > page)
-        printf(",%.*s", (int)(end - page), page);
+    if (end > page) {
+        putchar(',');
+        print_json_text((struct text){page, (size_t)(end - page)});
+    }
     return true;
 }
 

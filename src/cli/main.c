@@ -12,7 +12,7 @@ static void occupy_standard_streams(void)
 {
     for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
         if (fcntl(stream, F_GETFD) < 0)
-            (void)open("/dev/null", O_RDONLY);
+            (void)open("/dev/null", O_RDONLY | O_CLOEXEC);
     }
 }
 

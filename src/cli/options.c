@@ -1,7 +1,6 @@
 #include "cli/options.h"
 
 #include <getopt.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -11,9 +10,6 @@
 #include "protocol/names.h"
 
 #define OPERANDS_MAX 2
-
-/* It has no flag, since anybody can read a command line. */
-#define SECRET_VARIABLE "PICKET_SECRET"
 
 /* getopt_long() returns a flag's letter, or else this plus its place in the table. */
 #define FIRST_LONG_CODE 256
@@ -39,6 +35,9 @@ static void describe_flags(struct parser *parser)
             .has_arg = flag->value != NULL ? required_argument : no_argument,
             .val = flag->letter != 0 ? flag->letter : FIRST_LONG_CODE + i,
         };
+        /* A second letter for the same name must not make its abbreviations ambiguous. */
+        if (i > 0 && strcmp(flag->name, flag[-1].name) == 0)
+            parser->long_flags[i].val = parser->long_flags[i - 1].val;
         if (flag->letter != 0)
             *letter++ = flag->letter;
         if (flag->letter != 0 && flag->value != NULL)
@@ -55,7 +54,7 @@ static void take_flag(struct parser *parser, int code, const char *word)
         unknown_flag(parser->options, word);
     if (code == ':')
         usage_error(parser->options, "%s needs a value", word);
-    while (parser->long_flags[i].val != code)
+    while (cli_flags[i].letter != code && parser->long_flags[i].val != code)
         i++;
     if (word[1] == '-')
         (void)snprintf(source, sizeof source, "--%s", cli_flags[i].name);
@@ -138,6 +137,12 @@ static char **take_arguments(struct parser *parser, int argc, char **argv)
     return argv + optind;
 }
 
+static bool names_descriptor(const char *path)
+{
+    return strcmp(path, "/dev/stdin") == 0 || text_starts_with(text_of(path), TEXT("/dev/fd/")) ||
+           text_starts_with(text_of(path), TEXT("/proc/self/fd/"));
+}
+
 /* A nested run could not read a pipe or a descriptor again, so it gets the secret itself. */
 static void read_passing_secret(struct picket_options *server)
 {
@@ -146,7 +151,7 @@ static void read_passing_secret(struct picket_options *server)
     FILE *file;
 
     if (stat(server->secret_file, &status) != 0 || S_ISDIR(status.st_mode) ||
-        (S_ISREG(status.st_mode) && strcmp(server->secret_file, "/dev/stdin") != 0) ||
+        (S_ISREG(status.st_mode) && !names_descriptor(server->secret_file)) ||
         (file = fopen(server->secret_file, "re")) == NULL)
         return;
     size_t size = fread(secret, 1, sizeof secret - 1, file);
@@ -213,7 +218,12 @@ static void take_operands(const struct parser *parser)
 static void take_program(struct options *options, char **words)
 {
     char *shell = getenv("SHELL");
+    uint64_t descriptor;
 
+    if (options->shell_command == NULL && words[0] == NULL &&
+        text_to_number(text_of(options->names[0]), &descriptor))
+        usage_error(options, "the command is missing; a lease has no descriptor, so to lock a "
+                             "part of a script use picket acquire and picket release");
     if (options->shell_command == NULL && words[0] == NULL)
         usage_error(options, "the command is missing; the form is: picket run [options]%s",
                     operands_synopsis(OPERANDS_NAME_PROGRAM));
@@ -240,8 +250,9 @@ static void check_flags(const struct parser *parser)
         usage_error(options, "--owner %s", fault);
     if (options->limit > 0 && (options->shared || options->name_count > 1))
         usage_error(options, "--limit cannot go with --shared or --and");
-    if (options->no_wait && options->wait_ms > 0)
-        usage_error(options, "-n cannot go with -w");
+    if (options->unlock)
+        usage_error(options, "flock's -u unlocks a descriptor, and a lease has none; end one with: "
+                             "picket release NAME TOKEN");
     if (options->max_hold_ms > 0 && options->min_hold_ms > options->max_hold_ms)
         usage_error(options, "--min-hold is longer than --max-hold");
 }
@@ -263,40 +274,7 @@ void options_parse(struct options *options, int argc, char **argv)
     if (options->command->operands == OPERANDS_NAME_PROGRAM)
         take_program(options, rest);
     options->no_wait |= options->wait_ms == 0;
-    if (options->wait_ms == WAIT_UNSET)
+    if (options->wait_ms == WAIT_UNSET || options->no_wait) /* as in flock(1), -n beats -w */
         options->wait_ms =
             options->command->id == COMMAND_RUN && !options->no_wait ? PICKET_FOREVER : 0;
-}
-
-static void export_flag(const struct flag *flag, const void *field)
-{
-    char number[32];
-
-    if (flag->type == FLAG_ON) {
-        if (*(const bool *)field)
-            setenv(flag->variable, "yes", 1);
-    } else if (flag->type == FLAG_DURATION) {
-        (void)snprintf(number, sizeof number, "%" PRId64 "ms", *(const int64_t *)field);
-        if (*(const int64_t *)field > 0)
-            setenv(flag->variable, number, 1);
-    } else if (*(const char *const *)field != NULL) {
-        const char *value = *(const char *const *)field;
-
-        /* The command may change its directory. */
-        char *absolute = flag->type == FLAG_FILE && value[0] != '/' ? realpath(value, NULL) : NULL;
-
-        setenv(flag->variable, absolute != NULL ? absolute : value, 1);
-        free(absolute);
-    }
-}
-
-void options_export(const struct options *options)
-{
-    if (options->server.secret != NULL)
-        setenv(SECRET_VARIABLE, options->server.secret, 1);
-    unsetenv(options->server.secret != NULL ? "PICKET_SECRET_FILE" : SECRET_VARIABLE);
-    for (const struct flag *flag = cli_flags; flag->name != NULL; flag++) {
-        if (flag->variable != NULL)
-            export_flag(flag, (const char *)options + flag->offset);
-    }
 }

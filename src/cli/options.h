@@ -36,6 +36,9 @@ enum command_id {
     COMMAND_ANY = (1 << 14) - 1,
 };
 
+/* It has no flag, since anybody can read a command line. */
+#define SECRET_VARIABLE "PICKET_SECRET"
+
 #define WAIT_UNSET (-1)
 #define TOP_ROWS_MAX 20
 
@@ -64,6 +67,8 @@ struct options {
     bool shared;
     bool no_wait;
     bool command_only;
+    bool no_fork;
+    bool unlock;
     bool verbose;
     bool quiet;
     bool json;
@@ -76,8 +81,5 @@ struct options {
 
 /* Exits with EXIT_USAGE and an explanation unless the line is good, or asks for help. */
 void options_parse(struct options *options, int argc, char **argv);
-
-/* Puts the server's settings in the environment, so that a command's own `picket` shares them. */
-void options_export(const struct options *options);
 
 #endif

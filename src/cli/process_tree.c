@@ -96,9 +96,17 @@ static bool mark_members(const struct process_tree *tree, struct process *proces
     return any;
 }
 
-void tree_init(struct process_tree *tree, pid_t group)
+void tree_init(struct process_tree *tree, pid_t command, pid_t group)
 {
-    *tree = (struct process_tree){.group = group, .sessions = {getsid(0)}, .session_count = 1};
+    *tree = (struct process_tree){
+        .command = command, .group = group, .sessions = {getsid(0), command}, .session_count = 2};
+}
+
+void tree_signal_groups(const struct process_tree *tree, int number)
+{
+    kill(-tree->group, number);
+    if (!tree->command_exited)
+        kill(-tree->command, number);
 }
 
 void tree_signal(struct process_tree *tree, int number)
@@ -107,7 +115,7 @@ void tree_signal(struct process_tree *tree, int number)
 
     /* The scan needs parents alive. A group that is due to die must not run on meanwhile. */
     if (number == SIGKILL)
-        kill(-tree->group, SIGSTOP);
+        tree_signal_groups(tree, SIGSTOP);
     size_t count = read_processes(&storage);
     struct process *processes = (struct process *)(void *)storage.data;
 

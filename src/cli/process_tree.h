@@ -13,15 +13,20 @@
 #define TREE_SESSIONS_MAX 64
 
 struct process_tree {
-    pid_t group;
+    pid_t command;
+    pid_t group;         /* in which the command started */
+    bool command_exited; /* the caller sets it on reaping, since that frees the number */
 
-    /* An orphan in any other session is a daemon. */
+    /* An orphan in any other session is a daemon. One that the command itself starts is known. */
     pid_t sessions[TREE_SESSIONS_MAX];
     size_t session_count;
 };
 
-void tree_init(struct process_tree *tree, pid_t group);
+void tree_init(struct process_tree *tree, pid_t command, pid_t group);
 void tree_signal(struct process_tree *tree, int number);
+
+/* Only the first group, and the one that the command has made for itself, if any. */
+void tree_signal_groups(const struct process_tree *tree, int number);
 
 /* Unreaped children count as alive. */
 bool tree_is_alive(const struct process_tree *tree);

@@ -16,7 +16,7 @@
 #include "cli/session.h"
 #include "cli/taking.h"
 
-/* The library's loss callback wakes the wrapper with this, which is otherwise ignored. */
+/* The library's loss callback wakes the wrapper with this, which is one of job_signals(). */
 #define SIGNAL_OF_LOSS SIGURG
 
 #define REAP_PAUSE_MS 10
@@ -237,7 +237,7 @@ static void kill_unsupervised(struct run *run)
         struct process_tree tree;
 
         waitpid(run->supervisor.process, NULL, 0); /* its children are the wrapper's only then */
-        tree_init(&tree, run->job.command);
+        tree_init(&tree, run->job.command, run->supervisor.process);
         do {
             tree_signal(&tree, SIGKILL);
             poll(NULL, 0, REAP_PAUSE_MS);
@@ -291,7 +291,7 @@ static void take_signals(struct run *run)
     struct signalfd_siginfo signal;
 
     while (events_take_signal(&run->events, &signal)) {
-        if (signal.ssi_signo != SIGNAL_OF_LOSS)
+        if (signal.ssi_signo != SIGNAL_OF_LOSS || signal.ssi_pid != (uint32_t)getpid())
             suspend(run, job_signalled(&run->job, &signal));
     }
 }
@@ -308,8 +308,10 @@ static void supervise(struct run *run)
                      });
     close_standard_streams();
     while (!run->done) {
+        mono_time until = time_min(next_look(run), job_follow(&run->job));
+
         /* Notices come first: a signal may be about a command whose start is still unread. */
-        if (events_wait(&run->events, run->supervisor.channel, next_look(run))) {
+        if (events_wait(&run->events, run->supervisor.channel, until)) {
             hear_supervisor(run);
         } else {
             look_at_lease(run);
@@ -363,7 +365,6 @@ static int run_under_lock(struct run *run, struct picket *client)
     struct taking taking = {.watchdog = true, .on_loss = wake_wrapper};
 
     job_signals(&taking.block);
-    sigaddset(&taking.block, SIGNAL_OF_LOSS);
     if (!events_open(&run->events, &taking.block)) {
         complain("cannot watch for signals: %s", strerror(errno));
         picket_close(client);
@@ -389,7 +390,7 @@ static int run_under_lock(struct run *run, struct picket *client)
     bool held_throughout = release(run, !holds_on) && !run->ending;
 
     picket_close(client);
-    return held_throughout ? job_finish(&run->job) : EXIT_LOST_WHILE_RUNNING;
+    return held_throughout ? job_finish(&run->job, options->no_fork) : EXIT_LOST_WHILE_RUNNING;
 }
 
 /* Returns how many of the names an enclosing run holds, or -1 after a failure. */

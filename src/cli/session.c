@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/memory.h"
 #include "cli/display.h"
 
 static const struct {
@@ -179,9 +180,19 @@ bool next_cursor(const char *page, char cursor[CURSOR_SIZE])
     return strcmp(cursor, "0") != 0;
 }
 
+void print_json_part(const json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(9));
+
+    if (text == NULL)
+        out_of_memory();
+    print_json_text(text_of(text));
+    free(text);
+}
+
 void print_json(json_t *value)
 {
-    json_dumpf(value, stdout, JSON_COMPACT | JSON_REAL_PRECISION(9));
+    print_json_part(value);
     putchar('\n');
     json_decref(value);
 }

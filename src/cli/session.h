@@ -42,6 +42,9 @@ bool next_cursor(const char *page, char cursor[CURSOR_SIZE]);
 /* Prints `value` on one line, and frees it. */
 void print_json(json_t *value);
 
+/* The same without the newline, and the value stays. */
+void print_json_part(const json_t *value);
+
 /* A missing field reads as "" or as zero. */
 const char *field_text(const json_t *object, const char *key);
 int64_t field_number(const json_t *object, const char *key);

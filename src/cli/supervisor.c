@@ -1,7 +1,6 @@
 #include "cli/supervisor.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -24,7 +23,6 @@ struct supervision {
     timer_t alarm;
     struct process_tree tree;
     struct schedule schedule;
-    bool command_exited;
     bool was_sent_term; /* the command alone, so the rest of its process tree is owed one */
     bool frozen;
     bool ending;
@@ -37,56 +35,13 @@ static void tell(const struct supervision *self, enum notice_kind kind, int valu
     send(self->link.channel, &notice, sizeof notice, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
-void close_standard_streams(void)
-{
-    int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-
-    if (nothing < 0)
-        return;
-    dup2(nothing, STDIN_FILENO);
-    dup2(nothing, STDOUT_FILENO);
-    close(nothing);
-}
-
-void become_command(const struct options *options, struct grant grant)
-{
-    holdings_export(options, grant);
-    execvp(options->program[0], options->program);
-    int cause = errno;
-
-    complain("cannot run %s: %s", options->program[0],
-             cause == ENOENT ? "command not found" : strerror(cause));
-    _exit(cause == ENOENT ? 127 : 126);
-}
-
-/*
- * The wrapper and the supervisor each hold both ends of the tripwire. If both are killed at once,
- * the first end to close makes the other readable, and the kernel itself kills the command's group.
- */
-static void arm_tripwire(const int tripwire[2])
-{
-    for (int end = 0; end < 2; end++) {
-        fcntl(tripwire[end], F_SETOWN, -getpid());
-        fcntl(tripwire[end], F_SETSIG, SIGKILL);
-        fcntl(tripwire[end], F_SETFL, O_ASYNC);
-    }
-}
-
 static _Noreturn void start_command(const struct supervision *self, const struct order *order)
 {
-    setpgid(0, 0);
-    arm_tripwire(self->link.tripwire);
     tell(self, NOTICE_STARTED, getpid());
     if (order->foreground)
-        tcsetpgrp(STDIN_FILENO, getpid());
+        tcsetpgrp(STDIN_FILENO, getpgrp());
     sigprocmask(SIG_SETMASK, &self->command_mask, NULL);
     become_command(self->options, order->grant);
-}
-
-static void disarm_tripwire(const int tripwire[2])
-{
-    for (int end = 0; end < 2; end++)
-        fcntl(tripwire[end], F_SETFL, 0);
 }
 
 static void begin_ending(struct supervision *self)
@@ -127,24 +82,27 @@ static mono_time follow_schedule(struct supervision *self, mono_time now)
                     self->frozen ? now + STRAGGLER_LOOK : schedule->freeze_at);
 }
 
-/* Its helpers would die of the first three. TERM it may pass on itself, and a second means haste.
+/*
+ * What a terminal or a shell sends to a whole job. The command's helpers would die of most others,
+ * and TERM it may pass on itself, where a second one means haste.
  */
-static bool is_for_command_alone(int number)
+static bool is_for_whole_group(int number)
 {
-    return number == SIGUSR1 || number == SIGUSR2 || number == SIGALRM || number == SIGTERM;
+    return number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTSTP ||
+           number == SIGCONT || number == SIGWINCH;
 }
 
 static void pass_signal(struct supervision *self, int number)
 {
     if (number == SIGCONT && self->frozen)
         return;
-    if (self->command_exited)
+    if (self->tree.command_exited)
         tree_signal(&self->tree, number);
-    else if (is_for_command_alone(number))
-        kill(self->tree.group, number);
+    else if (is_for_whole_group(number))
+        tree_signal_groups(&self->tree, number);
     else
-        kill(-self->tree.group, number);
-    self->was_sent_term |= number == SIGTERM && !self->command_exited;
+        kill(self->tree.command, number);
+    self->was_sent_term |= number == SIGTERM && !self->tree.command_exited;
 }
 
 static void wrapper_is_gone(struct supervision *self)
@@ -152,6 +110,7 @@ static void wrapper_is_gone(struct supervision *self)
     struct terminal terminal = terminal_open();
 
     terminal_pass(&terminal, self->tree.group, self->wrapper_group);
+    terminal_pass(&terminal, self->tree.command, self->wrapper_group);
     self->schedule.kill_at = 0;
     self->link.channel = -1;
 }
@@ -182,29 +141,29 @@ static void take_orders(struct supervision *self)
 static bool reap(struct supervision *self)
 {
     struct signalfd_siginfo signal;
-    bool had_exited = self->command_exited;
+    bool had_exited = self->tree.command_exited;
     pid_t child;
     int status;
 
     events_take_signal(&self->events, &signal);
     while ((child = waitpid(-1, &status, WNOHANG | WUNTRACED)) > 0) {
-        if (child != self->tree.group)
+        if (child != self->tree.command)
             continue;
         if (!WIFSTOPPED(status)) {
-            self->command_exited = true;
+            self->tree.command_exited = true;
             tell(self, NOTICE_EXITED, status);
         } else if (!self->frozen && !self->ending) {
             tell(self, NOTICE_STOPPED, WSTOPSIG(status));
         }
     }
-    if (!self->command_exited)
+    if (!self->tree.command_exited)
         return true;
     if (child < 0 || !tree_is_alive(&self->tree))
         return false;
     if (!had_exited && self->was_sent_term)
         tree_signal(&self->tree, SIGTERM);
     if (self->options->command_only && !self->ending && !self->frozen) {
-        disarm_tripwire(self->link.tripwire);
+        tripwire_disarm(&self->link.tripwire);
         return false;
     }
     if (!had_exited)
@@ -226,7 +185,7 @@ static void watch_tree(struct supervision *self)
         mono_time now = picket_now();
         mono_time next = follow_schedule(self, now);
 
-        if (self->command_exited)
+        if (self->tree.command_exited)
             next = time_min(next, now + STRAGGLER_LOOK);
         set_alarm(self, next);
         if (events_wait(&self->events, self->link.channel, next))
@@ -255,16 +214,15 @@ static void run_command(struct supervision *self, const struct order *order)
         begin_ending(self);
         return;
     }
-    if (!open_events(self) || (command = fork()) < 0) {
+    if (!open_events(self) || (command = launch_fork(&self->link.tripwire)) < 0) {
         complain("cannot start %s: %s", self->options->program[0], strerror(errno));
         tell(self, NOTICE_EXITED, W_EXITCODE(EXIT_SYSTEM, 0));
         return;
     }
     if (command == 0)
         start_command(self, order);
-    setpgid(command, command); /* whichever of the two runs first */
     close_standard_streams();
-    tree_init(&self->tree, command);
+    tree_init(&self->tree, command, getpid());
     watch_tree(self);
 }
 
@@ -289,7 +247,7 @@ bool supervisor_start(struct supervisor *supervisor, const struct options *optio
     int channel[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) != 0 ||
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, supervisor->tripwire) != 0)
+        !tripwire_open(&supervisor->tripwire))
         return false;
     (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, exit statuses would be thrown away */
     sigfillset(&every_signal);

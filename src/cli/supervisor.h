@@ -18,7 +18,7 @@
 
 #include <signal.h>
 
-#include "cli/holdings.h"
+#include "cli/launch.h"
 
 struct schedule {
     mono_time term_at;
@@ -41,7 +41,7 @@ struct order {
 };
 
 enum notice_kind {
-    NOTICE_STARTED,   /* `value` is the command's process group */
+    NOTICE_STARTED,   /* `value` is the command's process id */
     NOTICE_STOPPED,   /* ... the signal that stopped it */
     NOTICE_EXITED,    /* ... its wait status; others of its process tree may live */
     NOTICE_LINGERING, /* and they do */
@@ -56,9 +56,9 @@ struct notice {
 };
 
 struct supervisor {
-    pid_t process;
+    pid_t process; /* also the number of the group that the command starts in */
     int channel;
-    int tripwire[2];
+    struct tripwire tripwire;
 };
 
 /* Call it before any thread exists. The command inherits the caller's signal mask. */
@@ -71,11 +71,5 @@ bool supervisor_hear(const struct supervisor *supervisor, struct notice *notice)
 
 /* Waits for the supervisor to exit. It first kills a command that still runs. */
 void supervisor_dismiss(struct supervisor *supervisor);
-
-/* Replaces this process with the command, or exits with 126 or 127 as a shell does. */
-_Noreturn void become_command(const struct options *options, struct grant grant);
-
-/* Lets go of standard input and output, so that the command's peers see it close them. */
-void close_standard_streams(void);
 
 #endif

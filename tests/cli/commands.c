@@ -149,6 +149,45 @@ START_TEST(tables_are_aligned_by_display_width_and_hide_nothing)
 }
 END_TEST
 
+/* Line and paragraph separators, overrides and isolates, a filler, a tag, a byte order mark. */
+static const char *const unseen[] = {"\xe2\x80\xa8", "\xe2\x80\xa9", "\xe2\x80\xae",
+                                     "\xe2\x81\xa6", "\xe3\x85\xa4", "\xf3\xa0\x81\x81",
+                                     "\xef\xbb\xbf"};
+
+static void assert_shows_none_raw(struct outcome outcome)
+{
+    assert_contains(formatted("%s%s", outcome.output, outcome.errors), "\\u");
+    for (size_t i = 0; i < COUNT_OF(unseen); i++)
+        ck_assert_msg(strstr(outcome.output, unseen[i]) == NULL &&
+                          strstr(outcome.errors, unseen[i]) == NULL,
+                      "raw in %.300s%s", outcome.output, outcome.errors);
+}
+
+START_TEST(characters_that_reorder_or_hide_text_are_escaped_in_json_too)
+{
+    static const char *const reports[] = {"status", "history", "list", "acquire", "revoke"};
+    struct wire *wire = picketd_connect(serve(NULL));
+    const char *name = "é";
+
+    for (size_t i = 0; i < COUNT_OF(unseen); i++)
+        name = formatted("%s%s", name, unseen[i]);
+    PICKET_OUTPUT("run", "--owner", name, name, "true");
+    assert_shows_none_raw(PICKET("acquire", "--json", "--owner", name, name));
+    for (size_t i = 0; i < COUNT_OF(reports); i++) {
+        assert_shows_none_raw(PICKET(reports[i], name));
+        assert_shows_none_raw(PICKET(reports[i], "--json", name));
+    }
+    assert_shows_none_raw(PICKET("top", "-d", "1ms"));
+    assert_shows_none_raw(PICKET("top", "-d", "1ms", "--json"));
+    ck_assert_str_eq(text_at(parsed(PICKET_OUTPUT("status", "--json", name)), "name"), name);
+    assert_contains(PICKET_OUTPUT("status", "--json", name), "\"é\\u2028");
+
+    /* A long list is passed on without being parsed. */
+    acquire_many(wire, name, 2000);
+    assert_shows_none_raw(PICKET("list", "--json"));
+}
+END_TEST
+
 START_TEST(list_and_top_follow_the_cursor_to_the_end)
 {
     struct wire *wire = picketd_connect(serve(NULL));
@@ -254,6 +293,7 @@ Suite *test_suite(void)
                     a_token_that_cannot_be_printed_is_released, check_waits_for_a_revocation,
                     status_history_and_top_tell_the_story_of_a_stuck_lock,
                     tables_are_aligned_by_display_width_and_hide_nothing,
+                    characters_that_reorder_or_hide_text_are_escaped_in_json_too,
                     list_and_top_follow_the_cursor_to_the_end, top_measures_rates,
                     resume_ends_a_grace_period_only_with_force, users_and_tls);
 }

@@ -206,15 +206,21 @@ static const struct {
     {"PICKET_SECRET=wrong PICKET_SECRET_FILE=$0 picket run a true", 64},
     {"picket run --secret-file <(cat $0) a picket run b true", 0},
     {"cat $0 | PICKET_SECRET_FILE=/dev/stdin picket run a picket run b true", 0},
+    {"picket run --secret-file /dev/fd/7 a -c 'picket run b true 7<&-' 7<$0", 0},
+    {"cd ${0%/*}; picket run --secret-file shop.secret a env -C / picket run b true", 0},
+    {"cd ${0%/*}; picket run --secret-file $0 --server unix:p.sock a env -C / picket run b true",
+     0},
     {"picket run --secret-file $0 a printenv PICKET_SECRET", 1},
 };
 
 START_TEST(a_nested_run_signs_in_as_its_parent_did)
 {
     const char *secret = scratch_file("shop.secret", "opensesame0123456\n");
-    struct picketd *daemon =
-        picketd_new(NULL, formatted("users: [{name: shop, secret_file: %s}]", secret));
+    struct picketd *daemon = picketd_new(NULL, NULL);
 
+    picketd_configure(
+        daemon, formatted("users: [{name: shop, secret_file: %s}]\nlisten: [%s, \"unix:%s\"]\n",
+                          secret, daemon->address, scratch_path("p.sock")));
     daemon->user = "shop";
     daemon->secret = "opensesame0123456";
     picketd_restart(daemon);

@@ -57,6 +57,7 @@ static const char *const hiding_places[] = {
     STUBBORN PROCESS_TREE,
     "echo \"shell=$$ \"; timeout 600 sh -c 'trap \"\" TERM; echo \"child=$$ \"; exec sleep 600'; :",
     "echo \"shell=$$ \"; setsid -w sh -c 'trap \"\" TERM; echo \"child=$$ \"; exec sleep 600'; :",
+    "exec setsid sh -c 'trap \"\" TERM; " PROCESS_TREE "'",
     "echo \"shell=$$ \"; picket run b -c 'trap \"\" TERM; echo \"child=$$ \"; exec sleep 600'; :",
 };
 
@@ -85,7 +86,8 @@ END_TEST
 
 START_TEST(signals_are_forwarded_and_the_lock_outlasts_the_clean_up)
 {
-    static const int numbers[] = {SIGTERM, SIGINT, SIGHUP, SIGQUIT, SIGUSR1};
+    const int numbers[] = {SIGTERM, SIGINT,  SIGHUP, SIGQUIT,
+                           SIGUSR1, SIGABRT, SIGURG, SIGRTMIN + 3};
     struct wire *wire = picketd_connect(serve(NULL));
 
     for (size_t i = 0; i < COUNT_OF(numbers); i++) {
@@ -162,18 +164,20 @@ enum victims {
 START_TEST(killing_the_wrapper_or_the_supervisor_kills_the_command)
 {
     struct picketd *daemon = serve(NULL);
-    struct job job = meet(PICKET_START("run", "k", "-c", STUBBORN PROCESS_TREE));
+    enum victims victims = (enum victims)(_i % VICTIMS_COUNT);
+    struct job job = meet(PICKET_START("run", "k", _i < VICTIMS_COUNT ? "env" : "setsid", "sh",
+                                       "-c", STUBBORN PROCESS_TREE));
     pid_t supervisor = supervisor_of(job.wrapper);
 
-    if (_i == BOTH) /* so that neither sees the other die */
+    if (victims == BOTH) /* so that neither sees the other die */
         child_freeze(job.wrapper);
-    if (_i != WRAPPER)
+    if (victims != WRAPPER)
         kill(supervisor, SIGKILL);
-    if (_i != SUPERVISOR)
+    if (victims != SUPERVISOR)
         child_signal(job.wrapper, SIGKILL);
     ck_assert_int_eq(child_wait(job.wrapper), 137);
     AWAIT_WITHIN(15 * SECOND, !pid_is_alive(job.shell) && !pid_is_alive(job.grandchild));
-    expect(picketd_connect(daemon), _i == SUPERVISOR ? "OK" : "BUSY", "ACQUIRE k");
+    expect(picketd_connect(daemon), victims == SUPERVISOR ? "OK" : "BUSY", "ACQUIRE k");
 }
 END_TEST
 
@@ -252,7 +256,8 @@ Suite *test_suite(void)
 
     suite_add_loop(suite, a_command_that_ignores_term_is_dead_before_a_cut_off_lease_ends, 2);
     suite_add_loop(suite, a_lost_lease_ends_every_descendant, COUNT_OF(hiding_places));
-    suite_add_loop(suite, killing_the_wrapper_or_the_supervisor_kills_the_command, VICTIMS_COUNT);
+    suite_add_loop(suite, killing_the_wrapper_or_the_supervisor_kills_the_command,
+                   2 * VICTIMS_COUNT);
     suite_add_loop(suite, a_kill_without_warning_reaches_every_descendant,
                    2 * (COUNT_OF(hiding_places) - 1));
     suite_add_loop(suite, keep_freezes_the_command_until_the_server_vouches_for_the_lease, 2);

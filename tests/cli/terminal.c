@@ -94,6 +94,7 @@ static const char *const askers[] = {
     "picket run k -c '" ASK_TWICE "' | cat\n",
     "echo | picket run k -c 'exec </dev/tty; " ASK_TWICE "'\n",
     "picket run k -- picket run inner -c '" ASK_TWICE "' | cat\n",
+    "picket run k timeout 600 sh -c '" ASK_TWICE "'\n",
     "sh -c 'picket run k -c \"$0\"; exit' '" ASK_TWICE "'\n",
 };
 
@@ -131,6 +132,7 @@ END_TEST
 static const char *const loops[] = {
     "while :; do picket run k -c '" NAP "'; done\n",
     "while :; do picket run k -c '" NAP "' </dev/null; done\n",
+    "while :; do picket run k setsid sh -c '" NAP "'; done\n",
     "bash -c 'while :; do picket run k -c \"$0\"; done' '" NAP "'\n",
 };
 
@@ -181,6 +183,17 @@ START_TEST(a_background_job_stops_for_the_terminal)
 }
 END_TEST
 
+START_TEST(an_interactive_shell_under_the_lock_gets_the_terminal_and_returns_it)
+{
+    open_shell();
+    type(_i == 0 ? "PS1='inner''> ' picket run k sh -i\n"
+                 : "PS1='inner''> ' picket run k bash --norc -i\n");
+    see("inner> ");
+    type("exit 3\n");
+    see_status(3);
+}
+END_TEST
+
 START_TEST(a_wait_says_whom_it_waits_for)
 {
     struct wire *wire = open_shell();
@@ -211,10 +224,13 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    return SUITE_OF("terminal", the_command_reads_the_terminal_before_and_after_ctrl_z,
-                    a_pager_in_the_pipeline_gets_the_terminal_back,
-                    ctrl_c_ends_the_command_and_the_loop_around_it,
-                    a_job_left_stopped_is_dead_before_its_lease_ends,
-                    a_background_job_stops_for_the_terminal, a_wait_says_whom_it_waits_for,
-                    top_follows_the_server_and_restores_the_terminal);
+    Suite *suite = SUITE_OF("terminal", the_command_reads_the_terminal_before_and_after_ctrl_z,
+                            a_pager_in_the_pipeline_gets_the_terminal_back,
+                            ctrl_c_ends_the_command_and_the_loop_around_it,
+                            a_job_left_stopped_is_dead_before_its_lease_ends,
+                            a_background_job_stops_for_the_terminal, a_wait_says_whom_it_waits_for,
+                            top_follows_the_server_and_restores_the_terminal);
+
+    suite_add_loop(suite, an_interactive_shell_under_the_lock_gets_the_terminal_and_returns_it, 2);
+    return suite;
 }

@@ -41,7 +41,9 @@ static const struct {
     {"run k", "command is missing"},
     {"run k -c echo hello", "as one string"},
     {"run -E 256 k true", "from 0 to 255"},
-    {"run -n -w 1 k true", "-n cannot go with -w"},
+    {"run -u k true", "picket release NAME TOKEN"},
+    {"run -n 9", "a lease has no descriptor"},
+    {"run -w nan k true", "-w \"nan\""},
     {"run --min-hold 2m --max-hold 1m k true", "longer than --max-hold"},
     {"stats --server 127.0.0.1:99999", "99999"},
 };
