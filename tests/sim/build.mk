@@ -32,7 +32,7 @@ $(SIM_TESTS): $(SIM)/%: $(BUILD)/obj/tests/sim/%.o $(CHECK_MAIN) $(BUILD)/sim.a 
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(CHECK_LIBRARIES) $(LIBRARIES)
 
 $(BUILD)/core.a: $(SHORT_LOG) $(filter-out %/log_writer.o, \
-		$(call objects,$(patsubst %,src/%/*.c,base protocol locks store core front link service discovery)))
+		$(call objects,$(patsubst %,src/%/*.c,base protocol locks store core front link web service discovery)))
 	@rm -f $@
 	$(AR) qcs $@ $^
 
