@@ -82,6 +82,11 @@ static bool resignation(void)
     return redis_shows(FIELD_LEADER, "resigned=1");
 }
 
+static bool end_of_grace(void)
+{
+    return !redis_shows(FIELD_LEADER, "\tgrace=1");
+}
+
 static bool rewrite(void)
 {
     return redis_shows(FIELD_POSITION, "incomplete=1") || service();
@@ -418,6 +423,13 @@ static const struct plot plots[] = {
         THEN(fault_take_backup),
         AWAIT(start_all, service, 300, 1500),
         THEN(start_from_copy)}},
+
+    /* The leader dies between ending a grace period and freeing what nobody reclaimed. */
+    {"interrupted-resume", 1, 1, 0, 0, 2, {
+        PAUSE(fault_take_backup, 500, 1000),
+        AWAIT(start_from_copy, grace, 100, 300),
+        AWAIT(operator_resume, end_of_grace, 0, 0),
+        THEN(restart_leader)}},
 
     {"there-and-back", 1, 1, 1, 1, 2, {
         AWAIT(stop_all, all_are_gone, 0, 100),
