@@ -256,6 +256,7 @@ static bool open_servers(struct daemon *daemon)
     const struct http_host host = {.context = daemon, .metrics = daemon_metrics};
 
     daemon->server = server_new(daemon->base, daemon->service, &daemon->listeners.clients);
+    server_listen_web(daemon->server, &daemon->listeners.web);
     daemon->http = http_new(daemon->base, daemon->service, &daemon->listeners.http, &host);
     server_set_tls(daemon->server, daemon->config->tls);
     server_set_proxies(daemon->server, daemon->config->trusted_proxies);
