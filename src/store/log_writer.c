@@ -107,9 +107,9 @@ static bool is_too_long(const struct log_writer *writer)
 {
     uint64_t live = live_bytes(writer);
     uint64_t slack = least(LOG_SLACK, LEAST_SLACK + writer->memory / 16);
+    uint64_t spare = writer->frugal ? 0 : excess(writer->memory, 2 * live);
 
-    return writer->log.bytes >
-           slack + clamp(excess(writer->memory, 2 * live), live + live / 2, 4 * live);
+    return writer->log.bytes > slack + clamp(spare, live + live / 2, 4 * live);
 }
 
 bool log_writer_has_chores(const struct log_writer *writer)

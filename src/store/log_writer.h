@@ -51,6 +51,7 @@ struct log_writer {
 
     uint64_t lease_overhead; /* the bytes that a stored lease takes besides its texts */
     uint64_t memory;         /* what the log may take of Redis */
+    bool frugal;             /* it is compacted as early as is worth while */
 
     /* What the call that is being put together points at. */
     struct buffer entry;

@@ -863,6 +863,11 @@ enum store_room store_room(const struct store *store)
     return log_writer_has_room(&store->leader.pipeline.writer) ? ROOM_ENOUGH : ROOM_USED_UP;
 }
 
+void store_set_frugal(struct store *store, bool frugal)
+{
+    store->leader.pipeline.writer.frugal = frugal;
+}
+
 mono_time store_reclaims_from(const struct store *store)
 {
     return leader_record(&store->leader)->grace.reclaims_from - store->clock_offset;

@@ -96,6 +96,9 @@ enum store_room {
 /* Whether Redis has the memory for another lease. */
 enum store_room store_room(const struct store *store);
 
+/* Whether to keep the log short, at the cost of more compactions. */
+void store_set_frugal(struct store *store, bool frugal);
+
 /* In GRACE: until this time no holder may be told a deadline, as an old leader may still grant. */
 mono_time store_reclaims_from(const struct store *store);
 
