@@ -1,3 +1,8 @@
+/*
+ * When Redis cannot load its log, each failure takes one more step, from the harmless to the
+ * costly: cut off an unfinished write, try the other servers that are installed, salvage what can
+ * be read, start empty. The last two cost the store its trust in Redis.
+ */
 #include "daemon/private_redis.h"
 
 #include <errno.h>
@@ -9,10 +14,10 @@
 #include <time.h>
 #include <unistd.h>
 
-#include <event2/buffer.h>
-
 #include "base/memory.h"
+#include "daemon/private_redis_output.h"
 #include "daemon/private_redis_process.h"
+#include "daemon/private_redis_upkeep.h"
 #include "os/address.h"
 #include "os/clock.h"
 #include "os/log.h"
@@ -24,90 +29,58 @@
 #define RESTART_DELAY_MIN (10 * MILLISECOND)
 #define RESTART_DELAY_MAX SECOND
 
-/* A child that lives this long has started well: what it says from then on is news. */
-#define SETTLING_TIME SECOND
-
-#define OUTPUT_READ_MAX 65536
-#define OUTPUT_LINE_MAX 512
-#define LAST_WORDS_MAX 3
-
 struct private_redis {
     char *path;
     int state_dir;
     struct address socket;
     struct redis_endpoint endpoint;
+    struct redis_output *output;
+    struct upkeep *upkeep;
 
     pid_t pid; /* 0 between lives */
     mono_time started;
     duration restart_delay;
-    bool stopping;
     struct event *child_exited;
     struct event *restart;
 
-    int pipe[2]; /* every life writes to the same one */
-    struct event *output_ready;
-    struct evbuffer *output;
-    char last_words[LAST_WORDS_MAX][OUTPUT_LINE_MAX]; /* a ring of what it said while starting */
-    size_t last_word_count;
+    /* These start afresh once a Redis has loaded its log. */
+    enum mending tried;   /* the furthest that mending has gone */
+    enum mending mending; /* for the next launch */
+    int last_failure;     /* what was last explained; zero for nothing */
+
+    size_t server; /* which of those in PATH */
 };
 
-static void take_line(struct private_redis *redis, const char *line)
+static enum log_level unless_explained(const struct private_redis *redis, enum log_level level)
 {
-    /* Redis starts a warning with its pid, the time and this mark. */
-    const char *mark = strstr(line, " # ");
-    const char *message = mark != NULL ? mark + strlen(" # ") : line;
-    bool is_news = !redis->stopping && clock_now() - redis->started >= SETTLING_TIME;
-
-    if (message[0] == '\0')
-        return;
-    log_write(is_news ? LEVEL_WARNING : LEVEL_DEBUG, "the private Redis says: %s", message);
-    if (!is_news)
-        (void)snprintf(redis->last_words[redis->last_word_count++ % LAST_WORDS_MAX],
-                       OUTPUT_LINE_MAX, "%s", message);
-}
-
-/* Returns whether there was any. */
-static bool read_output(struct private_redis *redis)
-{
-    int size = evbuffer_read(redis->output, redis->pipe[0], OUTPUT_READ_MAX);
-    char *line;
-
-    if (evbuffer_get_length(redis->output) >= OUTPUT_READ_MAX)
-        (void)evbuffer_add(redis->output, "\n", 1);
-    while ((line = evbuffer_readln(redis->output, NULL, EVBUFFER_EOL_CRLF)) != NULL) {
-        take_line(redis, line);
-        free(line);
-    }
-    return size > 0;
-}
-
-static void on_output(evutil_socket_t file, short events, void *context)
-{
-    (void)file;
-    (void)events;
-    (void)read_output(context);
+    return redis->last_failure == 0 ? level : LEVEL_DEBUG;
 }
 
 static bool launch(struct private_redis *redis)
 {
-    char program[PATH_MAX];
-    pid_t pid;
+    struct redis_launch launch = {.mending = redis->mending};
+    enum log_level level = unless_explained(redis, LEVEL_ERROR);
 
-    redis->started = clock_now();
-    redis->last_word_count = 0;
-    if (!redis_process_find(program)) {
-        log_error("cannot start the private Redis: there is no redis-server or valkey-server in "
-                  "PATH; install one (on Debian and Ubuntu, redis-tools is enough), or name an "
-                  "external Redis with --redis");
+    if (!redis_process_find(redis->server, launch.program)) {
+        log_write(level, "cannot start the private Redis: there is no redis-server or "
+                         "valkey-server in PATH; install one (on Debian and Ubuntu, redis-tools "
+                         "is enough), or name an external Redis with --redis");
+        redis->server = 0;
         return false;
     }
-    pid = redis_process_start(program, redis->state_dir, redis->pipe[1]);
+    launch.disk_is_full = upkeep_begin(redis->upkeep);
+    redis->started = clock_now();
+
+    pid_t pid = redis_process_start(&launch, redis->state_dir, redis_output_begin(redis->output));
+
     if (pid < 0) {
-        log_error("cannot start the private Redis: %s", strerror(errno));
+        log_write(level, "cannot start the private Redis: %s", strerror(errno));
+        upkeep_end(redis->upkeep);
         return false;
     }
     redis->pid = pid;
-    log_info("started the private Redis (%s, pid %d) in %s", program, pid, redis->path);
+    log_write(unless_explained(redis, LEVEL_INFO), "started the private Redis (%s, pid %d) in %s",
+              launch.program, pid, redis->path);
     return true;
 }
 
@@ -124,23 +97,78 @@ static bool reap(struct private_redis *redis, int options, siginfo_t *end)
         (void)waitpid(redis->pid, NULL, 0);
     }
     redis->pid = 0;
-    while (read_output(redis))
-        continue;
+    upkeep_end(redis->upkeep);
+    redis_output_drain(redis->output);
     return true;
 }
 
 static void explain_end(const struct private_redis *redis, const siginfo_t *end, const char *next)
 {
-    size_t count = redis->last_word_count;
+    enum log_level level = unless_explained(redis, LEVEL_ERROR);
 
     if (end->si_code != CLD_EXITED) {
-        log_error("the private Redis was ended by signal %d (%s); %s", end->si_status,
+        log_write(level, "the private Redis was ended by signal %d (%s); %s", end->si_status,
                   strsignal(end->si_status), next);
         return;
     }
-    for (size_t i = count > LAST_WORDS_MAX ? count - LAST_WORDS_MAX : 0; i < count; i++)
-        log_warning("the private Redis said: %s", redis->last_words[i % LAST_WORDS_MAX]);
-    log_error("the private Redis exited with status %d; %s", end->si_status, next);
+    if (end->si_status != 0)
+        redis_output_recall(redis->output, unless_explained(redis, LEVEL_WARNING));
+    log_write(level, "the private Redis exited with status %d; %s", end->si_status, next);
+}
+
+static bool could_not_load(const struct private_redis *redis, const siginfo_t *end)
+{
+    bool gave_up =
+        end->si_code == CLD_EXITED ? end->si_status == EXIT_FAILURE : end->si_status != SIGKILL;
+
+    return gave_up && !upkeep_has_loaded(redis->upkeep) &&
+           redis_output_blame(redis->output) == BLAMES_LOG;
+}
+
+/* Takes the next step for a log that does not load. Returns false if none is left. */
+static bool mend_further(struct private_redis *redis)
+{
+    char program[PATH_MAX];
+
+    if (redis->tried == MEND_BY_STARTING_EMPTY)
+        return false;
+    if (redis->tried == MEND_TAIL && redis_process_find(redis->server + 1, program)) {
+        redis->server++;
+        return true;
+    }
+    redis->mending = ++redis->tried;
+    if (redis->tried == MEND_BY_SALVAGE)
+        redis->server = 0;
+    return true;
+}
+
+/* Decides what the next launch does, and says so unless this failure is like the last. */
+static void take_end(struct private_redis *redis, const siginfo_t *end)
+{
+    int failure = end->si_code << CHAR_BIT | end->si_status;
+    bool never_ran = end->si_code == CLD_EXITED && end->si_status == STATUS_CANNOT_RUN;
+
+    if (upkeep_has_loaded(redis->upkeep))
+        redis->tried = MEND_NOTHING;
+    if (!never_ran || redis_output_blame(redis->output) != BLAMES_HOST)
+        redis->mending = MEND_NOTHING;
+
+    bool mends = could_not_load(redis, end) && mend_further(redis);
+
+    if (mends || clock_now() - redis->started >= SETTLING_TIME)
+        redis->restart_delay = RESTART_DELAY_MIN;
+    if (upkeep_has_loaded(redis->upkeep) || failure != redis->last_failure)
+        redis->last_failure = 0;
+    explain_end(redis, end, mends ? "mending its log" : "starting it again");
+    redis->last_failure = end->si_code == CLD_EXITED && end->si_status != 0 ? failure : 0;
+}
+
+static void on_hung(void *context, duration silence)
+{
+    struct private_redis *redis = context;
+
+    log_error("the private Redis has not answered for %d s; killing it", (int)(silence / SECOND));
+    (void)kill(redis->pid, SIGKILL);
 }
 
 static void schedule_restart(struct private_redis *redis)
@@ -153,10 +181,14 @@ static void schedule_restart(struct private_redis *redis)
 
 static void on_restart(evutil_socket_t file, short events, void *context)
 {
+    struct private_redis *redis = context;
+
     (void)file;
     (void)events;
-    if (!launch(context))
-        schedule_restart(context);
+    if (launch(redis))
+        return;
+    redis->last_failure = -1;
+    schedule_restart(redis);
 }
 
 static void on_child_exited(evutil_socket_t signal_number, short events, void *context)
@@ -168,11 +200,7 @@ static void on_child_exited(evutil_socket_t signal_number, short events, void *c
     (void)events;
     if (redis->pid == 0 || !reap(redis, WNOHANG, &end))
         return;
-    if (clock_now() - redis->started >= SETTLING_TIME) {
-        redis->restart_delay = RESTART_DELAY_MIN;
-        redis->last_word_count = 0;
-    }
-    explain_end(redis, &end, "starting it again");
+    take_end(redis, &end);
     schedule_restart(redis);
 }
 
@@ -193,16 +221,27 @@ static bool is_listening(const struct private_redis *redis)
     return listening;
 }
 
+/* Returns whether a Redis that has ended at once may yet start. */
+static bool take_early_end(struct private_redis *redis, const siginfo_t *end)
+{
+    if (redis_output_blame(redis->output) == BLAMES_NOTHING ||
+        (end->si_code == CLD_EXITED && end->si_status == STATUS_CANNOT_RUN)) {
+        explain_end(redis, end, "it cannot start");
+        return false;
+    }
+    take_end(redis, end);
+    schedule_restart(redis);
+    return true;
+}
+
 /* A slow start is no failure: the link keeps trying. */
 static bool await_start(struct private_redis *redis)
 {
     siginfo_t end;
 
     while (!is_listening(redis)) {
-        if (reap(redis, WNOHANG, &end)) {
-            explain_end(redis, &end, "it cannot start");
-            return false;
-        }
+        if (reap(redis, WNOHANG, &end))
+            return take_early_end(redis, &end);
         if (clock_now() - redis->started > START_PATIENCE) {
             log_warning("the private Redis is slow to start, or an earlier one still holds %s/lock",
                         redis->path);
@@ -210,17 +249,19 @@ static bool await_start(struct private_redis *redis)
         }
         pause_briefly();
     }
-    (void)read_output(redis);
+    redis_output_drain(redis->output);
     return true;
 }
 
-static bool prepare_files(struct private_redis *redis, const char *state_dir)
+static bool prepare_files(struct private_redis *redis, struct event_base *base,
+                          const char *state_dir)
 {
     char *path = redis->socket.path;
 
     redis->state_dir = open(state_dir, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (redis->state_dir < 0 || pipe2(redis->pipe, O_CLOEXEC) != 0 ||
-        evutil_make_socket_nonblocking(redis->pipe[0]) != 0) {
+    if (redis->state_dir >= 0)
+        redis->output = redis_output_new(base, redis->path);
+    if (redis->output == NULL) {
         log_error("cannot prepare the private Redis in %s: %s", state_dir, strerror(errno));
         return false;
     }
@@ -238,12 +279,10 @@ static bool prepare_files(struct private_redis *redis, const char *state_dir)
 
 static void prepare_events(struct private_redis *redis, struct event_base *base)
 {
-    redis->output = evbuffer_new();
-    redis->output_ready = event_new(base, redis->pipe[0], EV_READ | EV_PERSIST, on_output, redis);
+    redis->upkeep = upkeep_new(base, redis->state_dir, &redis->socket, on_hung, redis);
     redis->child_exited = evsignal_new(base, SIGCHLD, on_child_exited, redis);
     redis->restart = evtimer_new(base, on_restart, redis);
-    if (redis->output == NULL || redis->output_ready == NULL || redis->child_exited == NULL ||
-        redis->restart == NULL || event_add(redis->output_ready, NULL) != 0 ||
+    if (redis->child_exited == NULL || redis->restart == NULL ||
         event_add(redis->child_exited, NULL) != 0)
         out_of_memory();
 }
@@ -252,11 +291,10 @@ struct private_redis *private_redis_start(struct event_base *base, const char *s
 {
     struct private_redis *redis = must_allocate(sizeof *redis);
 
-    redis->state_dir = redis->pipe[0] = redis->pipe[1] = -1;
     redis->restart_delay = RESTART_DELAY_MIN;
     if (asprintf(&redis->path, "%s/" PRIVATE_REDIS_DIRECTORY, state_dir) < 0)
         out_of_memory();
-    if (prepare_files(redis, state_dir)) {
+    if (prepare_files(redis, base, state_dir)) {
         prepare_events(redis, base);
         if (launch(redis) && await_start(redis))
             return redis;
@@ -270,12 +308,17 @@ const struct redis_endpoint *private_redis_endpoint(const struct private_redis *
     return &redis->endpoint;
 }
 
+uint64_t private_redis_memory(const struct private_redis *redis)
+{
+    return upkeep_resident_size(redis->upkeep);
+}
+
 static void end_child(struct private_redis *redis)
 {
     mono_time deadline = clock_now() + STOP_PATIENCE;
     siginfo_t end;
 
-    redis->stopping = true;
+    redis_output_mute(redis->output);
     (void)kill(redis->pid, SIGTERM);
     (void)kill(redis->pid, SIGCONT);
     while (!reap(redis, WNOHANG, &end)) {
@@ -298,12 +341,9 @@ void private_redis_stop(struct private_redis *redis)
     if (redis->output != NULL) {
         event_free(redis->restart);
         event_free(redis->child_exited);
-        event_free(redis->output_ready);
-        evbuffer_free(redis->output);
+        upkeep_free(redis->upkeep);
+        redis_output_free(redis->output);
     }
-    for (size_t i = 0; i < COUNT_OF(redis->pipe); i++)
-        if (redis->pipe[i] >= 0)
-            (void)close(redis->pipe[i]);
     if (redis->state_dir >= 0)
         (void)close(redis->state_dir);
     free(redis->path);

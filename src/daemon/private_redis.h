@@ -1,5 +1,6 @@
 /*
- * The daemon's own Redis: a child on a unix socket that syncs every write, restarted if it dies.
+ * The daemon's own Redis: a child on a unix socket that syncs every write. It is restarted if it
+ * dies or hangs, and its log is mended if it does not load.
  *
  * The kernel kills it when the thread that started it ends, however that happens. It has a session
  * of its own, so a terminal's signals reach only the daemon. It holds a lock on its directory, and
@@ -20,6 +21,9 @@ struct private_redis *private_redis_start(struct event_base *base, const char *s
 
 /* The one endpoint for redis_options. */
 const struct redis_endpoint *private_redis_endpoint(const struct private_redis *redis);
+
+/* Its resident bytes, as of a moment ago. Zero while it is down. */
+uint64_t private_redis_memory(const struct private_redis *redis);
 
 /* Ends the child and waits for it. Call it after the last commit, before the base is freed. Accepts
  * NULL. */

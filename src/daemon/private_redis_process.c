@@ -10,14 +10,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/private_redis_log.h"
 #include "os/files.h"
 
-#define STATUS_CANNOT_RUN 127
+#define SERVERS_MAX 8
 
 /* Debian's redis-tools ships the server as redis-check-rdb; argv[0] tells it what to be. */
 static const char *const programs[] = {"redis-server", "valkey-server", "redis-check-rdb",
                                        "valkey-check-rdb"};
 
+/*
+ * A log of plain commands loads in any server. Redis must not cut a log short by itself, since it
+ * takes damage to a length, anywhere, for the end of the file.
+ */
 /* clang-format off */
 static char *const arguments[] = {
     "redis-server",
@@ -27,39 +32,53 @@ static char *const arguments[] = {
     "--appendonly", "yes",
     "--appendfsync", "always",
     "--no-appendfsync-on-rewrite", "no",
+    "--aof-use-rdb-preamble", "no",
+    "--aof-load-truncated", "no",
     "--auto-aof-rewrite-percentage", "100",
     "--auto-aof-rewrite-min-size", "32mb",
     "--save", "",
     "--maxmemory-policy", "noeviction",
     "--maxclients", "64",
     "--loglevel", "warning",
-    NULL,
+    "--min-replicas-to-write", /* execute() adds its value */
 };
 /* clang-format on */
 
-static bool find_in_path(const char *name, char program[PATH_MAX])
+static bool find_in(struct text directory, const char *name, char program[PATH_MAX],
+                    struct stat *file)
 {
-    const char *path = getenv("PATH");
-    struct text rest = text_of(path != NULL ? path : "/usr/local/bin:/usr/bin:/bin");
+    char candidate[PATH_MAX];
 
-    while (rest.size > 0) {
-        struct text directory = text_cut(&rest, ':');
-        char candidate[PATH_MAX];
-
-        (void)snprintf(candidate, sizeof candidate, "%.*s", TEXT_ARGS(directory));
-        if (realpath(candidate, program) != NULL &&
-            snprintf(candidate, sizeof candidate, "%s/%s", program, name) < PATH_MAX &&
-            access(candidate, X_OK) == 0)
-            return text_copy(program, PATH_MAX, text_of(candidate));
-    }
-    return false;
+    (void)snprintf(candidate, sizeof candidate, "%.*s", TEXT_ARGS(directory));
+    return realpath(candidate, program) != NULL &&
+           snprintf(candidate, sizeof candidate, "%s/%s", program, name) < PATH_MAX &&
+           access(candidate, X_OK) == 0 && stat(candidate, file) == 0 &&
+           text_copy(program, PATH_MAX, text_of(candidate));
 }
 
-bool redis_process_find(char program[PATH_MAX])
+/* One server has several names. */
+static bool is_new(const struct stat *files, size_t index)
 {
-    for (size_t i = 0; i < COUNT_OF(programs); i++)
-        if (find_in_path(programs[i], program))
-            return true;
+    for (size_t i = 0; i < index; i++)
+        if (files[i].st_dev == files[index].st_dev && files[i].st_ino == files[index].st_ino)
+            return false;
+    return true;
+}
+
+bool redis_process_find(size_t index, char program[PATH_MAX])
+{
+    const char *path = getenv("PATH");
+    struct stat files[SERVERS_MAX];
+    size_t count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(programs) && index < SERVERS_MAX; i++) {
+        struct text rest = text_of(path != NULL ? path : "/usr/local/bin:/usr/bin:/bin");
+
+        while (rest.size > 0)
+            if (find_in(text_cut(&rest, ':'), programs[i], program, &files[count]) &&
+                is_new(files, count) && count++ == index)
+                return true;
+    }
     return false;
 }
 
@@ -123,9 +142,33 @@ static void remove_leftovers(void)
     globfree(&found);
 }
 
-/* NOTIFY_SOCKET, LISTEN_FDS and the like are the daemon's alone. */
-static _Noreturn void execute(const char *program)
+/* See private_redis_disk.h. Redis can run without it. */
+static void prepare_reserve(bool disk_is_full)
 {
+    int file = open(PRIVATE_REDIS_RESERVE,
+                    O_WRONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | (disk_is_full ? O_TRUNC : 0),
+                    S_IRUSR | S_IWUSR);
+
+    if (file >= 0 && !disk_is_full)
+        (void)posix_fallocate(file, 0, RESERVE_MIN);
+}
+
+static void mend_log(enum mending mending)
+{
+    if (mending == MEND_TAIL)
+        require(redis_log_trim(), "trim the log");
+    else if (mending != MEND_NOTHING)
+        require(redis_log_salvage(mending == MEND_BY_SALVAGE), "set the log aside");
+    if (redis_log_lacks_manifest()) {
+        (void)dprintf(STDERR_FILENO, "the AOF manifest is missing\n");
+        _exit(EXIT_FAILURE);
+    }
+}
+
+/* NOTIFY_SOCKET, LISTEN_FDS and the like are the daemon's alone. */
+static _Noreturn void execute(const struct redis_launch *launch)
+{
+    char *words[COUNT_OF(arguments) + 2] = {NULL};
     char *environment[3] = {NULL};
     size_t count = 0;
 
@@ -133,12 +176,14 @@ static _Noreturn void execute(const char *program)
         if (text_starts_with(text_of(*entry), TEXT("PATH=")) ||
             text_starts_with(text_of(*entry), TEXT("LD_LIBRARY_PATH=")))
             environment[count++] = *entry;
-    (void)execve(program, arguments, environment);
+    memcpy((void *)words, arguments, sizeof arguments);
+    words[COUNT_OF(arguments)] = launch->disk_is_full ? "1" : "0";
+    (void)execve(launch->program, words, environment);
     require(false, "run the program");
     abort();
 }
 
-pid_t redis_process_start(const char *program, int state_dir, int output)
+pid_t redis_process_start(const struct redis_launch *launch, int state_dir, int output)
 {
     pid_t parent = getpid();
     sigset_t all;
@@ -158,7 +203,9 @@ pid_t redis_process_start(const char *program, int state_dir, int output)
                 "enter Redis's directory");
         lock_directory();
         remove_leftovers();
-        execute(program);
+        prepare_reserve(launch->disk_is_full);
+        mend_log(launch->mending);
+        execute(launch);
     }
     (void)sigprocmask(SIG_SETMASK, &before, NULL);
     return pid;

@@ -70,6 +70,9 @@ static void disconnect(struct discovery *discovery, const char *cause, const cha
     bool was_up = discovery->state >= LINK_CONNECTED;
     char why[REPORT_MAX];
 
+    /* That is how its writes are held. */
+    if (discovery->private_redis && strstr(error, "NOREPLICAS") != NULL)
+        cause = "the state directory's disk is full; if this lasts, free some space there";
     blame_primary(discovery, why, "", cause);
 
     struct retry retry = search_failed(&discovery->search, error, was_up, now);
@@ -112,7 +115,7 @@ static void try_to_connect(struct discovery *discovery, mono_time now)
         return;
     discovery->state = LINK_GREETING;
     host->connect(host->context, &discovery->search.target, discovery->search.asking);
-    host->ask_primary(host->context, ASK_GREETING);
+    host->ask_primary(host->context, ASK_GREETING | (discovery->private_redis ? ASK_SALVAGE : 0));
 }
 
 /* Goes to a newly named primary without waiting for a check, or for a pause to end. */
@@ -160,6 +163,14 @@ static struct strategy *choose_strategy(struct discovery *discovery, bool cluste
     return discovery->cluster;
 }
 
+/* A restarted Redis is trusted only at its recorded address, so a salvage gives it a new one. */
+static void name_private_redis(struct redis_node *node, const char *salvage)
+{
+    node->salvaged = salvage[0] != '\0';
+    (void)snprintf(node->address, sizeof node->address, "private%s%s", node->salvaged ? "-" : "",
+                   salvage);
+}
+
 static void take_greeting(struct discovery *discovery, const struct answer *answer, mono_time now)
 {
     const char *refusal = refuse_greeting(discovery, answer);
@@ -173,7 +184,7 @@ static void take_greeting(struct discovery *discovery, const struct answer *answ
     *primary = (struct primary){answer->facts.primary, clustered, discovery->search.asking,
                                 replica_cause(discovery, clustered)};
     if (discovery->private_redis)
-        (void)text_copy(primary->node.address, sizeof primary->node.address, TEXT("private"));
+        name_private_redis(&primary->node, answer->salvage);
     discovery->strategy = choose_strategy(discovery, clustered);
     discovery->check.connected_at = now;
     gatherer_reset(&discovery->gatherer);

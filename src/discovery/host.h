@@ -19,6 +19,7 @@ enum question {
     ASK_CLUSTER_NODES = 1 << 8, /* CLUSTER NODES: cluster */
     ASK_VOTE = 1 << 9,          /* of a Sentinel, who the primary is: vote */
     ASK_GROUP = 1 << 10,        /* of a Sentinel: group */
+    ASK_SALVAGE = 1 << 11,      /* of the private Redis: salvage */
 };
 
 /* Only what was asked for means anything. */
@@ -32,6 +33,7 @@ struct answer {
     struct cluster_view cluster;
     struct endpoint vote;
     struct sentinel_view group;
+    char salvage[REDIS_ID_SIZE]; /* names the last salvage of its log; empty if there was none */
 };
 
 /* The Redis that the store's calls go to. */

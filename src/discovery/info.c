@@ -54,8 +54,7 @@ void info_read_replication(struct text info, struct redis_node *node)
     read_id(info, "master_replid2", node->previous_replid);
 }
 
-/* Zero if there is none. */
-static uint64_t number_field(struct text info, const char *name)
+uint64_t info_number(struct text info, const char *name)
 {
     uint64_t number;
 
@@ -64,16 +63,16 @@ static uint64_t number_field(struct text info, const char *name)
 
 void info_read_stats(struct text info, struct redis_node *node)
 {
-    node->full_syncs = number_field(info, "sync_full");
+    node->full_syncs = info_number(info, "sync_full");
 }
 
 void info_read_memory(struct text info, struct redis_facts *facts)
 {
-    uint64_t used = number_field(info, "used_memory");
-    uint64_t not_counted = number_field(info, "mem_not_counted_for_evict");
+    uint64_t used = info_number(info, "used_memory");
+    uint64_t not_counted = info_number(info, "mem_not_counted_for_evict");
 
     facts->used_memory = used > not_counted ? used - not_counted : 0;
-    facts->max_memory = number_field(info, "maxmemory");
+    facts->max_memory = info_number(info, "maxmemory");
 
     /* The volatile policies drop only keys that expire, and the namespace's two never do. */
     facts->evicts = text_starts_with(info_field(info, "maxmemory_policy"), TEXT("allkeys-"));

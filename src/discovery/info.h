@@ -14,6 +14,9 @@ enum append_log {
 /* One field's value; empty if there is none. */
 struct text info_field(struct text info, const char *name);
 
+/* The same for a number; zero if there is none. */
+uint64_t info_number(struct text info, const char *name);
+
 bool info_says(struct text info, const char *name, const char *value);
 bool info_is_primary(struct text info);
 

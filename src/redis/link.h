@@ -20,6 +20,9 @@
 /* The most URLs, or Sentinels, that a link takes. */
 #define REDIS_ENDPOINTS_MAX 16
 
+/* In the private Redis: a value that is new each time that its log has been salvaged. */
+#define SALVAGE_KEY "picket:salvaged"
+
 struct redis_endpoint {
     const char *host; /* a name or a numeric address, without brackets */
     uint16_t port;

@@ -1,5 +1,7 @@
 #include "redis/questions.h"
 
+#include "redis/link.h"
+
 /* A Sentinel describes a server in about twenty pairs, and those that matter come early. */
 #define FIELDS_MAX 128
 
@@ -56,6 +58,16 @@ static const char *read_sync_setting(struct inquiry *inquiry, const redisReply *
 static const char *read_rewrite_setting(struct inquiry *inquiry, const redisReply *reply)
 {
     inquiry->answer.facts.synced &= setting_is(inquiry, reply, TEXT("no"));
+    return NULL;
+}
+
+static const char *read_salvage(struct inquiry *inquiry, const redisReply *reply)
+{
+    char *salvage = inquiry->answer.salvage;
+
+    if (reply->type != REDIS_REPLY_NIL &&
+        !(is_one_word(reply_text(reply)) && text_copy(salvage, REDIS_ID_SIZE, reply_text(reply))))
+        (void)text_copy(salvage, REDIS_ID_SIZE, TEXT("unknown"));
     return NULL;
 }
 
@@ -137,6 +149,7 @@ static const struct command commands[] = {
     {ASK_PERSISTENCE, REDIS_REPLY_STRING, "INFO persistence", read_persistence},
     {ASK_SYNC_SETTINGS, REPLY_ANY, "CONFIG GET appendfsync", read_sync_setting},
     {ASK_SYNC_SETTINGS, REPLY_ANY, "CONFIG GET no-appendfsync-on-rewrite", read_rewrite_setting},
+    {ASK_SALVAGE, REDIS_REPLY_STRING, "GET " SALVAGE_KEY, read_salvage},
     {ASK_CLUSTER_STATE, REDIS_REPLY_STRING, "CLUSTER INFO", read_cluster_state},
     {ASK_CLUSTER_NODES, REDIS_REPLY_INTEGER, "CLUSTER KEYSLOT %s", read_slot},
     {ASK_CLUSTER_NODES, REDIS_REPLY_STRING, "CLUSTER NODES", read_cluster_nodes},

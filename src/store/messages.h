@@ -38,6 +38,7 @@ struct redis_node {
     char previous_replid[REDIS_ID_SIZE]; /* master_replid2; empty for all zeros */
     uint64_t full_syncs;                 /* sync_full; only a topology check fills it in */
     bool online;                         /* of a replica: WAIT can count it */
+    bool salvaged; /* of the private Redis, in a call's reply: it once lost data to damage */
 };
 
 struct redis_facts {

@@ -103,6 +103,10 @@ void node_meet_redis(struct node *node, const struct redis_facts *facts, token n
     }
     bind_to_redis(node);
     state->redis_process = process;
+
+    /* What was lost may have been all that showed this namespace's use. */
+    if (facts->primary.salvaged && state->term == 0)
+        state->term = SOME_TERM;
 }
 
 static void raise_to(token *known, token value)

@@ -6,20 +6,25 @@
 
 #include "support/internal.h"
 
-static const char *redis_program(void)
+const char *test_redis_program(void)
 {
+    /* Both are the same program: argv[0] picks what it does. */
+    static const char *const names[] = {"redis-server", "redis-check-rdb"};
     const char *chosen = getenv("PICKET_TEST_REDIS");
     const char *path = getenv("PATH");
 
     if (chosen != NULL)
         return chosen;
-    for (struct text rest = text_of(path != NULL ? path : ""); rest.size > 0;) {
-        struct text directory = text_cut(&rest, ':');
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        for (struct text rest = text_of(path != NULL ? path : ""); rest.size > 0;) {
+            struct text directory = text_cut(&rest, ':');
+            const char *program = formatted("%.*s/%s", TEXT_ARGS(directory), names[i]);
 
-        if (access(formatted("%.*s/redis-server", TEXT_ARGS(directory)), X_OK) == 0)
-            return "redis-server";
+            if (access(program, X_OK) == 0)
+                return program;
+        }
     }
-    return "redis-check-rdb"; /* the same program: argv[0] picks what it does */
+    fixture_fail("there is no Redis in PATH: install redis-tools");
 }
 
 static void disconnect(struct test_redis *redis)
@@ -80,7 +85,7 @@ static bool has_started(struct test_redis *redis)
 void test_redis_launch(struct test_redis *redis)
 {
     redis->child = child_start(&(struct child_options){
-        .program = redis_program(),
+        .program = test_redis_program(),
         .argv = ARGS("redis-server", redis->config_file, redis->sentinel ? "--sentinel" : NULL),
         .env = redis->env,
     });

@@ -29,6 +29,9 @@ struct test_redis {
     redisReply *reply;
 };
 
+/* Run it with "redis-server" for argv[0]. */
+const char *test_redis_program(void);
+
 /* `settings` are lines of redis.conf, or NULL. Returns once Redis answers. */
 struct test_redis *test_redis_start(const char *settings);
 

@@ -207,22 +207,42 @@ START_TEST(a_failure_to_start_is_explained)
 }
 END_TEST
 
-START_TEST(damaged_data_is_explained_and_kept_until_it_is_mended)
+START_TEST(a_failure_that_lasts_is_logged_once)
+{
+    const char *broken = scratch_path("broken");
+    const char *attempts = scratch_path("attempts");
+    struct picketd *daemon = daemon_with_script(
+        formatted("if [ -e %s ]; then echo >>%s; echo 'out of order'; exit 3; fi\n"
+                  "exec bash -c 'exec -a redis-server \"$0\" \"$@\"' %s \"$@\"",
+                  broken, attempts, test_redis_program()));
+
+    picketd_restart(daemon);
+
+    token lease = hold_stock(daemon);
+
+    write_whole_file(broken, "");
+    ck_assert_int_eq(kill(picketd_redis_pid(daemon), SIGKILL), 0);
+    AWAIT(strlen(read_whole_file(attempts)) >= 5);
+    ck_assert_int_eq(unlink(broken), 0);
+    expect_lease(daemon, lease);
+    ck_assert_uint_eq(child_count(daemon->child, "out of order"), 1);
+    ck_assert_uint_eq(child_count(daemon->child, "exited with status 3"), 1);
+}
+END_TEST
+
+START_TEST(a_hung_one_is_replaced)
 {
     struct picketd *daemon = picketd_start(NULL, NULL);
     token lease = hold_stock(daemon);
-    char *log_file = formatted("%s", MUST_RUN("find", redis_file(daemon, ""), "-name", "*.aof"));
-    const char *good;
+    pid_t redis = picketd_redis_pid(daemon);
 
-    log_file[strcspn(log_file, "\n")] = '\0';
-    good = formatted("%s.good", log_file);
-    ck_assert_int_eq(rename(log_file, good), 0);
-    write_whole_file(log_file, "damaged\n");
-    ck_assert_int_eq(kill(picketd_redis_pid(daemon), SIGKILL), 0);
-    AWAIT(child_count(daemon->child, "the private Redis exited with status 1") >= 2);
-    assert_contains(child_errors(daemon->child), "Bad file format");
-    ck_assert_int_eq(rename(good, log_file), 0);
+    /* Until the daemon has heard from it, it counts as loading, and gets longer. */
+    AWAIT(strcmp(redis_setting(daemon, "maxmemory"), "0\n") != 0);
+    ck_assert_int_eq(kill(redis, SIGSTOP), 0);
+    child_await(daemon->child, "has not answered for 5 s; killing it");
     expect_lease(daemon, lease);
+    ck_assert(!pid_is_alive(redis));
+    ck_assert_int_eq(picketd_stat(daemon, "grace_periods"), 0);
 }
 END_TEST
 
@@ -236,5 +256,5 @@ Suite *test_suite(void)
                     it_waits_for_a_predecessor_that_is_still_dying,
                     the_directory_may_be_too_deep_for_a_socket,
                     it_inherits_no_socket_and_nothing_of_systemd, a_failure_to_start_is_explained,
-                    damaged_data_is_explained_and_kept_until_it_is_mended);
+                    a_failure_that_lasts_is_logged_once, a_hung_one_is_replaced);
 }
