@@ -43,6 +43,7 @@ enum picket_result {
     PICKET_CONFLICT,    /* disagrees with how the lock is already held */
     PICKET_LIMIT,       /* past one of the server's limits */
     PICKET_SYSTEM,      /* this process is out of memory, threads or file descriptors */
+    PICKET_DEADLOCK,    /* the wait could never end; release what is held, then try again */
 };
 
 /* Why a call did not return PICKET_OK. No string is NULL; later versions may add fields. */
@@ -54,6 +55,8 @@ struct picket_failure {
     int64_t ttl_ms;      /* BUSY: what remains of the holder's lease */
     int64_t waiters;     /* BUSY: the length of the queue */
     int64_t retry_ms;    /* UNAVAILABLE: what remains of a grace period */
+    const char *cycle;   /* DEADLOCK: the locks, as "a -> b -> a"; or "" */
+    const char *owners;  /* DEADLOCK: their holders' labels, likewise */
 };
 
 /* The calling thread's latest failure, valid until its next one. */
@@ -109,18 +112,24 @@ struct picket_acquire_options {
      * Once one has answered, the wait rides out failovers and grace periods.
      */
     int64_t timeout_ms;
-    const char *owner;            /* a label for people */
+    const char *owner;            /* a label; default: "program@host:pid"; "" for none */
     const char *const *and_names; /* further names, taken all or nothing */
     size_t and_count;
     bool shared;      /* a read lock */
     bool no_watchdog; /* a fixed lease, which only picket_renew() extends */
-    bool no_reentry;  /* a lease of its own, even if this thread holds the name */
+    bool no_reentry;  /* a lease of its own, which belongs to no thread */
     uint32_t limit;   /* a semaphore with this many slots */
     int64_t max_hold_ms;
     int64_t keep_ms; /* the server keeps the lease through a pause of this process this long */
     struct picket_canceller *canceller;
     picket_loss_callback *on_loss;
     void *context;
+    int64_t pin_ms;      /* the lease lasts this long with no renewal, unless it is released */
+    int64_t min_hold_ms; /* the lock stays taken this long after the grant, released or not */
+
+    /* Leases that stay held while this call waits, besides the thread's own from this client. */
+    const picket_token *holding;
+    size_t holding_count;
 };
 
 PICKET_API enum picket_result picket_acquire_sized(struct picket *client, const char *name,
@@ -140,6 +149,31 @@ static inline enum picket_result picket_acquire(struct picket *client, const cha
     return picket_acquire_sized(client, name, options, sizeof *options, lock);
 }
 
+PICKET_API enum picket_result picket_attach_sized(struct picket *client, const char *name,
+                                                  picket_token fence,
+                                                  const struct picket_acquire_options *options,
+                                                  size_t size, struct picket_lock **lock);
+
+/*
+ * Renews a lease that was taken elsewhere, and from then on looks after it as picket_acquire()
+ * would, except that it never reclaims. Options for waiting, and `min_hold_ms`, are not used.
+ */
+static inline enum picket_result picket_attach(struct picket *client, const char *name,
+                                               picket_token fence,
+                                               const struct picket_acquire_options *options,
+                                               struct picket_lock **lock)
+{
+    return picket_attach_sized(client, name, fence, options, sizeof *options, lock);
+}
+
+/*
+ * A lock belongs to the thread that took it: that thread re-enters it, and is taken to keep it
+ * while it waits for another. Call the first before handing it to another thread, and the second
+ * there.
+ */
+PICKET_API void picket_disown(struct picket_lock *lock);
+PICKET_API void picket_adopt(struct picket_lock *lock);
+
 /*
  * Stops renewing, releases and frees the lock, whatever the result; a lost lock needs this too.
  * PICKET_OK means that it was held to the end. After PICKET_UNAVAILABLE the client keeps trying in
@@ -158,10 +192,32 @@ PICKET_API void picket_detach(struct picket_lock *lock);
 PICKET_API enum picket_result picket_renew(struct picket_lock *lock, int64_t ttl_ms,
                                            int64_t timeout_ms);
 
+struct picket_renew_options {
+    int64_t ttl_ms;
+    int64_t timeout_ms;
+    const char *owner; /* a new label; default: it stays */
+    int64_t pin_ms;    /* a new pin, counted from now; default: any pin stays */
+    bool unpin;
+};
+
+PICKET_API enum picket_result picket_renew_with_sized(struct picket_lock *lock,
+                                                      const struct picket_renew_options *options,
+                                                      size_t size);
+
+/* Renews as picket_renew() does, and changes the label or the pin. */
+static inline enum picket_result picket_renew_with(struct picket_lock *lock,
+                                                   const struct picket_renew_options *options)
+{
+    return picket_renew_with_sized(lock, options, sizeof *options);
+}
+
+/* Notes a label that another process has given the lease, so that a reclaim keeps it. No I/O. */
+PICKET_API enum picket_result picket_note_owner(struct picket_lock *lock, const char *owner);
+
 /* Asks the server whether the lease holds. It revives a lock as picket_renew() does. */
 PICKET_API enum picket_result picket_check(struct picket_lock *lock, int64_t timeout_ms);
 
-/* These five do no I/O and never block. */
+/* These six do no I/O and never block. */
 PICKET_API bool picket_held(const struct picket_lock *lock);
 PICKET_API picket_token picket_lock_token(const struct picket_lock *lock);
 PICKET_API int picket_lock_slot(const struct picket_lock *lock); /* -1 unless a semaphore */
@@ -171,6 +227,9 @@ PICKET_API int picket_lock_slot(const struct picket_lock *lock); /* -1 unless a 
  * leaves it as it was, so it also bounds the time for cleaning up after a revocation.
  */
 PICKET_API picket_time picket_safe_until(const struct picket_lock *lock);
+
+/* About when the pin ends, or zero without one. It is no deadline: a loss of data can end a pin. */
+PICKET_API picket_time picket_pinned_until(const struct picket_lock *lock);
 
 /*
  * NULL while the lock is held. Then the server's "expired", "released", "revoked", "max_hold" or
@@ -185,7 +244,7 @@ PICKET_API const char *picket_loss_reason(const struct picket_lock *lock);
 PICKET_API struct picket_canceller *picket_canceller_new(struct picket *client);
 PICKET_API void picket_canceller_free(struct picket_canceller *canceller);
 
-/* Ends every picket_acquire() that uses `canceller`, now or later. Safe in a signal handler. */
+/* Ends every acquire or watch that uses `canceller`, now or later. Safe in a signal handler. */
 PICKET_API void picket_cancel(struct picket_canceller *canceller);
 
 /* Leases by name and token, wherever they were acquired. These never reclaim, since they know no
@@ -196,6 +255,21 @@ PICKET_API enum picket_result picket_renew_token(struct picket *client, const ch
                                                  int64_t timeout_ms, int64_t *remaining_ms);
 PICKET_API enum picket_result picket_release_token(struct picket *client, const char *name,
                                                    picket_token fence, int64_t timeout_ms);
+
+PICKET_API enum picket_result
+picket_renew_token_with_sized(struct picket *client, const char *name, picket_token fence,
+                              const struct picket_renew_options *options, size_t size,
+                              int64_t *remaining_ms, int64_t *pin_ms);
+
+/* `pin_ms`, which may be NULL too, gets what remains of the pin. */
+static inline enum picket_result picket_renew_token_with(struct picket *client, const char *name,
+                                                         picket_token fence,
+                                                         const struct picket_renew_options *options,
+                                                         int64_t *remaining_ms, int64_t *pin_ms)
+{
+    return picket_renew_token_with_sized(client, name, fence, options, sizeof *options,
+                                         remaining_ms, pin_ms);
+}
 
 /* With `wait_ms`, returns the moment the lease is lost, or else when the wait ends. */
 PICKET_API enum picket_result picket_check_token(struct picket *client, const char *name,
@@ -209,6 +283,34 @@ PICKET_API enum picket_result picket_status(struct picket *client, const char *n
 PICKET_API enum picket_result picket_history(struct picket *client, const char *name,
                                              int64_t timeout_ms, char **json);
 
+/* Where a watch has got to. Start with a zeroed one. Equal strings mean that nothing changed. */
+struct picket_watch_state {
+    char version[64];
+};
+
+struct picket_watch_options {
+    int64_t wait_ms; /* or PICKET_FOREVER; it rides out failovers as an acquire's does */
+    int64_t timeout_ms;
+    struct picket_canceller *canceller;
+};
+
+PICKET_API enum picket_result picket_watch_sized(struct picket *client, const char *name,
+                                                 struct picket_watch_state *state,
+                                                 const struct picket_watch_options *options,
+                                                 size_t size, char **json);
+
+/*
+ * Gives what picket_status() does as soon as the holders or their labels differ from `state`, or
+ * else when the wait ends, and updates `state`.
+ */
+static inline enum picket_result picket_watch(struct picket *client, const char *name,
+                                              struct picket_watch_state *state,
+                                              const struct picket_watch_options *options,
+                                              char **json)
+{
+    return picket_watch_sized(client, name, state, options, sizeof *options, json);
+}
+
 /* One page. `prefix` and `cursor` may be NULL, and `count` zero. */
 PICKET_API enum picket_result picket_list(struct picket *client, const char *prefix,
                                           const char *cursor, uint32_t count, int64_t timeout_ms,
@@ -216,6 +318,9 @@ PICKET_API enum picket_result picket_list(struct picket *client, const char *pre
 PICKET_API enum picket_result picket_stats(struct picket *client, int64_t timeout_ms, char **json);
 PICKET_API enum picket_result picket_members(struct picket *client, int64_t timeout_ms,
                                              char **json);
+
+/* What in the set-up would cost a lock or a grace period, as the daemon that answers sees it. */
+PICKET_API enum picket_result picket_doctor(struct picket *client, int64_t timeout_ms, char **json);
 
 /* The rankings of one slice of the locks. `cursor` is NULL for the first. */
 PICKET_API enum picket_result picket_top(struct picket *client, const char *cursor,

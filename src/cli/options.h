@@ -33,13 +33,16 @@ enum command_id {
     COMMAND_TOP = 1 << 11,
     COMMAND_INIT = 1 << 12,
     COMMAND_MEMBERS = 1 << 13,
-    COMMAND_ANY = (1 << 14) - 1,
+    COMMAND_WATCH = 1 << 14,
+    COMMAND_DOCTOR = 1 << 15,
+    COMMAND_ANY = (1 << 16) - 1,
 };
 
 /* It has no flag, since anybody can read a command line. */
 #define SECRET_VARIABLE "PICKET_SECRET"
 
 #define WAIT_UNSET (-1)
+#define PIN_UNSET (-1)
 #define TOP_ROWS_MAX 20
 
 struct options {
@@ -58,6 +61,7 @@ struct options {
     int64_t keep_ms;
     int64_t max_hold_ms;
     int64_t min_hold_ms;
+    int64_t pin_ms; /* or PIN_UNSET */
     int64_t interval_ms;
     int64_t limit;
     int64_t count;
@@ -73,6 +77,7 @@ struct options {
     bool quiet;
     bool json;
     bool names_only;
+    bool owners_only;
     bool now;
     bool force;
     bool help;

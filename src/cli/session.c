@@ -20,6 +20,7 @@ static const struct {
     [PICKET_CONFLICT] = {"conflict", EXIT_USAGE},
     [PICKET_LIMIT] = {"limit", EXIT_UNAVAILABLE},
     [PICKET_SYSTEM] = {"system", EXIT_SYSTEM},
+    [PICKET_DEADLOCK] = {"deadlock", EXIT_REFUSED},
 };
 
 static void print_failure_as_json(const struct picket_failure *failure)
@@ -34,6 +35,10 @@ static void print_failure_as_json(const struct picket_failure *failure)
     if (failure->result == PICKET_BUSY) {
         json_object_set_new(object, "ttl_ms", json_integer(failure->ttl_ms));
         json_object_set_new(object, "waiters", json_integer(failure->waiters));
+    }
+    if (failure->result == PICKET_DEADLOCK) {
+        json_object_set_new(object, "cycle", json_string(failure->cycle));
+        json_object_set_new(object, "owners", json_string(failure->owners));
     }
     if (failure->retry_ms > 0)
         json_object_set_new(object, "retry_ms", json_integer(failure->retry_ms));
@@ -122,6 +127,14 @@ int session_explain(const struct options *options)
 
     if (options->json)
         print_failure_as_json(failure);
+
+    /* A fault in the caller's locking, which -q and -E 0 must not pass off as a busy lock. */
+    if (failure->result == PICKET_DEADLOCK) {
+        complain("%s", failure->message);
+        complain("gave up waiting for %s; take these locks in one order, or together with --and",
+                 options->names[0]);
+        return EXIT_REFUSED;
+    }
     if (status != EXIT_REFUSED) {
         print_trouble(options, failure);
         return (int)status;
@@ -207,4 +220,9 @@ const char *field_text(const json_t *object, const char *key)
 int64_t field_number(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
+}
+
+bool field_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
 }

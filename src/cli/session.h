@@ -45,8 +45,9 @@ void print_json(json_t *value);
 /* The same without the newline, and the value stays. */
 void print_json_part(const json_t *value);
 
-/* A missing field reads as "" or as zero. */
+/* A missing field reads as "", zero or false. */
 const char *field_text(const json_t *object, const char *key);
 int64_t field_number(const json_t *object, const char *key);
+bool field_flag(const json_t *object, const char *key);
 
 #endif

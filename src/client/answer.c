@@ -1,11 +1,13 @@
 #include "client/answer.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 #include "protocol/errors.h"
 #include "protocol/words.h"
 
-#define FIELDS_SIZE_MAX 4096
+/* Only a deadlock among long names has more. */
+#define USUAL_FIELDS_SIZE 1024
 
 /* The server's clock may run one part in this many faster than ours. NTP slews by half of that. */
 #define DRIFT_DIVISOR 1000
@@ -40,6 +42,7 @@ static int64_t *find_number(struct answer *answer, struct text key)
         size_t offset;
     } numbers[] = {
         {"ttl_ms", offsetof(struct answer, ttl_ms)},
+        {"pin_ms", offsetof(struct answer, pin_ms)},
         {"waited_ms", offsetof(struct answer, waited_ms)},
         {"slot", offsetof(struct answer, slot)},
         {"waiters", offsetof(struct answer, waiters)},
@@ -60,6 +63,8 @@ static void read_field(struct answer *answer, struct text key, struct text value
 
     if (field != NULL && text_to_number(value, &number) && number < FOREVER / MILLISECOND)
         *field = (int64_t)number;
+    else if (word_is(key, "reason") && word_is(value, "deadlock") && answer->result == PICKET_BUSY)
+        answer->result = PICKET_DEADLOCK;
     else if (word_is(key, "reason"))
         answer->reason = find_reason(value);
     else if (word_is(key, "owner"))
@@ -68,12 +73,13 @@ static void read_field(struct answer *answer, struct text key, struct text value
 
 static bool read_fields(struct answer *answer, struct text fields)
 {
-    char scratch[FIELDS_SIZE_MAX];
+    char space[USUAL_FIELDS_SIZE];
+    char *scratch = fields.size <= sizeof space ? space : malloc(fields.size);
     struct word_reader reader = {.rest = fields, .scratch = scratch};
     struct text word, key, value;
     token number;
 
-    if (fields.size > sizeof scratch)
+    if (scratch == NULL)
         return false;
     while (word_read(&reader, &word)) {
         if (word_split(word, &key, &value))
@@ -81,7 +87,26 @@ static bool read_fields(struct answer *answer, struct text fields)
         else if (answer->token == 0 && text_to_number(word, &number))
             answer->token = number;
     }
+    if (scratch != space)
+        free(scratch);
+    if (answer->result == PICKET_DEADLOCK)
+        answer->body = fields;
     return reader.fault == NULL;
+}
+
+void answer_copy_field(struct text fields, const char *key, char *value, size_t capacity)
+{
+    char *scratch = malloc(fields.size + 1);
+    struct word_reader reader = {.rest = fields, .scratch = scratch};
+    struct text word, name, found;
+
+    value[0] = '\0';
+    while (scratch != NULL && word_read(&reader, &word)) {
+        if (word_split(word, &name, &found) && word_is(name, key) &&
+            !text_copy(value, capacity, found))
+            (void)snprintf(value, capacity, "%.*s...", (int)(capacity - sizeof "..."), found.data);
+    }
+    free(scratch);
 }
 
 /* An error's message is prose, in which quotes need not pair up. */
@@ -116,7 +141,7 @@ bool answer_read(struct answer *answer, struct text line)
         word = text_cut(&line, ' ');
     }
     if (word_is(word, "OK") && text_starts_with(line, TEXT("{"))) {
-        answer->json = line;
+        answer->body = line;
         return true;
     }
     if (word_is(word, "ERR")) {

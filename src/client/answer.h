@@ -19,19 +19,23 @@ struct answer {
     bool not_leader; /* a kind of PICKET_UNAVAILABLE, whose message starts with an address */
     token token;
     int64_t ttl_ms;
+    int64_t pin_ms;
     int64_t waited_ms;
     int64_t slot; /* -1 if there is none */
     int64_t waiters;
     int64_t retry_ms;
     int64_t free_in_ms;
     const char *reason;
-    struct text json; /* part of the line */
+    struct text body; /* part of the line: a report, or the fields of a deadlock */
     char owner[OWNER_MAX + 1];
     char message[MESSAGE_SIZE]; /* of an error */
 };
 
 /* `line` has no line ending. Returns false if it is not a reply. */
 bool answer_read(struct answer *answer, struct text line);
+
+/* Copies the value of `key` among a reply's `fields`. One that does not fit ends in "...". */
+void answer_copy_field(struct text fields, const char *key, char *value, size_t capacity);
 
 /* Makes up the answer to a call that no server has settled. */
 void answer_make(struct answer *answer, enum picket_result result, const char *message);

@@ -2,6 +2,7 @@
 #include "client/client.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -31,6 +32,16 @@ const char *picket_version(void)
 picket_time picket_now(void)
 {
     return clock_now();
+}
+
+static void set_default_owner(struct picket *client)
+{
+    char host[65] = "";
+
+    (void)gethostname(host, sizeof host - 1);
+    (void)snprintf(client->default_owner, sizeof client->default_owner, "%.40s@%s:%d",
+                   program_invocation_short_name, host, getpid());
+    make_printable(client->default_owner);
 }
 
 /* Sets up all that belongs to threads, of which there are none yet. */
@@ -84,6 +95,7 @@ static void reset_in_child(struct picket *client)
     }
     (void)close(client->doorbell);
     init_threads(client);
+    set_default_owner(client);
 }
 
 static void after_fork_in_child(void)
@@ -170,6 +182,7 @@ static enum picket_result set_up(struct picket *client, const struct picket_opti
     client->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     client->tend_at = FOREVER;
     init_threads(client);
+    set_default_owner(client);
     if (client->doorbell < 0)
         return failure_set(PICKET_SYSTEM, "cannot create an eventfd: %m");
     if (!argument_wait("timeout_ms", timeout_ms, &client->timeout) ||

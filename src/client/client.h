@@ -15,6 +15,8 @@
 #include "client/exchange.h"
 #include "client/threads.h"
 
+#define THREAD_BUCKETS 256
+
 struct picket_canceller {
     struct picket *client;
     atomic_bool cancelled;
@@ -29,6 +31,7 @@ struct background_thread {
 struct picket {
     pthread_mutex_t mutex;
     duration timeout;
+    char default_owner[OWNER_MAX + 1]; /* changes only in a forked child */
     bool closing;
     LIST_ENTRY(picket) in_process;
     struct exchange exchange;
@@ -48,8 +51,9 @@ struct picket {
     mono_time renewer_until;
     mono_time tend_at; /* when locks and cleanups next need a look */
 
-    /* hold.c, reentry.c and cleanup.c */
+    /* hold.c, reentry.c, ownership.c and cleanup.c */
     LIST_HEAD(, picket_lock) locks;
+    LIST_HEAD(, picket_lock) owned[THREAD_BUCKETS]; /* by thread */
     size_t watch_count;
     void *held_names;
     struct binding *binding; /* the newest; see binding.c */

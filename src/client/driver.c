@@ -30,8 +30,8 @@ static void take_answer(struct call *call, const struct answer *answer, mono_tim
     caller->answer = *answer;
     caller->answered = true;
     caller->connection = caller->client->exchange.connection;
-    if (caller->wants_json && answer->result == PICKET_OK)
-        caller->json = strndup(answer->json.size > 0 ? answer->json.data : "", answer->json.size);
+    if (answer->result == PICKET_DEADLOCK || (caller->wants_json && answer->result == PICKET_OK))
+        caller->body = strndup(answer->body.size > 0 ? answer->body.data : "", answer->body.size);
     if (caller->following) {
         stop_following(caller);
         caller->client->resuming++;
@@ -199,6 +199,14 @@ void driver_call(struct caller *caller, struct text request)
     driver_await(caller);
     exchange_withdraw(&caller->client->exchange, &caller->call);
     driver_hand_over(caller->client);
+}
+
+bool caller_set_canceller(struct caller *caller, const struct picket_canceller *canceller)
+{
+    caller->canceller = canceller;
+    return argument_accept("the canceller", canceller != NULL && canceller->client != caller->client
+                                                ? "belongs to another client"
+                                                : NULL);
 }
 
 struct picket_canceller *picket_canceller_new(struct picket *client)

@@ -13,7 +13,7 @@ struct caller {
     const struct picket_canceller *canceller;
     bool wants_json;
 
-    char *json;
+    char *body; /* a copy of the answer's, to free() */
     struct answer answer;
     uint64_t connection; /* that brought the answer */
 
@@ -26,8 +26,9 @@ struct caller {
     TAILQ_ENTRY(caller) among_followers;
 };
 
-/* Needs no mutex. Returns false, having recorded a bad argument. */
+/* These two need no mutex. They return false, having recorded a bad argument. */
 bool caller_init(struct caller *caller, struct picket *client, int64_t wait_ms, int64_t timeout_ms);
+bool caller_set_canceller(struct caller *caller, const struct picket_canceller *canceller);
 
 /*
  * Submits the call and waits until `answer` is filled. If that was made up, after a timeout or a

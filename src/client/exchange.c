@@ -402,7 +402,7 @@ static void take_line(struct exchange *exchange, struct text line, struct next_s
     exchange->heard_at = now;
     exchange->route.silences = 0;
     if (answer.tag != 0 && answer.tag == exchange->stats_tag) {
-        take_stats(exchange, answer.json, now);
+        take_stats(exchange, answer.body, now);
     } else if (answer.tag != 0 && answer.tag != exchange->login_tag) {
         if ((call = find_call(exchange, answer.tag)) != NULL)
             settle(exchange, call, &answer, step, now);

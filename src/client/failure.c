@@ -5,16 +5,23 @@
 
 #include "protocol/names.h"
 
+#define CYCLE_SIZE 2048
+#define OWNERS_SIZE 1024
+
 static _Thread_local struct {
     struct picket_failure shown;
     char message[MESSAGE_SIZE];
     char owner[OWNER_MAX + 1];
+    char cycle[CYCLE_SIZE];
+    char owners[OWNERS_SIZE];
 } latest;
 
 const struct picket_failure *picket_last_failure(void)
 {
     latest.shown.message = latest.message;
     latest.shown.owner = latest.owner;
+    latest.shown.cycle = latest.cycle;
+    latest.shown.owners = latest.owners;
     if (latest.shown.reason == NULL)
         latest.shown.reason = "";
     return &latest.shown;
@@ -28,7 +35,7 @@ enum picket_result failure_set(enum picket_result result, const char *format, ..
     (void)vsnprintf(latest.message, sizeof latest.message, format, arguments);
     va_end(arguments);
     make_printable(latest.message);
-    latest.owner[0] = '\0';
+    latest.owner[0] = latest.cycle[0] = latest.owners[0] = '\0';
     latest.shown = (struct picket_failure){.result = result};
     return picket_last_failure()->result;
 }
@@ -66,6 +73,20 @@ enum picket_result failure_from_answer(const struct answer *answer)
     return answer->result;
 }
 
+enum picket_result failure_deadlock(const struct answer *answer, const char *fields)
+{
+    (void)failure_from_answer(answer);
+    answer_copy_field(text_of(fields), "cycle", latest.cycle, sizeof latest.cycle);
+    answer_copy_field(text_of(fields), "owners", latest.owners, sizeof latest.owners);
+    (void)snprintf(latest.message, sizeof latest.message, "deadlock: %.480s%s%.260s", latest.cycle,
+                   latest.owners[0] != '\0' ? ", held by " : "", latest.owners);
+    make_printable(latest.cycle);
+    make_printable(latest.owners);
+    make_printable(latest.message);
+    latest.shown.reason = "deadlock";
+    return PICKET_DEADLOCK;
+}
+
 bool argument_accept(const char *what, const char *fault)
 {
     if (fault != NULL)
@@ -77,6 +98,24 @@ bool argument_name(const char *name)
 {
     return argument_accept("the lock's name",
                            name != NULL ? lock_name_fault(text_of(name)) : "is NULL");
+}
+
+bool argument_owner(const char *owner)
+{
+    return owner == NULL || argument_accept("the owner", owner_fault(text_of(owner)));
+}
+
+bool argument_lease(const char *name, token fence)
+{
+    return argument_name(name) && argument_accept("the token", fence == 0 ? "is zero" : NULL);
+}
+
+bool argument_renewal(const struct picket_renew_options *options)
+{
+    return argument_duration("ttl_ms", options->ttl_ms) &&
+           argument_duration("pin_ms", options->pin_ms) && argument_owner(options->owner) &&
+           argument_accept("unpin",
+                           options->unpin && options->pin_ms > 0 ? "cannot go with pin_ms" : NULL);
 }
 
 bool argument_duration(const char *what, int64_t ms)

@@ -9,6 +9,7 @@ enum picket_result failure_set(enum picket_result result, const char *format, ..
     __attribute__((format(printf, 2, 3)));
 enum picket_result failure_no_memory(void);
 enum picket_result failure_lost(const char *reason);
+enum picket_result failure_deadlock(const struct answer *answer, const char *fields);
 
 /* Records nothing for PICKET_OK. */
 enum picket_result failure_from_answer(const struct answer *answer);
@@ -16,6 +17,9 @@ enum picket_result failure_from_answer(const struct answer *answer);
 /* These return false, having recorded PICKET_INVALID. `fault` is NULL for a good argument. */
 bool argument_accept(const char *what, const char *fault);
 bool argument_name(const char *name);
+bool argument_owner(const char *owner); /* NULL is good */
+bool argument_lease(const char *name, token fence);
+bool argument_renewal(const struct picket_renew_options *options);
 bool argument_duration(const char *what, int64_t ms);
 
 /* Also takes PICKET_FOREVER, which becomes FOREVER. */

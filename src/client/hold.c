@@ -4,6 +4,7 @@
 
 #include "client/binding.h"
 #include "client/notifier.h"
+#include "client/ownership.h"
 #include "client/reentry.h"
 #include "client/request.h"
 #include "client/wakeup.h"
@@ -33,9 +34,8 @@ struct picket_lock *hold_new(struct picket *client, const char *name,
                              const struct picket_acquire_options *options)
 {
     size_t count = 1 + options->and_count;
-    const char *owner = options->owner != NULL ? options->owner : "";
-    size_t size = sizeof(struct picket_lock) + count * sizeof(struct held_name) + strlen(name) + 1 +
-                  strlen(owner) + 1;
+    const char *owner = options->owner != NULL ? options->owner : client->default_owner;
+    size_t size = sizeof(struct picket_lock) + count * sizeof(struct held_name) + strlen(name) + 1;
     struct picket_lock *lock;
     char *space;
 
@@ -48,6 +48,7 @@ struct picket_lock *hold_new(struct picket *client, const char *name,
         .shared = options->shared,
         .limit = options->limit,
         .has_watchdog = !options->no_watchdog,
+        .reenters = !options->no_reentry,
         .ttl_ms = options->ttl_ms,
         .keep_ms = options->keep_ms,
         .on_loss = options->on_loss,
@@ -70,7 +71,7 @@ struct picket_lock *hold_new(struct picket *client, const char *name,
         lock->names[i] = (struct held_name){thread_serial(), space, lock, false};
         space = stpcpy(space, i == 0 ? name : options->and_names[i - 1]) + 1;
     }
-    lock->owner = memcpy(space, owner, strlen(owner) + 1);
+    (void)text_copy(lock->owner, sizeof lock->owner, text_of(owner));
     return lock;
 }
 
@@ -151,6 +152,7 @@ static void extend(struct picket_lock *lock, const struct answer *answer, mono_t
         safe_until = time_min(safe_until, lock->max_hold_at);
     if (safe_until > lock->safe_until)
         lock->safe_until = safe_until;
+    lock->pinned_until = answer->pin_ms > 0 ? clock_now() + answer->pin_ms * MILLISECOND : 0;
     lock->unconfirmed = false;
     /* If the program's own call got this answer, a RECLAIM may still be on its way. */
     lock->reclaim_in_doubt = lock->renewal.state != CALL_IDLE && is_reclaim(&lock->renewal);
@@ -189,7 +191,10 @@ static void take_refusal(struct picket_lock *lock, const struct answer *answer, 
 {
     const struct call *call = &lock->renewal;
 
-    lock->unconfirmed = !is_reclaim(call) && answer->reason == REASON_GRACE;
+    /* The next leader may allow less. The lease's own TTL always passes. */
+    if (lock->is_attached && answer->result == PICKET_LIMIT)
+        lock->ttl_ms = 0;
+    lock->unconfirmed = !lock->is_attached && !is_reclaim(call) && answer->reason == REASON_GRACE;
     if (!lock->unconfirmed)
         lock->retry_at = now + time_min(lock->ttl / 10, RETRY_DELAY_MAX);
     /* A daemon that does not know the verb has not acted on it. */
@@ -232,7 +237,7 @@ static void watched(struct call *call, const struct answer *answer, mono_time no
     lock->watch_at = now + WATCH_RETRY_DELAY;
     wake_to_tend_by(lock->client, lock->watch_at);
     /* A fixed lease needs no reclaim until it is renewed: the grace period outlasts it. */
-    if (answer->reason == REASON_GRACE && lock->has_watchdog &&
+    if (answer->reason == REASON_GRACE && lock->has_watchdog && !lock->is_attached &&
         lock->reclaimed_on != lock->client->exchange.connection)
         ask_for_reclaim(lock);
 }
@@ -270,6 +275,10 @@ static void write_reclaim(const struct picket_lock *lock, struct buffer *out, mo
     request_add_ms(out, "max_hold", remaining_ms(lock->max_hold_at, now));
     if (lock->kept_until > now)
         request_add_ms(out, "keep", remaining_ms(lock->kept_until, now));
+    if (lock->min_hold_until > now)
+        request_add_ms(out, "min_hold", remaining_ms(lock->min_hold_until, now));
+    if (lock->pinned_until > now)
+        request_add_ms(out, "pin", remaining_ms(lock->pinned_until, now));
     for (size_t i = 1; i < lock->name_count; i++)
         request_add_text(out, "and", lock->names[i].name);
 }
@@ -281,6 +290,7 @@ static void start_renewal(struct picket_lock *lock, mono_time now)
         lock->reclaim_in_doubt = true;
     } else {
         request_start(&lock->renewal_request, "RENEW", hold_name(lock), lock->token);
+        request_add_ms(&lock->renewal_request, "ttl", lock->is_attached ? lock->ttl_ms : 0);
         request_add_ms(&lock->renewal_request, "keep", lock->keep_ms);
     }
     lock->renewal.send_by = lock->unconfirmed ? lock->safe_until : 0;
@@ -327,9 +337,11 @@ mono_time holds_tend(struct picket *client, mono_time now)
     return next;
 }
 
-void hold_begin(struct picket_lock *lock, const struct caller *grant, int64_t max_hold_ms)
+void hold_begin(struct picket_lock *lock, const struct caller *grant,
+                const struct picket_acquire_options *options)
 {
     const struct answer *answer = &grant->answer;
+    int64_t max_hold_ms = options->max_hold_ms;
 
     lock->token = answer->token;
     lock->slot = (int)answer->slot;
@@ -345,6 +357,10 @@ void hold_begin(struct picket_lock *lock, const struct caller *grant, int64_t ma
         lock->nears_max_hold_at =
             lock->max_hold_at - max_hold_ms * MILLISECOND / 100 - lock->ttl / 10;
     }
+    if (options->min_hold_ms > 0)
+        lock->min_hold_until = clock_now() + options->min_hold_ms * MILLISECOND;
+    if (lock->reenters)
+        ownership_take(lock);
     LIST_INSERT_HEAD(&lock->client->locks, lock, among_locks);
     wake_to_tend_by(lock->client, next_time(lock));
 }
@@ -356,6 +372,7 @@ void hold_end(struct picket_lock *lock)
     lock->depth = 0;
     LIST_REMOVE(lock, among_locks);
     reentry_remove(lock);
+    ownership_drop(lock);
     stop_calls(lock);
     binding_drop(lock->client, &lock->binding);
     notifier_forget(lock);
@@ -403,7 +420,9 @@ bool hold_is_over(const struct picket_lock *lock)
 
 mono_time hold_gone_by(const struct picket_lock *lock, mono_time now)
 {
-    return time_max(now, lock->safe_until) + lock->ttl + lock->keep_ms * MILLISECOND + SECOND;
+    mono_time promised = time_max(lock->safe_until, lock->pinned_until);
+
+    return time_max(now, promised) + lock->ttl + lock->keep_ms * MILLISECOND + SECOND;
 }
 
 bool picket_held(const struct picket_lock *lock)
@@ -431,4 +450,9 @@ int picket_lock_slot(const struct picket_lock *lock)
 picket_time picket_safe_until(const struct picket_lock *lock)
 {
     return lock->safe_until;
+}
+
+picket_time picket_pinned_until(const struct picket_lock *lock)
+{
+    return lock->pinned_until;
 }

@@ -35,19 +35,22 @@ struct picket_lock {
     bool has_watchdog;
     int64_t ttl_ms; /* as granted */
     int64_t keep_ms;
-    const char *owner;
+    bool is_attached; /* this process was never told its first deadline, so it may not reclaim */
+    char owner[OWNER_MAX + 1];
     char id[LOCK_ID_LENGTH + 1];
     picket_loss_callback *on_loss;
     void *context;
 
     /* Read without the mutex. */
     _Atomic mono_time safe_until;
+    _Atomic mono_time pinned_until;
     const char *_Atomic loss;
 
     size_t depth;          /* acquisitions not yet released */
     duration ttl;          /* as last told */
     mono_time max_hold_at; /* the grant plus `max_hold` */
     mono_time nears_max_hold_at;
+    mono_time min_hold_until;
     mono_time renew_at;
     mono_time retry_at; /* after a renewal that failed */
     mono_time watch_at;
@@ -67,6 +70,10 @@ struct picket_lock {
     struct buffer watch_request;
     LIST_ENTRY(picket_lock) among_locks;
 
+    bool reenters;
+    uint64_t thread; /* that it belongs to, or zero */
+    LIST_ENTRY(picket_lock) among_owned;
+
     bool awaits_callback;
     TAILQ_ENTRY(picket_lock) among_losses;
 
@@ -85,7 +92,8 @@ struct picket_lock *hold_new(struct picket *client, const char *name,
 void hold_free(struct picket_lock *lock);
 
 /* Starts looking after the lease that `grant` was given. */
-void hold_begin(struct picket_lock *lock, const struct caller *grant, int64_t max_hold_ms);
+void hold_begin(struct picket_lock *lock, const struct caller *grant,
+                const struct picket_acquire_options *options);
 
 /* Stops for good, and waits for a callback that is running. */
 void hold_end(struct picket_lock *lock);

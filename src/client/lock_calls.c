@@ -1,53 +1,69 @@
-/* The calls on a lock that is held: renew, check, release and detach. */
+/* The calls on a lock that is held: renew, check, hand over, release and detach. */
 #include "client/cleanup.h"
 #include "client/failure.h"
 #include "client/hold.h"
+#include "client/ownership.h"
+#include "client/reentry.h"
 #include "client/request.h"
 #include "os/clock.h"
 
-/* Asks about the lease, and has it reclaimed if a daemon in grace cannot vouch for it. */
-static enum picket_result ask(struct picket_lock *lock, struct caller *caller, struct text request,
-                              bool renews)
+/* Returns true if a daemon in grace could not vouch for the lease, and it has been reclaimed. */
+static bool ask_once(struct picket_lock *lock, struct caller *caller, struct text request,
+                     bool renews)
 {
-    struct call *call = &caller->call;
+    driver_call(caller, request);
+    hold_confirm(lock, caller, renews);
+    return caller->answer.reason == REASON_GRACE && picket_held(lock) && !lock->is_attached &&
+           (renews || lock->has_watchdog) && hold_reclaim(lock, caller->call.deadline);
+}
+
+/* `renewal` is NULL for a CHECK. */
+static enum picket_result ask(struct picket_lock *lock, struct caller *caller, struct text request,
+                              const struct picket_renew_options *renewal)
+{
+    bool changes_terms =
+        renewal != NULL && (renewal->owner != NULL || renewal->pin_ms > 0 || renewal->unpin);
     bool is_confirmed;
     const char *loss;
 
     if (hold_is_over(lock))
         return failure_lost(picket_loss_reason(lock));
-    call->may_be_put_off = call->for_own_lease = true;
-    call->in_grace = GRACE_FAIL;
-    driver_call(caller, request);
-    hold_confirm(lock, caller, renews);
-    is_confirmed = caller->answer.result == PICKET_OK;
-    if (caller->answer.reason == REASON_GRACE && picket_held(lock) &&
-        (renews || lock->has_watchdog))
-        is_confirmed = hold_reclaim(lock, call->deadline);
+    caller->call.may_be_put_off = caller->call.for_own_lease = true;
+    caller->call.in_grace = GRACE_FAIL;
+
+    /* A reclaim restores the old terms, so new ones are sent again after it. */
+    do
+        is_confirmed = ask_once(lock, caller, request, renewal != NULL);
+    while (is_confirmed && changes_terms);
+    is_confirmed |= caller->answer.result == PICKET_OK;
+    if (is_confirmed && changes_terms && renewal->owner != NULL)
+        (void)text_copy(lock->owner, sizeof lock->owner, text_of(renewal->owner));
     loss = picket_loss_reason(lock);
     if (loss != NULL && (is_confirmed || hold_is_over(lock)))
         return failure_lost(loss);
     return is_confirmed ? PICKET_OK : failure_from_answer(&caller->answer);
 }
 
-static enum picket_result confirm(struct picket_lock *lock, bool renews, int64_t ttl_ms,
-                                  int64_t timeout_ms)
+static enum picket_result confirm(struct picket_lock *lock,
+                                  const struct picket_renew_options *renewal, int64_t timeout_ms)
 {
     struct picket *client = lock->client;
     struct buffer request = {0};
     enum picket_result result;
     struct caller caller;
 
-    if (!argument_duration("ttl_ms", ttl_ms) || !caller_init(&caller, client, 0, timeout_ms))
+    if (!caller_init(&caller, client, 0, timeout_ms))
         return PICKET_INVALID;
-    request_start(&request, renews ? "RENEW" : "CHECK", hold_name(lock), lock->token);
-    request_add_ms(&request, "ttl", ttl_ms);
-    request_add_ms(&request, "keep", renews ? lock->keep_ms : 0);
+    if (renewal != NULL)
+        request_renewal(&request, hold_name(lock), lock->token, renewal, lock->keep_ms);
+    else
+        request_start(&request, "CHECK", hold_name(lock), lock->token);
     if (request.failed) {
         result = failure_no_memory();
     } else {
         int entry = client_enter(client);
 
-        result = ask(lock, &caller, buffer_text(&request), renews);
+        result = ask(lock, &caller, buffer_text(&request), renewal);
         driver_hand_over(client);
         client_leave(client, entry);
     }
@@ -55,14 +71,60 @@ static enum picket_result confirm(struct picket_lock *lock, bool renews, int64_t
     return result;
 }
 
+enum picket_result picket_renew_with_sized(struct picket_lock *lock,
+                                           const struct picket_renew_options *given, size_t size)
+{
+    struct picket_renew_options options;
+
+    if (!argument_options(&options, sizeof options, given, size) || !argument_renewal(&options))
+        return PICKET_INVALID;
+    return confirm(lock, &options, options.timeout_ms);
+}
+
 enum picket_result picket_renew(struct picket_lock *lock, int64_t ttl_ms, int64_t timeout_ms)
 {
-    return confirm(lock, true, ttl_ms, timeout_ms);
+    return picket_renew_with(
+        lock, &(struct picket_renew_options){.ttl_ms = ttl_ms, .timeout_ms = timeout_ms});
 }
 
 enum picket_result picket_check(struct picket_lock *lock, int64_t timeout_ms)
 {
-    return confirm(lock, false, 0, timeout_ms);
+    return confirm(lock, NULL, timeout_ms);
+}
+
+enum picket_result picket_note_owner(struct picket_lock *lock, const char *owner)
+{
+    if (!argument_owner(owner))
+        return PICKET_INVALID;
+
+    int entry = client_enter(lock->client);
+
+    (void)text_copy(lock->owner, sizeof lock->owner, text_of(owner != NULL ? owner : ""));
+    client_leave(lock->client, entry);
+    return PICKET_OK;
+}
+
+void picket_disown(struct picket_lock *lock)
+{
+    int entry = client_enter(lock->client);
+
+    reentry_remove(lock);
+    ownership_drop(lock);
+    client_leave(lock->client, entry);
+}
+
+void picket_adopt(struct picket_lock *lock)
+{
+    int entry = client_enter(lock->client);
+
+    reentry_remove(lock);
+    if (lock->depth > 0 && lock->loss != REASON_FORKED) {
+        ownership_take(lock);
+        /* Without memory, taking it again is reported as a deadlock. */
+        if (lock->reenters && !reentry_add(lock))
+            reentry_remove(lock);
+    }
+    client_leave(lock->client, entry);
 }
 
 /* Returns true if that was the last acquisition, and the lock is now the caller's to free. */

@@ -49,13 +49,8 @@ static enum picket_result finish_with_json(struct query *query, char **json)
 
     query->caller.wants_json = true;
     result = finish(query);
-    *json = query->caller.json;
+    *json = query->caller.body;
     return result == PICKET_OK && *json == NULL ? failure_no_memory() : result;
-}
-
-static bool argument_lease(const char *name, token fence)
-{
-    return argument_name(name) && argument_accept("the token", fence == 0 ? "is zero" : NULL);
 }
 
 static bool argument_label(const char *what, const char *label)
@@ -67,18 +62,33 @@ static bool argument_label(const char *what, const char *label)
                                      : label_fault(text_of(label)));
 }
 
+enum picket_result picket_renew_token_with_sized(struct picket *client, const char *name,
+                                                 picket_token fence,
+                                                 const struct picket_renew_options *given,
+                                                 size_t size, int64_t *remaining_ms,
+                                                 int64_t *pin_ms)
+{
+    struct picket_renew_options options;
+    enum picket_result result;
+    struct query query;
+
+    if (!argument_options(&options, sizeof options, given, size) || !argument_lease(name, fence) ||
+        !argument_renewal(&options) || !start(&query, client, 0, options.timeout_ms))
+        return PICKET_INVALID;
+    request_renewal(&query.request, name, fence, &options, 0);
+    query.caller.call.may_be_put_off = true;
+    result = finish_with_number(&query, &query.caller.answer.ttl_ms, remaining_ms);
+    if (pin_ms != NULL)
+        *pin_ms = query.caller.answer.pin_ms;
+    return result;
+}
+
 enum picket_result picket_renew_token(struct picket *client, const char *name, picket_token fence,
                                       int64_t ttl_ms, int64_t timeout_ms, int64_t *remaining_ms)
 {
-    struct query query;
+    const struct picket_renew_options options = {.ttl_ms = ttl_ms, .timeout_ms = timeout_ms};
 
-    if (!argument_lease(name, fence) || !argument_duration("ttl_ms", ttl_ms) ||
-        !start(&query, client, 0, timeout_ms))
-        return PICKET_INVALID;
-    request_start(&query.request, "RENEW", name, fence);
-    request_add_ms(&query.request, "ttl", ttl_ms);
-    query.caller.call.may_be_put_off = true;
-    return finish_with_number(&query, &query.caller.answer.ttl_ms, remaining_ms);
+    return picket_renew_token_with(client, name, fence, &options, remaining_ms, NULL);
 }
 
 enum picket_result picket_release_token(struct picket *client, const char *name, picket_token fence,
@@ -133,6 +143,33 @@ enum picket_result picket_history(struct picket *client, const char *name, int64
     return report_on_name(client, "HISTORY", name, timeout_ms, json);
 }
 
+enum picket_result picket_watch_sized(struct picket *client, const char *name,
+                                      struct picket_watch_state *state,
+                                      const struct picket_watch_options *given, size_t size,
+                                      char **json)
+{
+    struct picket_watch_options options;
+    enum picket_result result;
+    struct query query;
+
+    *json = NULL;
+    if (!argument_options(&options, sizeof options, given, size) || !argument_name(name) ||
+        !argument_accept("the watch's state", state == NULL || memchr(state->version, '\0',
+                                                                      sizeof state->version) == NULL
+                                                  ? "must start zeroed"
+                                                  : label_fault(text_of(state->version))) ||
+        !start(&query, client, options.wait_ms, options.timeout_ms) ||
+        !caller_set_canceller(&query.caller, options.canceller))
+        return PICKET_INVALID;
+    request_start(&query.request, "WATCH", name, 0);
+    request_add_text(&query.request, "version", state->version);
+    result = finish_with_json(&query, json);
+    if (result == PICKET_OK)
+        (void)text_copy(state->version, sizeof state->version,
+                        report_field(text_of(*json), "version"));
+    return result;
+}
+
 static enum picket_result report(struct picket *client, const char *verb, const char *prefix,
                                  const char *cursor, uint32_t count, int64_t timeout_ms,
                                  char **json)
@@ -164,6 +201,11 @@ enum picket_result picket_stats(struct picket *client, int64_t timeout_ms, char 
 enum picket_result picket_members(struct picket *client, int64_t timeout_ms, char **json)
 {
     return report(client, "MEMBERS", NULL, NULL, 0, timeout_ms, json);
+}
+
+enum picket_result picket_doctor(struct picket *client, int64_t timeout_ms, char **json)
+{
+    return report(client, "DOCTOR", NULL, NULL, 0, timeout_ms, json);
 }
 
 enum picket_result picket_top(struct picket *client, const char *cursor, int64_t timeout_ms,

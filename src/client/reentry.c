@@ -16,6 +16,8 @@ static int compare(const void *left, const void *right)
 bool reentry_add(struct picket_lock *lock)
 {
     for (size_t i = 0; i < lock->name_count; i++) {
+        lock->names[i].thread = thread_serial();
+
         struct held_name **found = tsearch(&lock->names[i], &lock->client->held_names, compare);
 
         if (found == NULL)

@@ -4,7 +4,7 @@
 
 #include "client/hold.h"
 
-/* Indexes the names of a lock that is about to be acquired. Returns false without memory. */
+/* Indexes a lock's names as the calling thread's. Returns false without memory. */
 bool reentry_add(struct picket_lock *lock);
 void reentry_remove(struct picket_lock *lock);
 

@@ -45,3 +45,17 @@ void request_add_ms(struct buffer *out, const char *key, int64_t ms)
     if (ms != 0)
         buffer_add(out, TEXT("ms"));
 }
+
+void request_renewal(struct buffer *out, const char *name, token fence,
+                     const struct picket_renew_options *options, int64_t keep_ms)
+{
+    request_start(out, "RENEW", name, fence);
+    request_add_ms(out, "ttl", options->ttl_ms);
+    request_add_ms(out, "keep", keep_ms);
+    request_add_ms(out, "pin", options->pin_ms);
+    request_add_text(out, "pin", options->unpin ? "0" : NULL);
+    if (options->owner != NULL) { /* an empty one removes the label */
+        add_key(out, "owner");
+        word_write(out, text_of(options->owner));
+    }
+}

@@ -223,7 +223,7 @@ static void hear(struct store_check *check, size_t index, short events, mono_tim
 
     channel_progress(&side->channel, events);
     if (side_read(side, &answer)) {
-        note(check, index, answer.json, now);
+        note(check, index, answer.body, now);
         side_close(side);
     } else {
         side_flush(side, check->login);

@@ -20,7 +20,7 @@ static const char *const lines[] = {
     "$LOCK k yes | head -n 1; echo ${PIPESTATUS[0]}",
     "trap '' HUP INT PIPE TTOU; $LOCK k grep ^SigIgn /proc/self/status",
     "env --block-signal=TERM,USR1,URG $LOCK k grep ^SigBlk /proc/self/status",
-    "umask 027; ulimit -n 99; $LOCK k -c 'umask; ulimit -n; pwd'",
+    "umask 027; ulimit -n 99; $LOCK k -c 'umask; ulimit -n; echo ${PWD%.*}'",
     "echo 'echo bare $1' >bare; chmod +x bare; $LOCK k ./bare -n",
     "SHELL=/bin/bash $LOCK k --command 'echo ${BASH_VERSION:+bash}'",
     "$LOCK -xn -w 5 -E 9 k $LOCK -eo --timeout=1e1 other true",

@@ -156,6 +156,8 @@ static const char *scripted_reply(const char *request)
         script.confirmed = script.confirmed || reply_matches(script.reclaim_reply, "OK");
         return script.reclaim_reply;
     }
+    if (strstr(request, " holding=") != NULL)
+        return "ERR SYNTAX unknown option";
     if (reply_matches(request, "ACQUIRE"))
         return "OK 7 ttl_ms=1500 waited_ms=0";
     if (reply_matches(request, "RENEW") || reply_matches(request, "CHECK"))
@@ -245,11 +247,21 @@ START_TEST(a_daemon_that_knows_no_reclaim_is_an_outage)
 }
 END_TEST
 
+START_TEST(a_daemon_that_knows_no_holding_is_asked_without)
+{
+    picket_token held = 5;
+
+    take(open_at(start_script("LOST")), "a",
+         OPTIONS(.wait_ms = 1000, .holding = &held, .holding_count = 1));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     Suite *suite = SUITE_OF("reclaim", a_reclaim_that_is_put_off_holds_up_nothing_else,
                             a_fixed_lease_is_reclaimed_by_renewing_it_in_time,
-                            a_daemon_that_knows_no_reclaim_is_an_outage);
+                            a_daemon_that_knows_no_reclaim_is_an_outage,
+                            a_daemon_that_knows_no_holding_is_asked_without);
 
     suite_add_loop(suite, every_kind_of_lock_survives_a_total_loss, 2);
     suite_add_loop(suite, the_watch_for_a_loss_rides_through_grace, 2);
