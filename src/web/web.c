@@ -152,11 +152,12 @@ static void ask(struct web_client *client)
     if (front_client_account(client->front) == NULL && local != LOCAL_PING) {
         response_refuse(&web->response, HTTP_STATUS_UNAUTHORIZED, ERROR_AUTH,
                         "this daemon has users: send one and its secret, as curl -u does");
-    } else if (local == LOCAL_AUTH) {
-        describe_caller(client, &web->response);
     } else if (line_from_request(&web->line, client->command, &client->request, &web->response)) {
-        submit(client, &web->line);
-        return;
+        if (local != LOCAL_AUTH) {
+            submit(client, &web->line);
+            return;
+        }
+        describe_caller(client, &web->response);
     }
     respond(client, true);
 }
