@@ -10,19 +10,20 @@ BEGIN {
     uses["front"] = "core/account.h core/backend.h core/request.h store/host.h store/problem.h " \
         "protocol base"
     uses["link"] = "core/account.h core/backend.h core/request.h store/host.h protocol base"
-    uses["service"] = "front link core store locks protocol base"
+    uses["web"] = "front core/account.h core/json_out.h protocol base"
+    uses["service"] = "web front link core store locks protocol base"
     uses["os"] = "base"
     uses["discovery"] = "store/messages.h base"
     uses["redis"] = "discovery store/messages.h os base"
-    uses["server"] = "service os base"
+    uses["server"] = "service web os base"
     uses["daemon"] = "server redis os service store locks protocol base"
     uses["client"] = "picket.h protocol os base"
     uses["cli"] = "picket.h protocol base"
 
-    pure = "base protocol locks store core front link service discovery"
+    pure = "base protocol locks store core front link web service discovery"
     pure_headers = "assert.h ctype.h errno.h inttypes.h limits.h math.h stdalign.h stdarg.h " \
         "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h strings.h sys/queue.h " \
-        "jansson.h utf8proc.h xxhash.h sodium.h sodium"
+        "jansson.h utf8proc.h xxhash.h sodium.h sodium http_parser.h event2/http.h"
 }
 
 function has(list, word) {
