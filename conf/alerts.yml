@@ -30,15 +30,30 @@ groups:
           summary: "{{ $value | humanizePercentage }} of {{ $labels.job }}'s requests time out."
           description: "`picket top` shows the most contended locks and their holders."
 
-      # A hold is counted when it ends. Raise the bound if you hold locks for long on purpose.
+      # Pins do not count. Raise these two bounds if you hold a lock for long on purpose, as an
+      # elected leader does while its rivals wait.
       - alert: PicketLongHolds
-        expr: |
-          sum by (job) (increase(picket_lock_hold_seconds_count[15m]))
-            - sum by (job) (increase(picket_lock_hold_seconds_bucket{le=~"300|300.0"}[15m])) > 0.5
+        expr: max by (job) (picket_oldest_holder_seconds) > 300
         labels: {severity: info}
         annotations:
-          summary: A lock of {{ $labels.job }} was held for over five minutes.
+          summary: A lock of {{ $labels.job }} has been held for over five minutes.
           description: "`picket top` shows the longest holders; max_hold= bounds a lease."
+
+      - alert: PicketLongWaits
+        expr: max by (job) (picket_oldest_waiter_seconds) > 300
+        labels: {severity: warning}
+        annotations:
+          summary: A request of {{ $labels.job }} has been waiting for over five minutes.
+          description: "`picket top` shows the lock, and `picket status NAME` its holder."
+
+      - alert: PicketDeadlock
+        expr: increase(picket_deadlocks_total[5m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused a request to break a deadlock."
+          description: >-
+            The daemon's log names the locks and their holders. Take them in one order everywhere,
+            or in one request with and=.
 
       # Also fires when no daemon of the job can be scraped.
       - alert: PicketNoLeader

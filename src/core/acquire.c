@@ -1,6 +1,7 @@
 /* ACQUIRE, whether it is new, sent again by its client, or passed on from an earlier leader. */
 #include "core/command.h"
 #include "core/results.h"
+#include "protocol/values.h"
 
 /* Of several names, only those that somebody holds were in the way. */
 static void note_conflict(const struct command *command)
@@ -64,6 +65,7 @@ void command_acquire(struct command *command)
     struct engine *engine = command->engine;
     struct lock_request wanted = lock_request_of(command);
     struct place place = place_of(command, wanted.arrival);
+    token holding[HOLDING_MAX];
     bool may_wait =
         request->cancellation == CANCEL_NONE && command->session->wait_count < SESSION_WAITS_MAX;
 
@@ -73,6 +75,10 @@ void command_acquire(struct command *command)
     wanted.place = place.place;
     wanted.lookup_only = (request->cancellation & CANCEL_DROP) != 0;
     wanted.no_room = store_room(engine->store) != ROOM_ENOUGH;
+    wanted.no_memory = engine->no_memory;
+    wanted.holding = holding;
+    if (request->holding.size > 0)
+        (void)tokens_parse(request->holding, holding, HOLDING_MAX, &wanted.holding_count);
 
     struct outcome outcome = locks_acquire(engine->locks, &wanted, command->now);
     bool conflicted =
@@ -85,9 +91,9 @@ void command_acquire(struct command *command)
         places_save(&engine->places, place_key_of(command->job), place, engine->now);
     }
     if (outcome.verdict == VERDICT_QUEUED) {
+        engine->totals.queued += request->age == 0;
         mark_request(command, &wanted, outcome.wait);
-        command->job->wait = outcome.wait;
-        command->step = STEP_WAITING;
+        start_waiting(command, outcome.wait);
     } else if (wanted.lookup_only && outcome.verdict != VERDICT_HELD) {
         engine->totals.failures++;
         result_reset(command->result, RESULT_DROPPED);

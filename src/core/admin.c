@@ -1,10 +1,11 @@
 /* The verbs of an admin: REVOKE, RESUME and INIT. */
-#include <stdlib.h>
-
-#include "base/memory.h"
 #include "core/command.h"
 #include "core/results.h"
+#include "protocol/words.h"
 #include "store/problem.h"
+
+/* A REVOKE takes on so many holders in a pass. */
+#define REVOKE_BATCH 256
 
 /* In a grace period, no lock is free before that ends. */
 static void answer_free_in(const struct command *command, duration free_in)
@@ -16,58 +17,86 @@ static void answer_free_in(const struct command *command, duration free_in)
     command->result->ttl = time_round_up(time_max(free_in, status.grace_left));
 }
 
-/* By token, since freeing one holder may admit a waiter, who is not to be revoked. */
-static void revoke_tokens(struct command *command, const token *tokens, size_t count)
+static void finish_revoking(const struct command *command)
+{
+    const struct revoke_progress *done = &command->job->revoked;
+    struct text user = command->session->account->name;
+    struct buffer name = {0};
+
+    word_write_quoted(&name, command->names[0]);
+    if (done->count > 0)
+        host_log(&command->engine->host.store, LEVEL_INFO,
+                 "%.*s at %s revoked %zu lease%s on %.*s%s",
+                 TEXT_ARGS(user.size > 0 ? user : TEXT("a client")), command->session->peer,
+                 done->count, done->count == 1 ? "" : "s", TEXT_ARGS(buffer_text(&name)),
+                 command->request->at_once ? ", freeing it at once" : "");
+    buffer_free(&name);
+    answer_free_in(command, time_max(done->free_at - command->now, 0));
+}
+
+static void revoke(struct command *command, struct lease *lease)
+{
+    struct revoke_progress *done = &command->job->revoked;
+
+    command->cost += lease_name_count(lease);
+    done->count++;
+    done->free_at = time_max(done->free_at, locks_revoke(command->engine->locks, lease,
+                                                         command->request->at_once, command->now));
+}
+
+/* Stores the next holders that are meant, and notes the one after them. Returns how many. */
+static size_t next_batch(const struct command *command, const struct lease **holders)
 {
     struct locks *locks = command->engine->locks;
-    struct text user = command->session->account->name;
-    bool at_once = command->request->at_once;
-    duration free_in = 0;
+    struct revoke_progress *done = &command->job->revoked;
+    const struct lock *lock = locks_find(locks, command->names[0], command->now);
+    size_t found =
+        lock != NULL ? locks_holders_from(locks, lock, done->next, holders, REVOKE_BATCH + 1) : 0;
+    size_t count = 0;
 
-    for (size_t i = 0; i < count; i++) {
-        struct lease *lease = locks_find_lease(locks, command->names[0], tokens[i], command->now);
-        struct lease_view view;
-
-        if (lease == NULL)
-            continue;
-        lease_describe(lease, &view);
-        if (!view.revoked)
-            locks_revoke(locks, lease, command->now);
-        if (at_once)
-            locks_release(locks, lease, command->now);
-        else
-            free_in = time_max(free_in, lease_remaining(lease, command->now));
-    }
-    command->cost += count;
-    if (count > 0)
-        host_log(&command->engine->host.store, LEVEL_INFO,
-                 "%.*s at %s revoked %zu lease%s on \"%.*s\"%s",
-                 TEXT_ARGS(user.size > 0 ? user : TEXT("a client")), command->session->peer, count,
-                 count == 1 ? "" : "s", TEXT_ARGS(command->names[0]),
-                 at_once ? ", freeing it at once" : "");
-    answer_free_in(command, free_in);
+    while (count < found && lease_token(holders[count]) <= done->newest)
+        count++;
+    done->next = count > REVOKE_BATCH ? lease_token(holders[--count]) : 0;
+    return count;
 }
 
 static void revoke_all(struct command *command)
 {
-    const struct lock *lock = locks_find(command->engine->locks, command->names[0], command->now);
-    size_t count = lock != NULL ? lock_holder_count(lock) : 0;
-    const struct lease **holders = must_allocate((count + 1) * sizeof(struct lease *));
-    token *tokens = must_allocate((count + 1) * sizeof *tokens);
-    size_t allowed = 0;
+    struct locks *locks = command->engine->locks;
+    struct revoke_progress *done = &command->job->revoked;
+    const struct lease *holders[REVOKE_BATCH + 1];
+    token tokens[REVOKE_BATCH];
 
-    if (count > 0)
-        lock_holders(lock, holders, count);
-    for (; allowed < count && may_change(command, holders[allowed]); allowed++)
-        tokens[allowed] = lease_token(holders[allowed]);
+    if (done->newest != 0 && !locks_may_go_on(locks)) {
+        command->step = STEP_AFTER_COMMIT;
+        return;
+    }
+    if (done->newest == 0) {
+        (void)locks_find(locks, command->names[0], command->now);
+        *done = (struct revoke_progress){.newest = locks_newest_token(locks)};
+    }
 
-    /* Its holder may be unknown, and still reclaim it. */
-    if (count == 0 && command->in_grace)
+    size_t count = next_batch(command, holders);
+
+    for (size_t i = 0; i < count; i++) {
+        if (!may_change(command, holders[i]))
+            return;
+        tokens[i] = lease_token(holders[i]);
+    }
+
+    /* By token, since freeing one holder can end others, and admit waiters. */
+    for (size_t i = 0; i < count; i++) {
+        struct lease *lease = locks_find_lease(locks, command->names[0], tokens[i], command->now);
+
+        if (lease != NULL)
+            revoke(command, lease);
+    }
+    if (done->next != 0)
+        command->step = STEP_AGAIN;
+    else if (done->count == 0 && command->in_grace) /* its holder may be unknown, and reclaim it */
         answer_unavailable(command->engine, command->result);
-    else if (allowed == count)
-        revoke_tokens(command, tokens, count);
-    free(tokens);
-    free(holders);
+    else
+        finish_revoking(command);
 }
 
 void command_revoke(struct command *command)
@@ -77,11 +106,16 @@ void command_revoke(struct command *command)
         return;
     }
 
-    const struct lease *lease = lease_named(command);
+    /* What is left of a minimum hold can be revoked too. */
+    struct lease *lease = locks_find_lease(command->engine->locks, command->names[0],
+                                           command->request->token, command->now);
 
     if (lease != NULL) {
-        if (may_change(command, lease))
-            revoke_tokens(command, &command->request->token, 1);
+        if (!may_change(command, lease))
+            return;
+        command->job->revoked = (struct revoke_progress){0};
+        revoke(command, lease);
+        finish_revoking(command);
     } else if (!answer_if_lost(command)) {
         end_unknown(command, LEASE_REVOKED);
         answer_free_in(command, 0);

@@ -35,6 +35,9 @@ struct lock_request lock_request_of(const struct command *command)
                                  .ttl_unchosen = request->ttl == 0,
                                  .keep = request->keep,
                                  .max_hold = request->max_hold,
+                                 .min_hold = time_min(request->min_hold, engine->max_pin),
+                                 .pin = time_min(request->pin, engine->max_pin),
+                                 .quota = command->session->account->quota,
                                  .owner = request->owner,
                                  .id = request->id,
                                  .stamp = request->stamp,
@@ -47,8 +50,10 @@ struct lock_request lock_request_of(const struct command *command)
 
 struct lease *lease_named(const struct command *command)
 {
-    return locks_find_lease(command->engine->locks, command->names[0], command->request->token,
-                            command->now);
+    struct lease *lease = locks_find_lease(command->engine->locks, command->names[0],
+                                           command->request->token, command->now);
+
+    return lease != NULL && !lease_has_ended(lease) ? lease : NULL;
 }
 
 bool answer_if_lost(const struct command *command)
@@ -100,6 +105,30 @@ bool may_change(const struct command *command, const struct lease *lease)
                                 "the lease also holds a name outside the prefixes of user %.*s",
                                 TEXT_ARGS(account->name));
     }
+    return true;
+}
+
+bool wants_to_wait(const struct command *command)
+{
+    return command->request->wait > 0 && command->request->cancellation == CANCEL_NONE;
+}
+
+duration time_to_wait(const struct command *command)
+{
+    return time_max(command->request->wait - command->request->age, 1);
+}
+
+void start_waiting(struct command *command, struct wait *wait)
+{
+    command->job->wait = wait;
+    command->step = STEP_WAITING;
+}
+
+bool refuse_excess_wait(const struct command *command)
+{
+    if (command->session->wait_count < SESSION_WAITS_MAX)
+        return false;
+    refuse_wait(command);
     return true;
 }
 

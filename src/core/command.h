@@ -46,9 +46,11 @@ void command_init(struct command *command);
 void command_status(struct command *command);
 void command_watch(struct command *command);
 void command_list(struct command *command);
-void command_top(struct command *command);
 void command_history(struct command *command);
 void command_members(struct command *command);
+
+/* top.c */
+void command_top(struct command *command);
 
 /* command.c */
 
@@ -58,7 +60,7 @@ struct place_key place_key_of(const struct job *job);
 /* The lease that ACQUIRE or RECLAIM describes, as a request that does not wait. */
 struct lock_request lock_request_of(const struct command *command);
 
-/* The lease that holds the request's name under its token, or NULL. */
+/* The lease that holds the request's name under its token and has not ended, or NULL. */
 struct lease *lease_named(const struct command *command);
 
 /* There is no such lease. Answers LOST and returns true, unless in grace it may still be held. */
@@ -73,6 +75,14 @@ void end_unknown(const struct command *command, enum lease_end reason);
 /* Returns false, having answered, unless this session may. */
 bool may_change(const struct command *command, const struct lease *lease);
 
+/* For watches. */
+bool wants_to_wait(const struct command *command);
+duration time_to_wait(const struct command *command);
+
+void start_waiting(struct command *command, struct wait *wait);
 void refuse_wait(const struct command *command);
+
+/* Does that, and returns true, if the session has all the waits that it may. */
+bool refuse_excess_wait(const struct command *command);
 
 #endif

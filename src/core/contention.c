@@ -58,6 +58,14 @@ void contention_note(struct contention *contention, struct text name, mono_time 
         slot->conflicts--;
 }
 
+uint64_t contention_of(const struct contention *contention, struct text name)
+{
+    const struct slot *slot =
+        &contention->slots[hash_text(&contention->key, name) % CONTENTION_SLOTS];
+
+    return text_equal((struct text){slot->name, slot->size}, name) ? slot->conflicts : 0;
+}
+
 static int by_conflicts(const void *left, const void *right)
 {
     const struct contended *a = left;

@@ -21,4 +21,7 @@ void contention_note(struct contention *contention, struct text name, mono_time 
 size_t contention_rank(struct contention *contention, struct contended names[CONTENTION_SLOTS],
                        mono_time now);
 
+/* One name's conflicts, as of the latest ranking. */
+uint64_t contention_of(const struct contention *contention, struct text name);
+
 #endif

@@ -3,6 +3,8 @@
 #include "core/json_out.h"
 #include "core/request.h"
 
+#define WAITS_SHOWN_MAX 16
+
 size_t lease_names(const struct lease *lease, struct text names[LEASE_NAMES_MAX])
 {
     size_t count = lease_name_count(lease);
@@ -17,9 +19,10 @@ static void add_time(struct buffer *out, const char *key, duration time)
     out_number(out, key, whole_milliseconds(time));
 }
 
-static void add_names(const struct report *report, const struct text *names, size_t count)
+static void add_names(const struct report *report, const char *key, const struct text *names,
+                      size_t count)
 {
-    out_array(report->out, "names");
+    out_array(report->out, key);
     for (size_t i = 0; i < count; i++) {
         if (report->reader == NULL || account_allows(report->reader, names[i]))
             out_text(report->out, NULL, names[i]);
@@ -46,7 +49,7 @@ static void add_identity(const struct report *report, const struct lease_view *v
     if (view->kind == LOCK_SEMAPHORE && view->token != 0)
         out_number(out, "slot", view->slot);
     if (name_count > 1)
-        add_names(report, names, name_count);
+        add_names(report, "names", names, name_count);
 }
 
 static void describe_live(const struct report *report, const struct lease *lease,
@@ -57,6 +60,27 @@ static void describe_live(const struct report *report, const struct lease *lease
 
     lease_describe(lease, view);
     add_identity(report, view, names, name_count);
+}
+
+static void add_waits_for(const struct report *report, const struct lease *lease)
+{
+    const struct lease *requests[WAITS_SHOWN_MAX];
+    size_t count = locks_waits_of_holder(report->locks, lease, requests, WAITS_SHOWN_MAX);
+    struct text names[WAITS_SHOWN_MAX];
+    size_t shown = 0;
+
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < lease_name_count(requests[i]) && shown < WAITS_SHOWN_MAX; j++) {
+            size_t k = 0;
+
+            names[shown] = lease_name(requests[i], j);
+            while (!text_equal(names[k], names[shown]))
+                k++;
+            shown += k == shown;
+        }
+    }
+    if (shown > 0)
+        add_names(report, "waits_for", names, shown);
 }
 
 void describe_holder(const struct report *report, const struct lease *lease)
@@ -73,6 +97,14 @@ void describe_holder(const struct report *report, const struct lease *lease)
         add_time(out, "keep_ms", view.binding.until - report->now);
     if (view.hard_end != 0)
         add_time(out, "max_hold_ms", view.hard_end - report->now);
+    if (view.min_end > report->now)
+        add_time(out, "min_hold_ms", view.min_end - report->now);
+    if (view.pin_until > report->now)
+        add_time(out, "pin_ms", lease_pin_remaining(lease, report->now));
+    if (view.ended)
+        out_true(out, "ended");
+    else
+        add_waits_for(report, lease);
     if (view.revoked)
         out_true(out, "revoked");
     if (locks_standing(report->locks, lease, report->now) == STANDING_UNCONFIRMED)

@@ -13,6 +13,7 @@ struct report {
     const struct locks *locks;
     lease_time now;
     struct buffer *out;
+    size_t size_max; /* it takes no further lease once it has about this much */
 };
 
 /* Stores the names of a lease and returns how many. */

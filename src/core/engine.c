@@ -2,8 +2,10 @@
 
 #include <inttypes.h>
 
+#include "core/cycles.h"
 #include "core/describe.h"
 #include "core/request.h"
+#include "protocol/words.h"
 #include "store/problem.h"
 
 #define HISTORY_SIZE ((size_t)4 * 1024 * 1024)
@@ -39,19 +41,41 @@ static void on_granted(void *context, const struct lease *lease, lease_time now)
     audit(engine, &granted, false);
 }
 
+static void log_line(const struct engine *engine, enum log_level level, struct buffer *line)
+{
+    host_log(&engine->host.store, level, "%.*s", TEXT_ARGS(buffer_text(line)));
+    buffer_free(line);
+}
+
 static void warn_of_expiry(struct engine *engine, const struct past_lease *lease)
 {
     const struct lease_view *view = &lease->view;
+    struct buffer line = {0};
 
     if (!throttle_allows(&engine->expiry_warnings, engine->now))
         return;
-    host_log(&engine->host.store, LEVEL_WARNING,
-             "the lease on \"%.*s\" %s unreleased after %" PRIu64 " ms: token %" PRIu64
-             ", owner \"%.*s\", user \"%.*s\", from %.*s",
-             TEXT_ARGS(lease->names[0]),
-             lease->reason == LEASE_EXPIRED ? "expired" : "reached its max_hold",
-             whole_milliseconds(lease->ended - view->since), view->token, TEXT_ARGS(view->owner),
-             TEXT_ARGS(view->user), TEXT_ARGS(view->peer));
+    buffer_add(&line, TEXT("the lease on "));
+    word_write_quoted(&line, lease->names[0]);
+    buffer_printf(&line, " %s unreleased after %" PRIu64 " ms: token %" PRIu64 ", owner ",
+                  lease->reason == LEASE_EXPIRED ? "expired" : "reached its max_hold",
+                  whole_milliseconds(lease->ended - view->since), view->token);
+    word_write_quoted(&line, view->owner);
+    buffer_add(&line, TEXT(", user "));
+    word_write_quoted(&line, view->user);
+    buffer_printf(&line, ", from %.*s", TEXT_ARGS(view->peer));
+    log_line(engine, LEVEL_WARNING, &line);
+}
+
+static void note_deadlock(struct engine *engine, const struct cycle *cycle)
+{
+    struct buffer line = {0};
+
+    engine->totals.deadlocks++;
+    if (!throttle_allows(&engine->deadlock_warnings, engine->now))
+        return;
+    buffer_add(&line, TEXT("refused the youngest request in a deadlock: "));
+    cycle_add_story(&line, cycle);
+    log_line(engine, LEVEL_WARNING, &line);
 }
 
 /* The history outlasts lease clocks, so it keeps this host's time. */
@@ -113,8 +137,10 @@ static token next_token(void *context)
 
 static void on_settled(void *context, void *handle, const struct outcome *outcome, lease_time now)
 {
-    const struct engine *engine = context;
+    struct engine *engine = context;
 
+    if (outcome->verdict == VERDICT_DEADLOCK)
+        note_deadlock(engine, outcome->cycle);
     engine->events.settled(engine->events.context, handle, outcome, now);
 }
 
@@ -171,18 +197,38 @@ void engine_free(struct engine *engine)
     buffer_free(&engine->report);
 }
 
+duration engine_longest_hold(const struct engine *engine, mono_time now)
+{
+    if (!store_owns_table(engine->store))
+        return 0;
+    return locks_longest_hold(engine->locks, store_clock(engine->store, now));
+}
+
+duration engine_longest_wait(const struct engine *engine, mono_time now)
+{
+    return locks_longest_wait(engine->locks, store_clock(engine->store, now));
+}
+
+/* Returns when it may next have something to say. */
+static mono_time report_unlogged(struct engine *engine, struct throttle *warnings, const char *what)
+{
+    uint64_t count = throttle_take_report(warnings, engine->now);
+
+    if (count > 0)
+        host_log(&engine->host.store, LEVEL_WARNING, "%" PRIu64 " more %s in the last %d seconds",
+                 count, what, (int)(THROTTLE_WINDOW / SECOND));
+    return throttle_report_at(warnings);
+}
+
 mono_time engine_tick(struct engine *engine)
 {
-    uint64_t unreported = throttle_take_report(&engine->expiry_warnings, engine->now);
     lease_time deadline = locks_next_deadline(engine->locks);
-    mono_time next = time_min(throttle_report_at(&engine->expiry_warnings),
-                              places_tick(&engine->places, engine->now));
+    mono_time next =
+        time_min(report_unlogged(engine, &engine->expiry_warnings, "leases expired unreleased"),
+                 report_unlogged(engine, &engine->deadlock_warnings, "deadlocks were broken"));
 
+    next = time_min(next, places_tick(&engine->places, engine->now));
     engine->started = time_min(engine->started, engine->now);
-    if (unreported > 0)
-        host_log(&engine->host.store, LEVEL_WARNING,
-                 "%" PRIu64 " more leases expired unreleased in the last %d seconds", unreported,
-                 (int)(THROTTLE_WINDOW / SECOND));
     return deadline < FOREVER ? time_min(next, engine->now + (deadline - engine_clock(engine)))
                               : next;
 }

@@ -43,7 +43,8 @@ struct engine {
 
     mono_time now; /* as of the latest call from outside */
     mono_time started;
-    bool refusing; /* it is stopping, and no successor will take its requests */
+    bool no_memory; /* limits.memory allows no more leases or waits */
+    bool refusing;  /* it is stopping, and no successor will take its requests */
 
     struct history *history;
     struct contention *contention;
@@ -52,6 +53,7 @@ struct engine {
     bool auditing;
     struct audit_queue audit;
     struct throttle expiry_warnings;
+    struct throttle deadlock_warnings;
     struct buffer report; /* the JSON in the making */
 };
 
@@ -65,6 +67,10 @@ static inline lease_time engine_clock(const struct engine *engine)
 {
     return store_clock(engine->store, engine->now);
 }
+
+/* The ages of the oldest holder and waiter. Zero on a standby, whose copy may lag. */
+duration engine_longest_hold(const struct engine *engine, mono_time now);
+duration engine_longest_wait(const struct engine *engine, mono_time now);
 
 /* Returns when to call it next. */
 mono_time engine_tick(struct engine *engine);

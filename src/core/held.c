@@ -65,6 +65,11 @@ static void extend(const struct command *command, struct lease *lease, bool with
     if (command->request->has_keep)
         locks_keep(engine->locks, lease, command->session->key, command->request->keep,
                    command->now);
+    if (command->request->has_pin)
+        locks_pin(engine->locks, lease, time_min(command->request->pin, engine->max_pin),
+                  command->now);
+    if (command->request->has_owner)
+        locks_relabel(engine->locks, lease, command->request->owner);
     engine->totals.renewals++;
     if (is_live(command, lease))
         answer_lease(command->engine, command->result, lease, command->now);
@@ -94,8 +99,12 @@ static void reclaim_unknown(struct command *command)
     struct outcome outcome = locks_reclaim(engine->locks, &wanted, command->request->token,
                                            command->request->slot, command->now);
 
+    if (outcome.verdict == VERDICT_AGAIN) {
+        command->step = STEP_AFTER_COMMIT;
+        return;
+    }
     if (outcome.verdict != VERDICT_HELD) {
-        answer_refusal(command->engine, command->result, &outcome, command->now);
+        answer_refusal(command->engine, command->job, &outcome, command->now);
         return;
     }
     engine->totals.reclaims++;
@@ -130,8 +139,11 @@ void command_reclaim(struct command *command)
         locks_mark_reclaimed(engine->locks, lease, session_origin(command->session));
 
     /* A table from before a loss comes with a clock that may be ahead or behind. */
-    if (command->in_grace && !was_live && command->request->max_hold > 0)
-        lease_move_hold(lease, lock_request_of(command).arrival + command->request->max_hold);
+    if (command->in_grace && !was_live) {
+        struct lock_request remains = lock_request_of(command);
+
+        lease_move_holds(lease, &remains);
+    }
     extend(command, lease, command->in_grace || !was_live);
 }
 
@@ -159,31 +171,15 @@ void command_release(struct command *command)
         result_reset(command->result, RESULT_RELEASED);
 }
 
-static void watch(struct command *command, struct lease *lease)
-{
-    const struct request *request = command->request;
-    struct outcome outcome =
-        locks_watch(command->engine->locks, lease, time_max(request->wait - request->age, 1),
-                    command->job, command->now);
-
-    if (outcome.verdict == VERDICT_QUEUED) {
-        command->job->wait = outcome.wait;
-        command->step = STEP_WAITING;
-    } else {
-        answer_outcome(command->engine, command->job, &outcome, command->now);
-    }
-}
-
 void command_check(struct command *command)
 {
     struct lease *lease = find_confirmed(command, false);
 
     if (lease == NULL)
         return;
-    if (command->request->wait == 0 || command->request->cancellation != CANCEL_NONE)
+    if (!wants_to_wait(command))
         answer_lease(command->engine, command->result, lease, command->now);
-    else if (command->session->wait_count >= SESSION_WAITS_MAX)
-        refuse_wait(command);
-    else
-        watch(command, lease);
+    else if (!refuse_excess_wait(command))
+        start_waiting(command, locks_watch(command->engine->locks, lease, time_to_wait(command),
+                                           command->job, command->now));
 }

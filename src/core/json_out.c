@@ -3,6 +3,7 @@
 #include <jansson.h>
 
 #include "base/memory.h"
+#include "base/unicode.h"
 
 static void add_key(struct buffer *out, const char *key)
 {
@@ -60,9 +61,32 @@ static int append(const char *bytes, size_t size, void *out)
     return 0;
 }
 
+static bool is_plain(struct text text)
+{
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] < ' ' || text.data[i] > '~' || text.data[i] == '"' || text.data[i] == '\\')
+            return false;
+    }
+    return true;
+}
+
+/* Other text stays as it was typed, so that people can read it and search for it. */
+static size_t escaping_for(struct text text)
+{
+    utf8proc_int32_t code;
+
+    for (utf8proc_ssize_t at = 0, size; at < (utf8proc_ssize_t)text.size; at += size) {
+        size = utf8proc_iterate((const utf8proc_uint8_t *)text.data + at,
+                                (utf8proc_ssize_t)text.size - at, &code);
+        if (size <= 0 || character_deceives(code))
+            return JSON_ENSURE_ASCII;
+    }
+    return 0;
+}
+
 void out_text(struct buffer *out, const char *key, struct text text)
 {
-    if (text.size == 0) {
+    if (is_plain(text)) {
         out_word(out, key, text);
         return;
     }
@@ -71,8 +95,8 @@ void out_text(struct buffer *out, const char *key, struct text text)
     json_t *string = json_stringn(text.data, text.size);
 
     add_key(out, key);
-    if (json_dump_callback(string != NULL ? string : json_null(), append, out, JSON_ENCODE_ANY) !=
-        0)
+    if (json_dump_callback(string != NULL ? string : json_null(), append, out,
+                           JSON_ENCODE_ANY | escaping_for(text)) != 0)
         out_of_memory();
     json_decref(string);
 }

@@ -1,95 +1,23 @@
 /* The verbs that answer in JSON. Each does a bounded amount of work, however large the table. */
-#include "base/memory.h"
+#include <ctype.h>
+
 #include "core/command.h"
-#include "core/describe.h"
 #include "core/json_out.h"
+#include "core/status.h"
 #include "protocol/names.h"
 
-/* A report takes no further lease once it has about this size. */
-#define REPORT_SIZE_MAX ((size_t)128 * 1024)
-#define REPORT_BYTES_PER_WORK 64
-
-#define SCAN_BUCKETS_MAX 4096
-#define BUCKETS_PER_WORK 4
-#define STATUS_LEASES_MAX 100
 #define LIST_LEASES_MAX 8
 #define HISTORY_LEASES_MAX 100
-#define TOP_ROWS_MAX 20
 
-/* Opens the reply's object. */
 static struct report start_report(const struct command *command)
 {
-    struct buffer *out = &command->engine->report;
-
-    buffer_clear(out);
-    out_begin(out);
-    return (struct report){.reader = command->session->account,
-                           .locks = command->engine->locks,
-                           .now = command->now,
-                           .out = out};
+    return report_start(command->engine, command->job, command->now);
 }
 
 /* `work` is what it cost besides its text. */
 static void finish_report(struct command *command, const struct report *report, size_t work)
 {
-    out_end_object(report->out);
-    result_reset(command->result, RESULT_REPORT);
-    buffer_add(&command->result->text, buffer_text(report->out));
-    if (report->out->failed || command->result->text.failed)
-        out_of_memory();
-    command->cost += work + buffer_size(report->out) / REPORT_BYTES_PER_WORK;
-}
-
-static bool is_full(const struct report *report)
-{
-    return buffer_size(report->out) >= REPORT_SIZE_MAX;
-}
-
-/* A scan may meet a lease just before the reaper does. */
-static bool is_overdue(const struct report *report, const struct lease *lease)
-{
-    return lease_token(lease) != 0 &&
-           locks_standing(report->locks, lease, report->now) == STANDING_OVER;
-}
-
-/* Returns how many of the leases turned out to be overdue. */
-static size_t add_leases(const struct report *report, const char *key,
-                         const struct lease *const *leases, size_t count)
-{
-    size_t overdue = 0;
-
-    out_array(report->out, key);
-    for (size_t i = 0; i < count && (i == overdue || !is_full(report)); i++) {
-        if (is_overdue(report, leases[i])) {
-            overdue++;
-            continue;
-        }
-        out_object(report->out, NULL);
-        if (lease_token(leases[i]) != 0)
-            describe_holder(report, leases[i]);
-        else
-            describe_waiter(report, leases[i]);
-        out_end_object(report->out);
-    }
-    out_end_array(report->out);
-    return overdue;
-}
-
-/* `lock` is NULL for a free name. */
-static void describe_lock(const struct report *report, struct text name, const struct lock *lock,
-                          size_t most)
-{
-    const struct lease *leases[STATUS_LEASES_MAX];
-
-    out_text(report->out, "name", name);
-
-    size_t count = lock != NULL ? lock_holders(lock, leases, most) : 0;
-    size_t overdue = add_leases(report, "holders", leases, count);
-
-    count = lock != NULL ? lock_waiters(lock, leases, most) : 0;
-    add_leases(report, "waiters", leases, count);
-    out_number(report->out, "holder_count", lock != NULL ? lock_holder_count(lock) - overdue : 0);
-    out_number(report->out, "waiter_count", lock != NULL ? lock_waiter_count(lock) : 0);
+    command->cost += work + report_finish(report, command->job);
 }
 
 void command_status(struct command *command)
@@ -104,23 +32,39 @@ void command_status(struct command *command)
 
 void command_watch(struct command *command)
 {
-    command_status(command);
-}
+    const struct request *request = command->request;
+    struct locks *locks = command->engine->locks;
+    const struct lock *lock = locks_find(locks, command->names[0], command->now);
 
-/* As a string, so that clients treat it as opaque. */
-static void add_cursor(const struct report *report, table_cursor cursor)
-{
-    char space[NUMBER_DIGITS_MAX];
-
-    out_word(report->out, "cursor", text_from_number(space, cursor));
+    if (!request->has_version || request->version != lock_version(lock) || !wants_to_wait(command))
+        command->cost += answer_watch(command->engine, command->job, lock, command->now);
+    else if (!refuse_excess_wait(command))
+        start_waiting(command, locks_watch_name(locks, command->names[0], time_to_wait(command),
+                                                command->job, command->now));
 }
 
 struct page {
     struct report report;
     struct text prefix;
+    struct text part; /* in lower case */
     size_t count;
     size_t buckets;
 };
+
+static struct text in_lower_case(char space[LOCK_NAME_MAX], struct text text)
+{
+    for (size_t i = 0; i < text.size; i++)
+        space[i] = (char)tolower((unsigned char)text.data[i]);
+    return (struct text){space, text.size};
+}
+
+static bool contains(struct text name, struct text part)
+{
+    char space[LOCK_NAME_MAX];
+
+    return part.size == 0 ||
+           memmem(in_lower_case(space, name).data, name.size, part.data, part.size) != NULL;
+}
 
 static void list_lock(void *context, const struct lock *lock)
 {
@@ -128,7 +72,8 @@ static void list_lock(void *context, const struct lock *lock)
     struct text name = lock_name(lock);
     const struct lease *holder;
 
-    if (!text_starts_with(name, page->prefix) || !account_allows(page->report.reader, name))
+    if (!text_starts_with(name, page->prefix) || !contains(name, page->part) ||
+        !account_allows(page->report.reader, name))
         return;
     if (lock_waiter_count(lock) == 0 && lock_holder_count(lock) == 1 &&
         lock_holders(lock, &holder, 1) == 1 && is_overdue(&page->report, holder))
@@ -146,7 +91,7 @@ static table_cursor fill_page(struct page *page, const struct command *command)
     table_cursor cursor = command->request->cursor;
     struct buffer *out = page->report.out;
 
-    while (page->buckets++ < SCAN_BUCKETS_MAX && !is_full(&page->report)) {
+    while (page->buckets++ < SCAN_BUCKETS_MAX && !report_is_full(&page->report)) {
         size_t count_before = page->count;
         size_t size_before = buffer_size(out);
         table_cursor next = locks_scan(command->engine->locks, cursor, list_lock, page);
@@ -164,113 +109,18 @@ static table_cursor fill_page(struct page *page, const struct command *command)
 
 void command_list(struct command *command)
 {
-    struct page page = {.report = start_report(command), .prefix = command->request->prefix};
+    char space[LOCK_NAME_MAX];
+    struct page page = {.report = start_report(command),
+                        .prefix = command->request->prefix,
+                        .part = in_lower_case(space, command->request->contains)};
 
     out_array(page.report.out, "locks");
 
     table_cursor cursor = fill_page(&page, command);
 
     out_end_array(page.report.out);
-    add_cursor(&page.report, cursor);
+    report_add_cursor(&page.report, cursor);
     finish_report(command, &page.report, page.buckets / BUCKETS_PER_WORK);
-}
-
-/* The oldest holders met so far, oldest first. */
-struct ranking {
-    struct report report;
-    size_t count;
-    struct rank {
-        lease_time since;
-        const struct lease *holder;
-        const struct lock *lock;
-    } ranks[TOP_ROWS_MAX];
-};
-
-/* A lease with several names is ranked once, under the first that the reader may see. */
-static bool is_first_name(const struct lease *lease, struct text name, const struct account *reader)
-{
-    for (size_t i = 0; i < lease_name_count(lease); i++) {
-        if (account_allows(reader, lease_name(lease, i)))
-            return text_equal(lease_name(lease, i), name);
-    }
-    return false;
-}
-
-static void rank_lock(void *context, const struct lock *lock)
-{
-    struct ranking *ranking = context;
-    const struct lease *holder;
-    struct lease_view view;
-    size_t place = ranking->count;
-
-    if (lock_holders(lock, &holder, 1) == 0)
-        return;
-    lease_describe(holder, &view);
-    while (place > 0 && view.since < ranking->ranks[place - 1].since)
-        place--;
-    if (place == TOP_ROWS_MAX || is_overdue(&ranking->report, holder) ||
-        !is_first_name(holder, lock_name(lock), ranking->report.reader))
-        return;
-    if (ranking->count < TOP_ROWS_MAX)
-        ranking->count++;
-    memmove(&ranking->ranks[place + 1], &ranking->ranks[place],
-            (ranking->count - 1 - place) * sizeof(struct rank));
-    ranking->ranks[place] = (struct rank){view.since, holder, lock};
-}
-
-static table_cursor add_longest(const struct command *command, const struct report *report)
-{
-    struct ranking ranking = {.report = *report};
-    table_cursor cursor = command->request->cursor;
-    size_t buckets = 0;
-
-    do
-        cursor = locks_scan(command->engine->locks, cursor, rank_lock, &ranking);
-    while (cursor != 0 && ++buckets < SCAN_BUCKETS_MAX);
-
-    out_array(report->out, "longest");
-    for (size_t i = 0; i < ranking.count && !is_full(report); i++) {
-        out_object(report->out, NULL);
-        describe_holder(report, ranking.ranks[i].holder);
-        out_text(report->out, "name", lock_name(ranking.ranks[i].lock));
-        out_number(report->out, "waiters", lock_waiter_count(ranking.ranks[i].lock));
-        out_end_object(report->out);
-    }
-    out_end_array(report->out);
-    return cursor;
-}
-
-static void add_contended(const struct command *command, struct buffer *out)
-{
-    struct engine *engine = command->engine;
-    struct contended names[CONTENTION_SLOTS];
-    size_t count = contention_rank(engine->contention, names, engine->now);
-
-    out_array(out, "contended");
-    for (size_t i = 0, rows = 0; i < count && rows < TOP_ROWS_MAX; i++) {
-        if (!account_allows(command->session->account, names[i].name))
-            continue;
-
-        const struct lock *lock = locks_find(engine->locks, names[i].name, command->now);
-
-        out_object(out, NULL);
-        out_text(out, "name", names[i].name);
-        out_number(out, "conflicts", names[i].conflicts);
-        out_number(out, "waiters", lock != NULL ? lock_waiter_count(lock) : 0);
-        out_end_object(out);
-        rows++;
-    }
-    out_end_array(out);
-}
-
-void command_top(struct command *command)
-{
-    struct report report = start_report(command);
-    table_cursor cursor = add_longest(command, &report);
-
-    add_contended(command, report.out);
-    add_cursor(&report, cursor);
-    finish_report(command, &report, SCAN_BUCKETS_MAX / BUCKETS_PER_WORK);
 }
 
 struct past {
@@ -285,7 +135,7 @@ static bool list_past_lease(void *context, const struct past_lease *lease)
     out_object(past->report.out, NULL);
     describe_past_lease(&past->report, lease);
     out_end_object(past->report.out);
-    return ++past->count < HISTORY_LEASES_MAX && !is_full(&past->report);
+    return ++past->count < HISTORY_LEASES_MAX && !report_is_full(&past->report);
 }
 
 void command_history(struct command *command)

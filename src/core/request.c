@@ -42,8 +42,8 @@ bool result_error(struct result *result, enum error_code code, const char *forma
 
 void request_keep_texts(struct request *request, struct buffer *store)
 {
-    struct text *texts[] = {&request->names, &request->owner, &request->id, &request->prefix,
-                            &request->holding};
+    struct text *texts[] = {&request->names,  &request->owner,   &request->id,
+                            &request->prefix, &request->holding, &request->contains};
 
     buffer_clear(store);
     for (size_t i = 0; i < COUNT_OF(texts); i++)

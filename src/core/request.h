@@ -60,6 +60,7 @@ struct request {
     struct text owner;
     struct text id;
     struct text prefix;
+    struct text contains; /* no longer than a name */
     unsigned limit;
     unsigned slot;
     uint32_t cursor;

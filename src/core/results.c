@@ -4,6 +4,8 @@
 #include <inttypes.h>
 
 #include "base/memory.h"
+#include "core/cycles.h"
+#include "core/status.h"
 
 /* Other daemons count on these bounds when they wait for a lease that they cannot see. */
 static duration time_to_tell(const struct engine *engine, const struct lease *lease, lease_time now)
@@ -21,6 +23,7 @@ void answer_lease(const struct engine *engine, struct result *result, const stru
     result_reset(result, RESULT_LEASE);
     result->token = lease_token(lease);
     result->ttl = time_to_tell(engine, lease, now);
+    result->pin = lease_pin_remaining(lease, now);
 }
 
 static void answer_grant(const struct engine *engine, struct job *job, const struct lease *lease,
@@ -47,21 +50,46 @@ void answer_lost(struct result *result, enum lease_end reason)
     result->reason = reason;
 }
 
-static void answer_busy(struct result *result, const struct outcome *outcome, lease_time now)
+static void add_cycle(struct buffer *text, const struct cycle *cycle, const struct account *reader)
 {
+    struct text separator = {&(char){BUSY_SEPARATOR}, 1};
+
+    buffer_add(text, separator);
+    cycle_add_names(text, cycle, reader);
+    buffer_add(text, separator);
+    cycle_add_owners(text, cycle, reader);
+}
+
+static void answer_busy(struct job *job, const struct outcome *outcome, lease_time now)
+{
+    struct result *result = &job->result;
+
     result_reset(result, RESULT_BUSY);
     result->waiters = outcome->waiters;
     result->cancelled = outcome->verdict == VERDICT_CANCELLED;
-    if (outcome->holder == NULL)
-        return;
-
-    struct lease_view view;
-
-    lease_describe(outcome->holder, &view);
-    result->ttl = lease_remaining(outcome->holder, now);
-    buffer_add(&result->text, view.owner);
+    result->deadlocked = outcome->verdict == VERDICT_DEADLOCK;
+    if (outcome->holder != NULL) {
+        result->ttl = lease_excludes_for(outcome->holder, now);
+        buffer_add(&result->text, lease_owner(outcome->holder));
+    }
+    if (result->deadlocked)
+        add_cycle(&result->text, outcome->cycle, job->session->account);
     if (result->text.failed)
         out_of_memory();
+}
+
+static void answer_quota(struct job *job, enum verdict verdict)
+{
+    const struct account *account = job->session->account;
+
+    if (verdict == VERDICT_LEASE_QUOTA)
+        result_error(&job->result, ERROR_LIMIT,
+                     "user %.*s has its quota of leases: release some, or raise its max_leases",
+                     TEXT_ARGS(account->name));
+    else
+        result_error(&job->result, ERROR_LIMIT,
+                     "user %.*s has its quota of waiters: try later, or raise its max_waiters",
+                     TEXT_ARGS(account->name));
 }
 
 static void answer_grace(struct result *result, duration left, const char *explanation)
@@ -121,13 +149,16 @@ static void answer_no_room(const struct engine *engine, struct result *result)
                      "more leases would fill Redis's memory: release some, or raise its maxmemory");
 }
 
-void answer_refusal(const struct engine *engine, struct result *result,
-                    const struct outcome *outcome, lease_time now)
+void answer_refusal(const struct engine *engine, struct job *job, const struct outcome *outcome,
+                    lease_time now)
 {
+    struct result *result = &job->result;
+
     switch (outcome->verdict) {
     case VERDICT_BUSY:
     case VERDICT_CANCELLED:
-        answer_busy(result, outcome, now);
+    case VERDICT_DEADLOCK:
+        answer_busy(job, outcome, now);
         break;
     case VERDICT_LOST:
         answer_lost(result, outcome->reason);
@@ -138,6 +169,17 @@ void answer_refusal(const struct engine *engine, struct result *result,
     case VERDICT_NO_ROOM:
         answer_no_room(engine, result);
         break;
+    case VERDICT_NO_MEMORY:
+        result_error(result, ERROR_LIMIT,
+                     "leases and waits fill the daemon's memory: release some, or raise "
+                     "limits.memory");
+        break;
+    case VERDICT_LEASE_QUOTA:
+    case VERDICT_WAITER_QUOTA:
+        answer_quota(job, outcome->verdict);
+        break;
+    case VERDICT_SEEN:
+    case VERDICT_AGAIN:
     case VERDICT_HELD:
     case VERDICT_QUEUED:
     case VERDICT_UNAVAILABLE:
@@ -165,9 +207,11 @@ void answer_outcome(struct engine *engine, struct job *job, const struct outcome
     bool acquires = job->request.verb == VERB_ACQUIRE;
 
     assert(outcome->verdict != VERDICT_QUEUED);
-    if (outcome->verdict != VERDICT_HELD) {
+    if (outcome->verdict == VERDICT_SEEN) {
+        answer_watch(engine, job, outcome->lock, now);
+    } else if (outcome->verdict != VERDICT_HELD) {
         engine->totals.failures += acquires;
-        answer_refusal(engine, &job->result, outcome, now);
+        answer_refusal(engine, job, outcome, now);
     } else if (acquires) {
         answer_grant(engine, job, outcome->lease, now);
     } else {

@@ -5,11 +5,11 @@
 #include "core/backend.h"
 #include "core/engine.h"
 
-/* Of an ACQUIRE or a CHECK, for any verdict but QUEUED. */
+/* Of an ACQUIRE, a CHECK or a WATCH, for any verdict but QUEUED. */
 void answer_outcome(struct engine *engine, struct job *job, const struct outcome *outcome,
                     lease_time now);
-void answer_refusal(const struct engine *engine, struct result *result,
-                    const struct outcome *outcome, lease_time now);
+void answer_refusal(const struct engine *engine, struct job *job, const struct outcome *outcome,
+                    lease_time now);
 
 void answer_lease(const struct engine *engine, struct result *result, const struct lease *lease,
                   lease_time now);

@@ -29,6 +29,15 @@ void histogram_add(struct histogram *histogram, duration time)
     histogram->sum += (double)time_max(time, 0);
 }
 
+uint64_t histogram_count(const struct histogram *histogram)
+{
+    uint64_t count = 0;
+
+    for (size_t i = 0; i < COUNT_OF(histogram->counts); i++)
+        count += histogram->counts[i];
+    return count;
+}
+
 uint64_t totals_lost(const struct totals *totals)
 {
     return totals->endings[LEASE_EXPIRED] + totals->endings[LEASE_REVOKED] +

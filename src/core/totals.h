@@ -14,9 +14,11 @@ struct histogram {
 };
 
 struct totals {
-    uint64_t acquires; /* ACQUIRE requests that reached the lock table */
-    uint64_t failures; /* those that ended without a lease */
-    uint64_t timeouts; /* those that waited in vain */
+    uint64_t acquires;  /* ACQUIRE requests that reached the lock table */
+    uint64_t failures;  /* those that ended without a lease */
+    uint64_t timeouts;  /* those that waited in vain */
+    uint64_t deadlocks; /* those that were refused to break one */
+    uint64_t queued;    /* requests that had to wait, whatever came of it */
     uint64_t grants;
     uint64_t renewals;
     uint64_t reclaims; /* of leases that were unconfirmed */
@@ -27,6 +29,7 @@ struct totals {
 };
 
 void histogram_add(struct histogram *histogram, duration time);
+uint64_t histogram_count(const struct histogram *histogram);
 
 /* Leases that ended without their holder's consent. */
 uint64_t totals_lost(const struct totals *totals);

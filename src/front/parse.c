@@ -17,7 +17,7 @@ static const struct {
     {"cursor", OPTION_CURSOR},   {"count", OPTION_COUNT},
     {"slot", OPTION_SLOT},       {"min_hold", OPTION_MIN_HOLD},
     {"pin", OPTION_PIN},         {"holding", OPTION_HOLDING},
-    {"version", OPTION_VERSION},
+    {"version", OPTION_VERSION}, {"contains", OPTION_CONTAINS},
 };
 
 /* One `key=value`. */
@@ -188,6 +188,11 @@ static bool read_option(struct parse *parse, enum option option, const struct ar
     case OPTION_PREFIX:
         parse->request->prefix = value;
         return true;
+    case OPTION_CONTAINS:
+        parse->request->contains = value;
+        return value.size <= LOCK_NAME_MAX ||
+               result_error(parse->error, ERROR_LIMIT,
+                            "contains= is longer than a name can be: %d bytes", LOCK_NAME_MAX);
     case OPTION_CURSOR:
         return read_cursor(argument, &parse->request->cursor);
     case OPTION_COUNT:

@@ -24,6 +24,7 @@ enum option {
     OPTION_PIN = 1 << 16,
     OPTION_HOLDING = 1 << 17,
     OPTION_VERSION = 1 << 18,
+    OPTION_CONTAINS = 1 << 19,
 };
 
 enum positionals {

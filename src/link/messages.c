@@ -255,6 +255,7 @@ void message_write_request(struct buffer *out, uint64_t job, uint64_t session,
     add_text(out, request->id);
     add_text(out, request->prefix);
     add_text(out, request->holding);
+    add_text(out, request->contains);
     end_message(out, start);
 }
 
@@ -337,6 +338,7 @@ bool message_read_request(struct message *message, struct request *request)
     request->id = take_text(message, REQUEST_ID_MAX);
     request->prefix = take_text(message, MESSAGE_SIZE_MAX);
     request->holding = take_text(message, MESSAGE_SIZE_MAX);
+    request->contains = take_text(message, LOCK_NAME_MAX);
     return !message->damaged && is_valid(request);
 }
 

@@ -7,6 +7,10 @@
 
 #define LEAST_CAPACITY 4096
 
+/* How far large events may run ahead of Redis, in plain changes. */
+#define BULK_AHEAD 1024
+#define PLAIN_CHANGE_SIZE 128
+
 struct change *changes_at(const struct changes *changes, uint64_t place)
 {
     return &changes->ring[place & (changes->capacity - 1)];
@@ -27,7 +31,32 @@ static struct change *append(struct changes *changes)
 {
     if (changes->made - changes->confirmed == changes->capacity)
         resize(changes, changes->capacity > 0 ? 2 * changes->capacity : LEAST_CAPACITY);
-    return changes_at(changes, changes->made++);
+
+    struct change *change = changes_at(changes, changes->made++);
+
+    *change = (struct change){0};
+    return change;
+}
+
+static void count_unsent(struct changes *changes, const struct change *change)
+{
+    changes->unsent_weight += change->weight;
+    changes->unsent_bulk += change->in_bulk ? change->weight : 0;
+}
+
+static void uncount_unsent(struct changes *changes, const struct change *change)
+{
+    changes->unsent_weight -= change->weight;
+    changes->unsent_bulk -= change->in_bulk ? change->weight : 0;
+}
+
+static void fill(struct changes *changes, struct change *place, struct change change,
+                 size_t text_size)
+{
+    uncount_unsent(changes, place);
+    *place = change;
+    place->weight = (uint32_t)(1 + text_size / PLAIN_CHANGE_SIZE);
+    count_unsent(changes, place);
 }
 
 static uint64_t place_of(const struct changes *changes, const struct lease *lease)
@@ -59,26 +88,43 @@ static struct change *next_change(struct changes *changes, struct lease *lease)
 
 void changes_note(struct changes *changes, struct lease *lease)
 {
-    *next_change(changes, lease) = (struct change){.lease = lease, .token = lease->token};
+    fill(changes, next_change(changes, lease),
+         (struct change){.lease = lease, .token = lease->token}, lease_text_size(lease));
+}
+
+void changes_mark_bulk(struct changes *changes, struct lease *lease)
+{
+    struct change *change = changes_at(changes, place_of(changes, lease));
+
+    uncount_unsent(changes, change);
+    change->in_bulk = true;
+    count_unsent(changes, change);
+}
+
+/* Under a flood of requests they still get half of every commit. */
+bool changes_have_room(const struct changes *changes)
+{
+    return changes->unsent_bulk < BULK_AHEAD || 2 * changes->unsent_bulk < changes->unsent_weight;
 }
 
 void changes_note_end(struct changes *changes, struct lease *lease,
-                      const struct lease_ending *ending, bool unasked)
+                      const struct lease_ending *ending, bool in_bulk)
 {
     struct lease_ending *copy = must_resize(NULL, 1, sizeof *copy + ending->name.size);
     struct change *change = lease != NULL ? next_change(changes, lease) : append(changes);
 
     *copy = *ending;
     copy->name.data = memcpy(copy + 1, ending->name.data, ending->name.size);
-    *change = (struct change){
-        .ending = copy, .token = lease != NULL ? lease->token : 0, .unasked = unasked};
-    changes->unsent_expiries += unasked;
+    fill(changes, change,
+         (struct change){
+             .ending = copy, .token = lease != NULL ? lease->token : 0, .in_bulk = in_bulk},
+         ending->name.size);
 }
 
 uint64_t changes_barrier(struct changes *changes)
 {
     if (changes->sent == changes->made)
-        *append(changes) = (struct change){0};
+        fill(changes, append(changes), (struct change){0}, 0);
     return changes->made;
 }
 
@@ -86,7 +132,7 @@ const struct change *changes_take(struct changes *changes)
 {
     const struct change *change = changes_at(changes, changes->sent++);
 
-    changes->unsent_expiries -= change->unasked;
+    uncount_unsent(changes, change);
     return change;
 }
 
@@ -116,7 +162,7 @@ void changes_confirm(struct changes *changes, uint64_t place)
 void changes_rewind(struct changes *changes)
 {
     while (changes->sent > changes->confirmed)
-        changes->unsent_expiries += changes_at(changes, --changes->sent)->unasked;
+        count_unsent(changes, changes_at(changes, --changes->sent));
     changes->rewound_at = changes->made;
 }
 

@@ -17,7 +17,8 @@ struct change {
     struct lease *lease;         /* to write */
     struct lease_ending *ending; /* the change's own copy */
     token token;
-    bool unasked; /* an ending that no request asked for */
+    uint32_t weight; /* how many plain changes take as much room in a commit */
+    bool in_bulk;    /* it is a small part of a large event */
 };
 
 struct changes {
@@ -27,7 +28,8 @@ struct changes {
     uint64_t sent;
     uint64_t made;
     uint64_t rewound_at; /* what `made` was at the last rewind */
-    size_t unsent_expiries;
+    size_t unsent_weight;
+    size_t unsent_bulk;    /* the part of that which is in bulk */
     token confirmed_token; /* no grant above this has been reported to anyone */
 };
 
@@ -35,7 +37,13 @@ void changes_note(struct changes *changes, struct lease *lease);
 
 /* `lease` is NULL if the table did not have it. */
 void changes_note_end(struct changes *changes, struct lease *lease,
-                      const struct lease_ending *ending, bool unasked);
+                      const struct lease_ending *ending, bool in_bulk);
+
+/* Counts the change that was just noted as part of a large event, such as a mass expiry. */
+void changes_mark_bulk(struct changes *changes, struct lease *lease);
+
+/* Whether a large event may go on, or should wait for Redis: every reply queues behind it. */
+bool changes_have_room(const struct changes *changes);
 
 /* A place that covers all changes so far, and at least one that is unsent. */
 uint64_t changes_barrier(struct changes *changes);

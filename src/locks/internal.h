@@ -3,9 +3,13 @@
 #define LOCKS_INTERNAL_H
 
 #include "base/heap.h"
+#include "locks/census.h"
 #include "locks/changes.h"
 #include "locks/locks.h"
 #include "locks/revocations.h"
+
+/* What one kind of work may do in a pass, counted in the names that it touches. */
+#define WORK_BUDGET 1024
 
 /* One name of one lease: a link in that lock's ring of holders, or in its queue. */
 struct claim {
@@ -15,40 +19,70 @@ struct claim {
     struct lease *lease;
 };
 
+/* The node that stands for something in the wait-for graph, if it is of the present round. */
+struct graph_mark {
+    uint64_t round;
+    struct graph_node *node;
+};
+
+/* It exists while somebody waits for the lock. */
+struct queue {
+    struct claim *first;
+    size_t count;
+    TAILQ_ENTRY(queue) link;
+    struct graph_mark mark;
+};
+
 struct lock {
     struct table_entry entry;
     uint16_t name_size;
     uint16_t limit; /* zero unless a semaphore */
     uint32_t holder_count;
-    uint32_t waiter_count;
+    uint32_t digest; /* of its holders, unless they are exclusive; see lock_version() */
     struct claim *holders;
-    struct claim *queue;
+    struct queue *queue;
     char name[]; /* then, in a semaphore, a bit for each slot that is taken */
 };
 
 /* The options of a request that take effect at its grant. */
-struct extras {
+struct grant_options {
     keeper_key keeper;
     duration keep;
     duration max_hold;
+    duration min_hold;
+    duration pin;
+    size_t leases_allowed; /* by its user's quota; zero for any number */
 };
 
+/* The start of a waiter, or of a watch. */
 struct wait {
     struct deadline timeout;
-    bool ready; /* on the table's list of requests that may have become admissible */
-    TAILQ_ENTRY(wait) ready_link;
-    LIST_ENTRY(wait) link;
-    lease_time place; /* orders every queue; of equals, the one that came here first is first */
-    struct lease *lease;
+    bool is_watch;
     void *handle;
-    struct extras extras;
+};
+
+/* A request in the queues of its names. */
+struct waiter {
+    struct wait wait;
+    struct deadline arrival; /* its first place; a resend or a replay keeps that */
+    bool ready;              /* on the table's list of requests that may have become admissible */
+    TAILQ_ENTRY(waiter) ready_link;
+    lease_time place; /* orders every queue; of equals, the one that came here first is first */
+    lease_time queued_at;
+    uint64_t serial;
+    struct lease *lease;
+    struct grant_options options;
+    struct holdings *holdings;
+    struct graph_mark mark;
 };
 
 struct keeper {
     struct table_entry entry;
     bool present;
+    bool dropped;   /* for good: it is no longer found by its key */
     bool unsettled; /* some of its leases are on the wrong one of its lists */
     keeper_key key;
+    size_t lease_count;
     LIST_HEAD(bound_list, terms) kept;
     struct bound_list lapsed;
     LIST_ENTRY(keeper) link; /* while unsettled */
@@ -59,12 +93,20 @@ struct terms {
     struct table_entry by_id;
     struct table_entry by_token; /* if it may have fellow holders */
     struct lease *lease;
-    LIST_HEAD(, wait) waits; /* its own place in the queues; once granted, its watches */
+    union {
+        struct waiter *waiter;   /* until its grant */
+        struct subject *watched; /* after it */
+    };
     LIST_ENTRY(terms) kept_link;
     struct keeper *keeper;
     lease_time keep_until; /* not zero while it has a keeper */
-    lease_time promised;   /* while kept */
+    lease_time promised;   /* while kept or pinned */
     lease_time hard_end;
+    lease_time min_end;
+    lease_time pin_until;
+    char *owner; /* if it has changed */
+    bool ended;  /* within its minimum hold */
+    uint8_t end_reason;
     uint8_t id_size;
     bool id_indexed;
     bool lapsed;
@@ -103,17 +145,28 @@ struct locks {
     struct table by_token;
     struct heap ends;     /* every granted lease */
     struct heap timeouts; /* every wait */
-    TAILQ_HEAD(, wait) ready;
+    struct heap arrivals; /* every waiter */
+    uint64_t waiter_serial;
+    TAILQ_HEAD(, queue) queues;
+    size_t queue_count;
+    TAILQ_HEAD(, waiter) ready;
+    long admission_work; /* in this pass */
+    struct watches *watches;
+    struct deadlocks *deadlocks;
+    struct census census;
+    token newest_token;
     struct changes changes;
     struct table keepers;
     LIST_HEAD(, keeper) unsettled_keepers;
     struct claim *last_placed; /* where to start looking for a place that is not the last */
     bool queues_held;
+    bool (*is_cancelled)(const void *handle); /* or NULL */
     struct revocations revocations;
     size_t text_size;
 
     /* recovery.h explains these. */
     bool paused;
+    bool abandoning; /* some waits have yet to hear of it */
     lease_time horizon;
     lease_time blocked_from;
     duration longest_ttl;
@@ -131,6 +184,36 @@ static inline struct deadline *first_due(const struct locks *locks, lease_time n
     return heap_due(&locks->ends, time_min(now, locks->horizon));
 }
 
+static inline uint32_t hash_token(const struct hash_key *key, token value)
+{
+    return hash_text(key, (struct text){(const char *)&value, sizeof value});
+}
+
+/* Returns the copy. */
+static inline struct text text_copy_to(char *room, struct text text)
+{
+    if (text.size > 0)
+        memcpy(room, text.data, text.size);
+    return (struct text){room, text.size};
+}
+
+static inline struct waiter *waiter_of(const struct claim *claim)
+{
+    return claim->lease->terms->waiter;
+}
+
+static inline bool quota_is_used(size_t allowed, size_t used)
+{
+    return allowed > 0 && used >= allowed;
+}
+
+static inline bool may_admit(const struct locks *locks)
+{
+    return !TAILQ_EMPTY(&locks->ready) && !locks->paused && !locks->queues_held;
+}
+
+/* Each file below calls only those above it, and watches.c and deadlocks.c only the first three. */
+
 /* lease.c */
 
 /* Takes the request's kind, TTL, labels and origin. Its claims are not yet on any lock. */
@@ -138,17 +221,32 @@ struct lease *lease_new(const struct lock_request *request);
 void lease_free(struct lease *lease);
 struct terms *lease_terms(struct lease *lease);
 void lease_set_slot(struct lease *lease, unsigned slot);
-bool lease_is_kept(const struct lease *lease);
 void lease_set_waited(struct lease *lease, duration waited);
+void lease_set_owner(struct lease *lease, struct text owner);
+size_t lease_text_size(const struct lease *lease);
+lease_time lease_pin_until(const struct lease *lease);
+
+/* Whether `keep` or a pin may make it last beyond what it was promised. */
+bool lease_outlasts_promise(const struct lease *lease);
 lease_time lease_promised(const struct lease *lease);
 
-/* When the lease would end if its connection closed at `moment`. */
+/* When the lease would end if its connection closed and its pin was lifted at `moment`. */
 lease_time lease_end_if_dropped(const struct lease *lease, lease_time moment);
+
+/* It does not expire before this, since another daemon may have extended it. */
+lease_time lease_blocked_until(const struct locks *locks, const struct lease *lease);
+
+/* Whether its holder can go on renewing it. */
+bool lease_is_in_force(const struct locks *locks, const struct lease *lease, lease_time now);
+
+/* NULL if it has none. */
+struct claim *claim_on(struct lease *lease, const struct lock *lock);
 
 /* lock.c */
 
 uint32_t lock_hash(const struct locks *locks, struct text name);
 struct lock *lock_lookup(const struct locks *locks, struct text name, uint32_t hash);
+struct lock *lock_named(const struct locks *locks, struct text name);
 struct lock *lock_create(struct locks *locks, struct text name, uint32_t hash, unsigned limit);
 void lock_free_if_unused(struct locks *locks, struct lock *lock);
 bool lock_has_room(const struct lock *lock, enum lock_kind kind);
@@ -156,27 +254,39 @@ bool lock_slot_is_taken(const struct lock *lock, unsigned slot);
 unsigned lock_free_slot(const struct lock *lock);
 
 /* Joins the back of the queue, or the place before `ahead_of`. */
-void claim_enqueue(struct claim *claim, struct claim *ahead_of);
-void claim_dequeue(struct claim *claim);
+void claim_enqueue(struct locks *locks, struct claim *claim, struct claim *ahead_of);
+void claim_dequeue(struct locks *locks, struct claim *claim);
 void claim_hold(struct claim *claim);
 void claim_let_go(struct claim *claim);
+
+/* Adds a holder to its lock's digest, or takes it out again. */
+void claim_toggle_digest(const struct claim *claim);
+
+/* Notes that the first request in the lock's queue may fit now. */
+void wake_queue(struct locks *locks, const struct lock *lock);
+
+/* index.c */
+
+void index_id(struct locks *locks, struct lease *lease);
+void unindex_id(struct locks *locks, struct lease *lease);
+struct lease *find_by_id(const struct locks *locks, struct text id);
+struct lease *find_holder(const struct locks *locks, const struct lock *lock, token wanted);
+
+/* Any lease that is not exclusive. */
+struct lease *find_sharer(const struct locks *locks, token wanted);
 
 /* keepers.c. Follow a change of a lease's binding with promise_until(). */
 
 void keeper_bind(struct locks *locks, struct lease *lease, struct binding binding);
 void keeper_unbind(struct locks *locks, struct lease *lease);
-struct lease *keeper_any_lease(const struct locks *locks, keeper_key key);
 
-/* A lease that is kept although its keeper is absent, or the reverse; or NULL. */
+/* Returns how many leases it had. They are the next unsettled ones. */
+size_t keeper_drop(struct locks *locks, keeper_key key);
+
+/* A lease that is kept although its keeper is absent or dropped, or the reverse; or NULL. */
 struct lease *keepers_next_unsettled(const struct locks *locks);
 
 /* holding.c */
-
-size_t lease_text_size(const struct lease *lease);
-void index_id(struct locks *locks, struct lease *lease);
-void unindex_id(struct locks *locks, struct lease *lease);
-struct lease *find_by_id(const struct locks *locks, struct text id);
-struct lease *find_holder(const struct locks *locks, const struct lock *lock, token wanted);
 
 /* Puts a lease that has its token and slot among its locks' holders. */
 void start_holding(struct locks *locks, struct lease *lease);
@@ -184,15 +294,29 @@ void start_holding(struct locks *locks, struct lease *lease);
 /* The same for a lease that was granted earlier. Its id is ignored if another has it now. */
 void resume_holding(struct locks *locks, struct lease *lease, token granted, unsigned slot);
 
-/* Takes it off them and frees it, with no event and no change to store. */
+/* Takes it off them and frees it, with no event and no change to store. It has no watches. */
 void stop_holding(struct locks *locks, struct lease *lease);
 
-/* Makes such a lease lapse, or be kept again. */
+/* These go around any change to a holder's owner, origin, pin or state. */
+void uncount_lease(struct locks *locks, struct lease *lease);
+void count_lease(struct locks *locks, struct lease *lease);
+
+/* Makes an unsettled lease lapse, or be kept again. */
 void settle_binding(struct locks *locks, struct lease *lease, lease_time now);
 
 /* Sets the end that the holder is promised, and the deadline that follows from it. */
 void promise_until(struct locks *locks, struct lease *lease, lease_time promised);
 
+/* Follow it with promise_until(). */
+void set_pin(struct locks *locks, struct lease *lease, lease_time until);
+
+/* Lifts any doubt, and notes a change. */
+void confirm_lease(struct locks *locks, struct lease *lease, lease_time now);
+
+/* Its holder no longer has it, though it stays among the holders. */
+void lose_lease(struct locks *locks, struct lease *lease, enum lease_end reason, lease_time now);
+
+/* Frees it, unless its minimum hold goes on. */
 void end_lease(struct locks *locks, struct lease *lease, enum lease_end reason, lease_time now);
 
 /* Ends the lease if it is over, and returns whether it did. */
@@ -204,19 +328,39 @@ void reap_lease(struct locks *locks, struct lease *lease, lease_time now);
 /* Returns the lock, or NULL if that left it unused. */
 struct lock *expire_overdue_holders(struct locks *locks, struct lock *lock, lease_time now);
 
-/* admission.c */
+/* queues.c */
 
-struct wait *wait_new(struct locks *locks, struct lease *lease, duration patience, void *handle,
-                      lease_time now);
+struct grant_options grant_options_of(const struct lock_request *request);
 
-/* Ends any wait without granting it. `reason` matters only to VERDICT_LOST. */
-void wait_settle(struct locks *locks, struct wait *wait, enum verdict verdict,
-                 enum lease_end reason, lease_time now);
+/* For a lease whose claims have their locks, and fit there. */
+struct outcome grant(struct locks *locks, struct lease *lease, const struct grant_options *options,
+                     lease_time now);
 
-/* Notes that the first request in the lock's queue may fit now. */
-void wake_queue(struct locks *locks, const struct lock *lock);
+/* Queues `lease`: in the places of `earlier`, which it cancels, if there is one; else by its own.
+ */
+struct outcome enqueue(struct locks *locks, const struct lock_request *request, struct lease *lease,
+                       struct lease *earlier, lease_time now);
 
-/* Grants a bounded number of the requests so noted. */
-void admit_ready(struct locks *locks, lease_time now);
+/* BUSY or the like, because of `lock`, in whose queue the request has `own_places`. */
+struct outcome refusal(enum verdict verdict, const struct lock *lock, size_t own_places);
+
+/* Ends its wait without a grant. `cycle` is for VERDICT_DEADLOCK. */
+void refuse_waiter(struct locks *locks, struct waiter *waiter, enum verdict verdict,
+                   const struct cycle *cycle, lease_time now);
+
+/* Returns whether that ended its wait. `in_bulk`: its grant is one of many. */
+bool try_to_admit(struct locks *locks, struct waiter *waiter, bool in_bulk, lease_time now);
+
+/* Tries `owed` of the woken requests, and more as far as the pass's budget and the commits allow.
+ */
+void admit_ready(struct locks *locks, size_t owed, lease_time now);
+
+/* Moves it ahead of the stuck requests in its queues. */
+void let_pass(struct locks *locks, struct waiter *waiter);
+
+/* reaper.c */
+
+/* Ends some waits as UNAVAILABLE. Returns true once none is left. */
+bool abandon_waits(struct locks *locks, lease_time now);
 
 #endif

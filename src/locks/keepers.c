@@ -3,7 +3,8 @@
  * back, to this leader or to the next, finds them again without having to name them.
  *
  * While a session is absent its leases lapse: their TTLs run, but they stay on its list. The reaper
- * brings a few at a time in line with their keeper's presence.
+ * brings a few at a time in line with their keeper's presence, and unbinds those of a session that
+ * is gone for good.
  */
 #include <stdlib.h>
 
@@ -23,6 +24,8 @@ static struct keeper *find_keeper(const struct locks *locks, keeper_key key)
 
 static struct terms *first_unsettled(const struct keeper *keeper)
 {
+    if (keeper->dropped && LIST_EMPTY(&keeper->kept))
+        return LIST_FIRST(&keeper->lapsed);
     return keeper->present ? LIST_FIRST(&keeper->lapsed) : LIST_FIRST(&keeper->kept);
 }
 
@@ -36,10 +39,11 @@ static void file_keeper(struct locks *locks, struct keeper *keeper)
     if (!unsettled && keeper->unsettled)
         LIST_REMOVE(keeper, link);
     keeper->unsettled = unsettled;
-    if (LIST_EMPTY(&keeper->kept) && LIST_EMPTY(&keeper->lapsed)) {
+    if (keeper->lease_count > 0)
+        return;
+    if (!keeper->dropped)
         table_remove(&locks->keepers, &keeper->entry);
-        free(keeper);
-    }
+    free(keeper);
 }
 
 void keeper_unbind(struct locks *locks, struct lease *lease)
@@ -49,6 +53,7 @@ void keeper_unbind(struct locks *locks, struct lease *lease)
     if (terms == NULL || terms->keeper == NULL)
         return;
     LIST_REMOVE(terms, kept_link);
+    terms->keeper->lease_count--;
     file_keeper(locks, terms->keeper);
     terms->keeper = NULL;
     terms->keep_until = 0;
@@ -65,10 +70,12 @@ void keeper_bind(struct locks *locks, struct lease *lease, struct binding bindin
         keeper->key = binding.keeper;
         table_add(&locks->keepers, &keeper->entry, hash_number(keeper->key));
     }
-    if (terms->keeper == keeper)
+    if (terms->keeper == keeper) {
         LIST_REMOVE(terms, kept_link);
-    else
+    } else {
         keeper_unbind(locks, lease);
+        keeper->lease_count++;
+    }
     terms->keeper = keeper;
     terms->keep_until = binding.until;
     terms->lapsed = binding.lapsed;
@@ -89,13 +96,20 @@ void locks_set_keeper_present(struct locks *locks, keeper_key key, bool present)
     file_keeper(locks, keeper);
 }
 
-struct lease *keeper_any_lease(const struct locks *locks, keeper_key key)
+size_t keeper_drop(struct locks *locks, keeper_key key)
 {
-    const struct keeper *keeper = find_keeper(locks, key);
+    struct keeper *keeper = find_keeper(locks, key);
 
     if (keeper == NULL)
-        return NULL;
-    return LIST_FIRST(LIST_EMPTY(&keeper->kept) ? &keeper->lapsed : &keeper->kept)->lease;
+        return 0;
+    table_remove(&locks->keepers, &keeper->entry);
+    keeper->dropped = true;
+    keeper->present = false;
+    if (keeper->unsettled)
+        LIST_REMOVE(keeper, link);
+    keeper->unsettled = true;
+    LIST_INSERT_HEAD(&locks->unsettled_keepers, keeper, link);
+    return keeper->lease_count;
 }
 
 struct lease *keepers_next_unsettled(const struct locks *locks)

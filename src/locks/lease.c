@@ -19,11 +19,13 @@ const char *lease_end_name(enum lease_end reason)
     return names[reason];
 }
 
-static struct text copy_to(char *room, struct text text)
+bool lease_end_parse(struct text name, enum lease_end *reason)
 {
-    if (text.size > 0)
-        memcpy(room, text.data, text.size);
-    return (struct text){room, text.size};
+    for (*reason = 0; *reason <= LEASE_WITHDRAWN; ++*reason) {
+        if (text_equal(name, text_of(lease_end_name(*reason))))
+            return true;
+    }
+    return false;
 }
 
 struct origin *origin_new(struct text peer, struct text user)
@@ -32,8 +34,8 @@ struct origin *origin_new(struct text peer, struct text user)
     char *texts = (char *)(origin + 1);
 
     origin->references = 1;
-    origin->peer = copy_to(texts, peer);
-    origin->user = copy_to(texts + peer.size, user);
+    origin->peer = text_copy_to(texts, peer);
+    origin->user = text_copy_to(texts + peer.size, user);
     return origin;
 }
 
@@ -47,7 +49,7 @@ static void add_terms(struct lease *lease, struct text id)
 {
     lease->terms = must_allocate(sizeof(struct terms) + id.size);
     lease->terms->lease = lease;
-    lease->terms->id_size = (uint8_t)copy_to(lease->terms->id, id).size;
+    lease->terms->id_size = (uint8_t)text_copy_to(lease->terms->id, id).size;
 }
 
 struct terms *lease_terms(struct lease *lease)
@@ -71,7 +73,7 @@ struct lease *lease_new(const struct lock_request *request)
     lease->kind = request->kind & 3U;
     lease->stamp = request->stamp & STAMP_MAX;
     lease->name_count = count & 63U;
-    lease->owner_size = (uint8_t)copy_to((char *)&lease->claims[count], request->owner).size;
+    lease->owner_size = (uint8_t)text_copy_to((char *)&lease->claims[count], request->owner).size;
     for (size_t i = 0; i < count; i++)
         lease->claims[i].lease = lease;
     if (request->id.size > 0)
@@ -82,6 +84,8 @@ struct lease *lease_new(const struct lock_request *request)
 void lease_free(struct lease *lease)
 {
     origin_drop(lease->origin);
+    if (lease->terms != NULL)
+        free(lease->terms->owner);
     free(lease->terms);
     free(lease);
 }
@@ -101,31 +105,128 @@ void lease_set_slot(struct lease *lease, unsigned slot)
     lease->slot = slot & 0x3fffU;
 }
 
-bool lease_is_kept(const struct lease *lease)
+struct text lease_owner(const struct lease *lease)
 {
-    return lease->terms != NULL && lease->terms->keeper != NULL && !lease->terms->lapsed;
+    bool has_changed = lease->terms != NULL && lease->terms->owner != NULL;
+
+    return (struct text){has_changed ? lease->terms->owner
+                                     : (const char *)&lease->claims[lease->name_count],
+                         lease->owner_size};
+}
+
+void lease_set_owner(struct lease *lease, struct text owner)
+{
+    struct terms *terms = lease_terms(lease);
+
+    terms->owner = must_resize(terms->owner, owner.size + 1, 1);
+    lease->owner_size = (uint8_t)text_copy_to(terms->owner, owner).size;
+}
+
+size_t lease_text_size(const struct lease *lease)
+{
+    size_t size = lease->owner_size + lease->origin->peer.size + lease->origin->user.size;
+
+    for (size_t i = 0; i < lease->name_count; i++)
+        size += lease->claims[i].lock->name_size;
+    return size + (lease->terms != NULL ? lease->terms->id_size : 0);
+}
+
+bool lease_has_ended(const struct lease *lease)
+{
+    return lease->terms != NULL && lease->terms->ended;
+}
+
+lease_time lease_pin_until(const struct lease *lease)
+{
+    return lease->terms != NULL ? lease->terms->pin_until : 0;
+}
+
+static bool is_kept(const struct terms *terms)
+{
+    return terms->keeper != NULL && !terms->lapsed;
+}
+
+bool lease_outlasts_promise(const struct lease *lease)
+{
+    return lease->terms != NULL && (is_kept(lease->terms) || lease->terms->pin_until != 0);
 }
 
 lease_time lease_promised(const struct lease *lease)
 {
-    return lease_is_kept(lease) ? lease->terms->promised : lease->end.at;
+    return lease_outlasts_promise(lease) ? lease->terms->promised : lease->end.at;
+}
+
+static lease_time within_max_hold(const struct terms *terms, lease_time end)
+{
+    return terms->hard_end != 0 ? time_min(end, terms->hard_end) : end;
 }
 
 lease_time lease_end_if_dropped(const struct lease *lease, lease_time moment)
 {
-    if (!lease_is_kept(lease))
+    if (!lease_outlasts_promise(lease))
         return lease->end.at;
 
     const struct terms *terms = lease->terms;
-    lease_time end = time_min(moment, terms->keep_until) + lease_ttl(lease);
+    lease_time end = terms->promised;
 
-    end = time_max(end, terms->promised);
-    return terms->hard_end != 0 ? time_min(end, terms->hard_end) : end;
+    if (is_kept(terms))
+        end = time_max(end, time_min(moment, terms->keep_until) + lease_ttl(lease));
+    if (terms->pin_until != 0)
+        end = time_max(end, time_min(moment + lease_ttl(lease), terms->pin_until));
+    return within_max_hold(terms, end);
 }
 
 duration lease_remaining(const struct lease *lease, lease_time now)
 {
-    return time_max(lease_end_if_dropped(lease, now) - now, 0);
+    return lease_has_ended(lease) ? 0 : time_max(lease_end_if_dropped(lease, now) - now, 0);
+}
+
+duration lease_pin_remaining(const struct lease *lease, lease_time now)
+{
+    if (lease_pin_until(lease) == 0)
+        return 0;
+    return time_max(within_max_hold(lease->terms, lease->terms->pin_until) - now, 0);
+}
+
+duration lease_excludes_for(const struct lease *lease, lease_time now)
+{
+    duration held = time_max(lease_remaining(lease, now), lease_pin_remaining(lease, now));
+
+    return lease->terms != NULL ? time_max(held, lease->terms->min_end - now) : held;
+}
+
+lease_time lease_blocked_until(const struct locks *locks, const struct lease *lease)
+{
+    if (locks->blocked_from == 0 || lease_has_ended(lease))
+        return 0;
+    return locks->blocked_from +
+           time_max(lease_ttl(lease), lease->ttl_unchosen ? locks->longest_ttl : 0);
+}
+
+enum lease_standing locks_standing(const struct locks *locks, const struct lease *lease,
+                                   lease_time now)
+{
+    if (lease->end.at > now)
+        return is_doubted(locks, lease) ? STANDING_UNCONFIRMED : STANDING_LIVE;
+    return time_max(lease->end.at, lease_blocked_until(locks, lease)) <=
+                   time_min(now, locks->horizon)
+               ? STANDING_OVER
+               : STANDING_UNCONFIRMED;
+}
+
+bool lease_is_in_force(const struct locks *locks, const struct lease *lease, lease_time now)
+{
+    return !lease->revoked && !lease_has_ended(lease) &&
+           locks_standing(locks, lease, now) == STANDING_LIVE;
+}
+
+struct claim *claim_on(struct lease *lease, const struct lock *lock)
+{
+    for (size_t i = 0; i < lease->name_count; i++) {
+        if (lease->claims[i].lock == lock)
+            return &lease->claims[i];
+    }
+    return NULL;
 }
 
 void lease_describe(const struct lease *lease, struct lease_view *view)
@@ -149,7 +250,11 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
                         : (struct binding){0};
     view->stamp = lease->stamp;
     view->hard_end = terms != NULL ? terms->hard_end : 0;
-    view->owner = (struct text){(const char *)&lease->claims[lease->name_count], lease->owner_size};
+    view->min_end = terms != NULL ? terms->min_end : 0;
+    view->pin_until = lease_pin_until(lease);
+    view->ended = lease_has_ended(lease);
+    view->end_reason = terms != NULL ? terms->end_reason : LEASE_RELEASED;
+    view->owner = lease_owner(lease);
     view->id = terms != NULL ? (struct text){terms->id, terms->id_size} : TEXT("");
     view->peer = lease->origin->peer;
     view->user = lease->origin->user;
@@ -177,5 +282,7 @@ size_t lease_name_count(const struct lease *lease)
 
 struct text lease_name(const struct lease *lease, size_t index)
 {
-    return lock_name(lease->claims[index].lock);
+    const struct lock *lock = lease->claims[index].lock;
+
+    return (struct text){lock->name, lock->name_size};
 }

@@ -21,6 +21,7 @@ enum lease_end {
 };
 
 const char *lease_end_name(enum lease_end reason);
+bool lease_end_parse(struct text name, enum lease_end *reason);
 
 struct lease_ending {
     token token;
@@ -29,6 +30,7 @@ struct lease_ending {
     lease_time at;
 };
 
+/* How many leases a waiting request may list as held. */
 #define HOLDING_MAX 256
 
 /* What one user may have at a time. Zero is no limit. */
@@ -41,7 +43,8 @@ struct quota {
 struct origin {
     size_t references;
     struct text peer;
-    struct text user; /* empty if anonymous */
+    struct text user;    /* empty if anonymous */
+    struct usage *usage; /* the table's own; an origin serves one table */
 };
 
 /* Copies both texts. The caller holds the first reference. */
@@ -73,14 +76,18 @@ struct lease_view {
     bool revoked;
     bool reclaimed; /* in a grace period, while it was unconfirmed */
     bool ttl_unchosen;
+    bool ended; /* at `renewed`; only its minimum hold remains */
+    enum lease_end end_reason;
     duration ttl;
     duration waited;
     lease_time since;    /* the grant; for a waiter, its arrival */
     lease_time renewed;  /* the grant, if never renewed */
-    lease_time promised; /* its end, leaving `keep` aside */
+    lease_time promised; /* its end, leaving `keep` and its pin aside */
     struct binding binding;
     unsigned stamp;
     lease_time hard_end; /* from max_hold, else zero */
+    lease_time min_end;  /* from min_hold, else zero */
+    lease_time pin_until;
     struct text owner;
     struct text id;
     struct text peer;
@@ -92,10 +99,18 @@ token lease_token(const struct lease *lease);
 duration lease_ttl(const struct lease *lease);
 const struct origin *lease_origin(const struct lease *lease);
 struct text lease_user(const struct lease *lease);
+struct text lease_owner(const struct lease *lease);
+bool lease_has_ended(const struct lease *lease);
 size_t lease_name_count(const struct lease *lease);
 struct text lease_name(const struct lease *lease, size_t index);
 
-/* How long a granted lease is sure to last, even if its connection ends now. */
+/* How long a granted lease is sure to last, even if its connection ends or it is revoked now. */
 duration lease_remaining(const struct lease *lease, lease_time now);
+
+/* What is left of its pin, within its max_hold. */
+duration lease_pin_remaining(const struct lease *lease, lease_time now);
+
+/* How long it keeps others out, unless it is released or revoked. */
+duration lease_excludes_for(const struct lease *lease, lease_time now);
 
 #endif

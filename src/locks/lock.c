@@ -1,6 +1,7 @@
 /* One name: its holders, its queue and its slots. */
 #include <limits.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "base/memory.h"
 #include "locks/internal.h"
@@ -29,6 +30,11 @@ struct lock *lock_lookup(const struct locks *locks, struct text name, uint32_t h
             return lock;
     }
     return NULL;
+}
+
+struct lock *lock_named(const struct locks *locks, struct text name)
+{
+    return lock_lookup(locks, name, lock_hash(locks, name));
 }
 
 struct lock *lock_create(struct locks *locks, struct text name, uint32_t hash, unsigned limit)
@@ -111,16 +117,42 @@ static void ring_remove(struct claim **ring, struct claim *claim)
         *ring = claim->next != claim ? claim->next : NULL;
 }
 
-void claim_enqueue(struct claim *claim, struct claim *ahead_of)
+void claim_enqueue(struct locks *locks, struct claim *claim, struct claim *ahead_of)
 {
-    ring_insert(&claim->lock->queue, claim, ahead_of);
-    claim->lock->waiter_count++;
+    struct lock *lock = claim->lock;
+
+    if (lock->queue == NULL) {
+        lock->queue = must_allocate(sizeof *lock->queue);
+        TAILQ_INSERT_TAIL(&locks->queues, lock->queue, link);
+        locks->queue_count++;
+    }
+    ring_insert(&lock->queue->first, claim, ahead_of);
+    lock->queue->count++;
 }
 
-void claim_dequeue(struct claim *claim)
+void claim_dequeue(struct locks *locks, struct claim *claim)
 {
-    ring_remove(&claim->lock->queue, claim);
-    claim->lock->waiter_count--;
+    struct queue *queue = claim->lock->queue;
+
+    ring_remove(&queue->first, claim);
+    if (--queue->count > 0)
+        return;
+    TAILQ_REMOVE(&locks->queues, queue, link);
+    locks->queue_count--;
+    free(queue);
+    claim->lock->queue = NULL;
+}
+
+void wake_queue(struct locks *locks, const struct lock *lock)
+{
+    if (lock->queue == NULL)
+        return;
+
+    struct waiter *waiter = waiter_of(lock->queue->first);
+
+    if (!waiter->ready)
+        TAILQ_INSERT_TAIL(&locks->ready, waiter, ready_link);
+    waiter->ready = true;
 }
 
 static struct claim *first_newer_holder(const struct lock *lock, token than)
@@ -155,6 +187,30 @@ void claim_let_go(struct claim *claim)
     flip_slot(claim);
 }
 
+/* Without a key, so that every daemon gets the same. */
+static uint64_t digest_of(const struct lease *lease)
+{
+    struct text owner = lease_owner(lease);
+    uint64_t state = 2U * lease->revoked + lease_has_ended(lease);
+
+    return XXH3_64bits_withSeed(owner.data, owner.size, 4 * lease->token + state);
+}
+
+void claim_toggle_digest(const struct claim *claim)
+{
+    if (claim->lease->kind != LOCK_EXCLUSIVE)
+        claim->lock->digest ^= (uint32_t)digest_of(claim->lease);
+}
+
+uint64_t lock_version(const struct lock *lock)
+{
+    if (lock == NULL || lock->holders == NULL)
+        return 0;
+    if (lock->holders->lease->kind == LOCK_EXCLUSIVE)
+        return digest_of(lock->holders->lease) | 1;
+    return (uint64_t)lock->holder_count << 32 | lock->digest;
+}
+
 size_t lock_holder_count(const struct lock *lock)
 {
     return lock->holder_count;
@@ -162,7 +218,7 @@ size_t lock_holder_count(const struct lock *lock)
 
 size_t lock_waiter_count(const struct lock *lock)
 {
-    return lock->waiter_count;
+    return lock->queue != NULL ? lock->queue->count : 0;
 }
 
 static size_t list_ring(const struct claim *claim, size_t count, const struct lease **leases,
@@ -182,5 +238,7 @@ size_t lock_holders(const struct lock *lock, const struct lease **leases, size_t
 
 size_t lock_waiters(const struct lock *lock, const struct lease **leases, size_t capacity)
 {
-    return list_ring(lock->queue, lock->waiter_count, leases, capacity);
+    if (lock->queue == NULL)
+        return 0;
+    return list_ring(lock->queue->first, lock->queue->count, leases, capacity);
 }

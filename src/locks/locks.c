@@ -3,8 +3,9 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "locks/internal.h"
+#include "locks/deadlocks.h"
 #include "locks/recovery.h"
+#include "locks/watches.h"
 
 struct locks *locks_new(const struct hash_key *key, const struct locks_events *events)
 {
@@ -19,6 +20,10 @@ struct locks *locks_new(const struct hash_key *key, const struct locks_events *e
     table_init(&locks->by_token);
     table_init(&locks->keepers);
     revocations_init(&locks->revocations);
+    census_init(&locks->census, key);
+    locks->watches = watches_new();
+    locks->deadlocks = deadlocks_new(key);
+    TAILQ_INIT(&locks->queues);
     TAILQ_INIT(&locks->ready);
     return locks;
 }
@@ -32,6 +37,10 @@ void locks_free(struct locks *locks)
     table_free(&locks->by_token);
     table_free(&locks->keepers);
     revocations_free(&locks->revocations);
+    census_free(&locks->census);
+    watches_free(locks->watches);
+    deadlocks_free(locks->deadlocks);
+    heap_free(&locks->arrivals);
     heap_free(&locks->ends);
     heap_free(&locks->timeouts);
     free(locks);
@@ -49,7 +58,41 @@ size_t locks_lease_count(const struct locks *locks)
 
 size_t locks_waiter_count(const struct locks *locks)
 {
-    return locks->timeouts.count;
+    return locks->arrivals.count;
+}
+
+size_t locks_watch_count(const struct locks *locks)
+{
+    return locks->timeouts.count - locks->arrivals.count;
+}
+
+bool locks_may_go_on(const struct locks *locks)
+{
+    return changes_have_room(&locks->changes);
+}
+
+token locks_newest_token(const struct locks *locks)
+{
+    return locks->newest_token;
+}
+
+duration locks_longest_hold(const struct locks *locks, lease_time now)
+{
+    return time_max(now - census_oldest(&locks->census), 0);
+}
+
+duration locks_longest_wait(const struct locks *locks, lease_time now)
+{
+    return time_max(now - heap_next(&locks->arrivals), 0);
+}
+
+void locks_scan_queues(const struct locks *locks, size_t most,
+                       void (*visit)(void *context, const struct lock *lock, lease_time since),
+                       void *context)
+{
+    for (const struct queue *queue = TAILQ_FIRST(&locks->queues); queue != NULL && most-- > 0;
+         queue = TAILQ_NEXT(queue, link))
+        visit(context, queue->first->lock, waiter_of(queue->first)->arrival.at);
 }
 
 struct visitor {

@@ -23,37 +23,70 @@ static struct lease *find_rival(const struct lock *lock, const struct lock_reque
 
     const struct claim *holder = lock->holders;
 
-    for (uint32_t i = 0; i < lock->holder_count; i++, holder = holder->next) {
+    /* Only readers can be more, and then all of them conflict: displace_rivals() meets the rest. */
+    for (uint32_t i = 0; i < lock->holder_count && i < SEMAPHORE_LIMIT_MAX;
+         i++, holder = holder->next) {
         if (holder->lease->token >= least && conflicts(holder, request, slot))
             return holder->lease;
     }
     return NULL;
 }
 
-static struct lock *lock_named(const struct locks *locks, struct text name)
+/* VERDICT_HELD once none is left. */
+static enum verdict displace_rivals(struct locks *locks, const struct lock_request *request,
+                                    token claimed, unsigned slot, lease_time now)
 {
-    return lock_lookup(locks, name, lock_hash(locks, name));
+    struct lease *rival;
+    size_t count = 0;
+
+    for (size_t i = 0; i < request->name_count; i++) {
+        while ((rival = find_rival(lock_named(locks, request->names[i]), request, slot, 0)) !=
+               NULL) {
+            if (rival->token >= claimed)
+                return VERDICT_LOST;
+            if (++count > LEASE_NAMES_MAX && !changes_have_room(&locks->changes))
+                return VERDICT_AGAIN;
+            end_lease(locks, rival, LEASE_DISPLACED, now);
+        }
+    }
+    return VERDICT_HELD;
+}
+
+/* Only a minimum hold is left of it here, but another daemon may have extended it. */
+static bool may_come_back(const struct lease *lease)
+{
+    return lease_has_ended(lease) && lease->terms->end_reason != LEASE_RELEASED;
 }
 
 struct outcome locks_reclaim(struct locks *locks, const struct lock_request *request, token claimed,
                              unsigned slot, lease_time now)
 {
     const struct text *names = request->names;
-    struct lease *loser;
+    struct lease *remnant = find_holder(locks, lock_named(locks, names[0]), claimed);
+    lease_time min_end = request->min_hold > 0 ? request->arrival + request->min_hold : 0;
 
+    for (size_t i = 0; i < request->name_count; i++) {
+        if (revocations_have(&locks->revocations, names[i], claimed))
+            return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_REVOKED};
+    }
+    if (remnant != NULL && !may_come_back(remnant))
+        return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_RELEASED};
+    if (remnant != NULL) {
+        min_end = min_end != 0 ? min_end : remnant->terms->min_end;
+        end_lease(locks, remnant, remnant->terms->end_reason, now);
+    }
     for (size_t i = 0; i < request->name_count; i++) {
         const struct lock *lock = lock_named(locks, names[i]);
 
-        if (revocations_have(&locks->revocations, names[i], claimed))
-            return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_REVOKED};
         if (find_holder(locks, lock, claimed) != NULL ||
             find_rival(lock, request, slot, claimed) != NULL)
             return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_DISPLACED};
     }
-    for (size_t i = 0; i < request->name_count; i++) {
-        while ((loser = find_rival(lock_named(locks, names[i]), request, slot, 0)) != NULL)
-            end_lease(locks, loser, LEASE_DISPLACED, now);
-    }
+
+    enum verdict verdict = displace_rivals(locks, request, claimed, slot, now);
+
+    if (verdict != VERDICT_HELD)
+        return (struct outcome){.verdict = verdict, .reason = LEASE_DISPLACED};
     if (locks->ends.count >= locks->limits.leases)
         return (struct outcome){.verdict = VERDICT_TOO_MANY_LEASES};
 
@@ -68,6 +101,8 @@ struct outcome locks_reclaim(struct locks *locks, const struct lock_request *req
     }
     if (request->max_hold > 0)
         lease_terms(lease)->hard_end = request->arrival + request->max_hold;
+    if (min_end != 0)
+        lease_terms(lease)->min_end = min_end;
     lease->reclaimed = true;
     resume_holding(locks, lease, claimed, slot);
     locks_renew(locks, lease, request->ttl, now);
@@ -79,11 +114,11 @@ void locks_mark_reclaimed(struct locks *locks, struct lease *lease, struct origi
     lease->reclaimed = true;
     if (!text_equal(origin->user, lease->origin->user))
         return;
-    locks->text_size -= lease_text_size(lease);
+    uncount_lease(locks, lease);
     origin->references++;
     origin_drop(lease->origin);
     lease->origin = origin;
-    locks->text_size += lease_text_size(lease);
+    count_lease(locks, lease);
 }
 
 void locks_unmark_reclaimed(struct lease *lease)
@@ -93,13 +128,26 @@ void locks_unmark_reclaimed(struct lease *lease)
 
 void locks_end_unknown(struct locks *locks, const struct lease_ending *ending)
 {
+    struct lease *remnant = find_holder(locks, lock_named(locks, ending->name), ending->token);
+
     revocations_note(&locks->revocations, ending);
-    changes_note_end(&locks->changes, NULL, ending, false);
+
+    /* A logged ending would take the rest of its minimum hold with it. */
+    if (remnant != NULL) {
+        remnant->terms->end_reason = (uint8_t)ending->reason;
+        changes_note(&locks->changes, remnant);
+    } else {
+        changes_note_end(&locks->changes, NULL, ending, false);
+    }
     locks->events.recalled(locks->events.context, NULL, ending);
 }
 
-void lease_move_hold(struct lease *lease, lease_time end)
+void lease_move_holds(struct lease *lease, const struct lock_request *request)
 {
-    if (lease->terms != NULL && lease->terms->hard_end != 0)
-        lease->terms->hard_end = end;
+    struct terms *terms = lease->terms;
+
+    if (terms != NULL && terms->hard_end != 0 && request->max_hold > 0)
+        terms->hard_end = request->arrival + request->max_hold;
+    if (terms != NULL && terms->min_end != 0 && request->min_hold > 0)
+        terms->min_end = request->arrival + request->min_hold;
 }

@@ -22,8 +22,17 @@ size_t locks_text_size(const struct locks *locks)
     return locks->text_size;
 }
 
+/* Nothing may be queued in a table that starts afresh. An UNAVAILABLE needs no time. */
+static void finish_abandoning(struct locks *locks)
+{
+    while (locks->abandoning)
+        abandon_waits(locks, 0);
+}
+
 void locks_set_paused(struct locks *locks, bool paused)
 {
+    if (!paused)
+        finish_abandoning(locks);
     locks->paused = paused;
 }
 
@@ -51,11 +60,8 @@ bool locks_is_doubted(const struct locks *locks, const struct lease *lease)
 void locks_abandon(struct locks *locks, lease_time now)
 {
     struct changes *changes = &locks->changes;
-    struct deadline *timeout;
 
-    while ((timeout = heap_last(&locks->timeouts)) != NULL)
-        wait_settle(locks, CONTAINER_OF(timeout, struct wait, timeout), VERDICT_UNAVAILABLE, 0,
-                    now);
+    abandon_waits(locks, now);
     for (uint64_t place = changes->confirmed; place < changes->made; place++) {
         struct lease *lease = changes_at(changes, place)->lease;
 
@@ -68,10 +74,14 @@ bool locks_discard(struct locks *locks)
 {
     struct deadline *end;
 
+    if (locks->abandoning && !abandon_waits(locks, 0))
+        return false;
     changes_drop(&locks->changes);
     locks->doubted_before = 0;
-    for (int i = 0; i < DISCARD_BUDGET && (end = heap_last(&locks->ends)) != NULL; i++)
+    for (long work = 0; work < DISCARD_BUDGET && (end = heap_last(&locks->ends)) != NULL;) {
+        work += CONTAINER_OF(end, struct lease, end)->name_count;
         stop_holding(locks, CONTAINER_OF(end, struct lease, end));
+    }
     return locks->ends.count == 0;
 }
 
@@ -81,6 +91,28 @@ static bool fits(const struct lock *lock, const struct lease_view *view)
                             (view->limit == 0 || !lock_slot_is_taken(lock, view->slot)));
 }
 
+/* Sets what reports and counts depend on, which seldom changes. */
+static void update_state(struct locks *locks, struct lease *lease, const struct lease_view *view)
+{
+    bool ends_now = view->ended && !lease_has_ended(lease);
+
+    if (lease->revoked == view->revoked && lease_has_ended(lease) == view->ended &&
+        text_equal(lease_owner(lease), view->owner))
+        return;
+    uncount_lease(locks, lease);
+    lease->revoked = view->revoked;
+    lease_terms(lease)->ended = view->ended;
+    if (!text_equal(lease_owner(lease), view->owner))
+        lease_set_owner(lease, view->owner);
+    count_lease(locks, lease);
+    if (view->revoked || view->ended)
+        unindex_id(locks, lease);
+    if (ends_now)
+        locks->events.recalled(locks->events.context, lease,
+                               &(struct lease_ending){lease->token, lease_name(lease, 0),
+                                                      view->end_reason, view->renewed});
+}
+
 /* Sets all that can change during a lease's life. */
 static void update(struct locks *locks, struct lease *lease, const struct stored_lease *stored)
 {
@@ -88,12 +120,14 @@ static void update(struct locks *locks, struct lease *lease, const struct stored
 
     lease->renewed = view->renewed;
     lease->doubted = stored->unconfirmed;
-    lease->revoked = view->revoked;
     lease->reclaimed = view->reclaimed;
-    if (view->revoked)
-        unindex_id(locks, lease);
-    if (view->hard_end != 0)
+    update_state(locks, lease, view);
+    set_pin(locks, lease, view->pin_until);
+    if (lease->terms != NULL || view->hard_end != 0 || view->min_end != 0) {
         lease_terms(lease)->hard_end = view->hard_end;
+        lease->terms->min_end = view->min_end;
+        lease->terms->end_reason = (uint8_t)view->end_reason;
+    }
     if (view->binding.until != 0)
         keeper_bind(locks, lease, view->binding);
     else
@@ -109,6 +143,7 @@ bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct
     struct lock *found[LEASE_NAMES_MAX];
     size_t name_count = stored->name_count;
 
+    finish_abandoning(locks);
     for (size_t i = 0; i < name_count; i++) {
         hashes[i] = lock_hash(locks, names[i]);
         found[i] = lock_lookup(locks, names[i], hashes[i]);
@@ -148,11 +183,13 @@ bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct
 
 void locks_replay_end(struct locks *locks, const struct lease_ending *ending)
 {
-    const struct lock *lock = lock_lookup(locks, ending->name, lock_hash(locks, ending->name));
-    struct lease *lease = find_holder(locks, lock, ending->token);
+    finish_abandoning(locks);
+
+    struct lease *lease = find_holder(locks, lock_named(locks, ending->name), ending->token);
 
     revocations_note(&locks->revocations, ending);
-    locks->events.recalled(locks->events.context, lease, ending);
+    if (lease == NULL || !lease_has_ended(lease))
+        locks->events.recalled(locks->events.context, lease, ending);
     if (lease != NULL)
         stop_holding(locks, lease);
 }
@@ -202,8 +239,14 @@ static void give_up_if_doubted(void *context, struct lease *lease)
 
     if (!is_doubted(giving_up->locks, lease))
         return;
-    keeper_unbind(giving_up->locks, lease);
-    promise_until(giving_up->locks, lease, time_min(lease->end.at, giving_up->now));
+    if (!lease_has_ended(lease)) {
+        keeper_unbind(giving_up->locks, lease);
+        promise_until(giving_up->locks, lease, time_min(lease->end.at, giving_up->now));
+    }
+
+    /* A pin or a minimum hold has no holder to reclaim it, and no higher token has displaced it. */
+    if (lease->end.at > giving_up->now)
+        confirm_lease(giving_up->locks, lease, giving_up->now);
 }
 
 lease_cursor locks_give_up_doubted(struct locks *locks, lease_cursor cursor, lease_time now)

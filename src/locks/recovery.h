@@ -40,7 +40,10 @@ void locks_doubt_before(struct locks *locks, lease_time time);
 /* Whether it is unconfirmed for a reason other than the time. */
 bool locks_is_doubted(const struct locks *locks, const struct lease *lease);
 
-/* Ends every wait as UNAVAILABLE and withdraws every unconfirmed grant. Pause the table first. */
+/*
+ * Withdraws every unconfirmed grant, and ends every wait as UNAVAILABLE: some now, and the rest in
+ * locks_reap(), or before the table is next used. Pause the table first.
+ */
 void locks_abandon(struct locks *locks, lease_time now);
 
 /* Forgets a bounded number of leases, with no events. Returns true once the table is empty. */
@@ -62,7 +65,7 @@ typedef uint64_t lease_cursor;
 lease_cursor locks_walk(const struct locks *locks, lease_cursor cursor,
                         void (*visit)(void *context, struct lease *lease), void *context);
 
-/* One step of a walk that makes every doubted lease due at `now`. */
+/* One step of a walk that makes every doubted lease due at `now`, or confirms it if pinned. */
 lease_cursor locks_give_up_doubted(struct locks *locks, lease_cursor cursor, lease_time now);
 
 #endif

@@ -4,6 +4,8 @@
 
 #include "base/memory.h"
 
+#define SWEEP_BUDGET 4096
+
 struct revocation {
     struct table_entry entry;
     struct lease_ending ending; /* its name follows */
@@ -14,24 +16,42 @@ void revocations_init(struct revocations *revocations)
     table_init(&revocations->by_token);
 }
 
-void revocations_want(struct revocations *revocations, bool wanted)
+/* Forgets up to `most` of those that are no longer wanted. */
+static void sweep(struct revocations *revocations, size_t most)
 {
-    revocations->wanted = wanted;
-    if (wanted || revocations->count == 0)
-        return;
-    while (revocations->count > 0) {
+    for (; most > 0 && revocations_need_sweeping(revocations); most--) {
         struct revocation *last = revocations->all[--revocations->count];
 
         table_remove(&revocations->by_token, &last->entry);
         free(last);
     }
-    free((void *)revocations->all);
-    revocations->all = NULL;
+    if (revocations->count == 0) {
+        free((void *)revocations->all);
+        revocations->all = NULL;
+    }
+}
+
+bool revocations_need_sweeping(const struct revocations *revocations)
+{
+    return !revocations->wanted && revocations->count > 0;
+}
+
+void revocations_sweep(struct revocations *revocations)
+{
+    if (revocations_need_sweeping(revocations))
+        sweep(revocations, SWEEP_BUDGET);
+}
+
+void revocations_want(struct revocations *revocations, bool wanted)
+{
+    revocations->wanted = wanted;
+    revocations_sweep(revocations);
 }
 
 void revocations_free(struct revocations *revocations)
 {
-    revocations_want(revocations, false);
+    revocations->wanted = false;
+    sweep(revocations, SIZE_MAX);
     table_free(&revocations->by_token);
 }
 

@@ -20,8 +20,10 @@ struct revocations {
 void revocations_init(struct revocations *revocations);
 void revocations_free(struct revocations *revocations);
 
-/* They are noted only while wanted, and are forgotten as soon as they are not. */
+/* They are noted only while wanted, and otherwise forgotten a few at a time. */
 void revocations_want(struct revocations *revocations, bool wanted);
+bool revocations_need_sweeping(const struct revocations *revocations);
+void revocations_sweep(struct revocations *revocations);
 
 /* Ignores any other kind of ending, and a repeat. */
 void revocations_note(struct revocations *revocations, const struct lease_ending *ending);

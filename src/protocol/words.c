@@ -75,10 +75,14 @@ static bool needs_quotes(struct text word)
 
 void word_write(struct buffer *out, struct text word)
 {
-    if (!needs_quotes(word)) {
+    if (needs_quotes(word))
+        word_write_quoted(out, word);
+    else
         buffer_add(out, word);
-        return;
-    }
+}
+
+void word_write_quoted(struct buffer *out, struct text word)
+{
     buffer_add(out, TEXT("\""));
     for (size_t i = 0; i < word.size; i++) {
         if (word.data[i] == '"' || word.data[i] == '\\')

@@ -43,4 +43,7 @@ static inline bool word_is(struct text word, const char *keyword)
     return keyword[word.size] == '\0';
 }
 
+/* The same, but always in quotes. */
+void word_write_quoted(struct buffer *out, struct text word);
+
 #endif

@@ -21,7 +21,7 @@ static void histogram(struct buffer *out, const char *name, const struct histogr
     buffer_printf(out, "picket_%s_count %" PRIu64 "\n", name, count);
 }
 
-static void write_lock_metrics(const struct service *service, struct buffer *out)
+static void write_lock_metrics(const struct service *service, struct buffer *out, mono_time now)
 {
     const struct engine *engine = core_engine(service->core);
     const struct totals *totals = &engine->totals;
@@ -32,6 +32,8 @@ static void write_lock_metrics(const struct service *service, struct buffer *out
                    "ACQUIRE requests that ended without a lease, timeouts included.");
     metric_counter(out, "lock_acquire_timeout_total", totals->timeouts,
                    "ACQUIRE requests whose wait ran out.");
+    metric_counter(out, "deadlocks_total", totals->deadlocks,
+                   "Requests that were refused to break a deadlock.");
     metric_counter(out, "lock_grant_total", totals->grants, "Leases granted.");
     metric_counter(out, "lock_renew_total", totals->renewals, "Leases renewed.");
     metric_counter(out, "lock_reclaim_total", totals->reclaims,
@@ -46,7 +48,13 @@ static void write_lock_metrics(const struct service *service, struct buffer *out
     histogram(out, "lock_hold_seconds", &totals->holds, "Time from a grant to its end.");
     metric_gauge(out, "leases", (double)locks_lease_count(engine->locks), "Leases held now.");
     metric_gauge(out, "waiters", (double)locks_waiter_count(engine->locks),
-                 "Requests waiting now.");
+                 "Requests waiting for a lock now.");
+    metric_gauge(out, "watches", (double)locks_watch_count(engine->locks),
+                 "CHECK and WATCH requests waiting now.");
+    metric_gauge(out, "oldest_holder_seconds", (double)engine_longest_hold(engine, now) / SECOND,
+                 "Age of the oldest lease that is not pinned.");
+    metric_gauge(out, "oldest_waiter_seconds", (double)engine_longest_wait(engine, now) / SECOND,
+                 "Age of the oldest request that waits for a lock.");
 }
 
 static void write_client_metrics(const struct service *service, struct buffer *out)
@@ -94,7 +102,7 @@ void service_metrics(const struct service *service, struct buffer *out, mono_tim
 {
     metric_introduce(out, "gauge", "build_info", "The daemon's version.");
     buffer_printf(out, "picket_build_info{version=\"%s\"} 1\n", PICKET_VERSION);
-    write_lock_metrics(service, out);
+    write_lock_metrics(service, out, now);
     write_client_metrics(service, out);
     write_store_metrics(service, out, now);
 }

@@ -21,8 +21,11 @@ static void add_store_status(struct buffer *out, const struct store_status *stat
         out_true(out, "first_start");
     if (status->store_id != 0)
         out_number(out, "store_id", status->store_id);
+    out_bool(out, "redis_up", status->in_touch);
     if (status->state == STORE_GRACE)
         out_number(out, "grace_ms", whole_milliseconds(status->grace_left));
+    if (status->state == STORE_GRACE && status->grace_cause != NULL)
+        out_text(out, "grace_cause", text_of(status->grace_cause));
     if ((status->state == STORE_WAITING || status->failed) && status->problem != NULL)
         out_text(out, "problem", text_of(status->problem));
 }
@@ -41,6 +44,9 @@ void stats_add(const struct service *service, struct buffer *out, mono_time now)
     } numbers[] = {
         {"leases", locks_lease_count(engine->locks)},
         {"waiters", locks_waiter_count(engine->locks)},
+        {"watches", locks_watch_count(engine->locks)},
+        {"oldest_holder_ms", whole_milliseconds(engine_longest_hold(engine, now))},
+        {"oldest_waiter_ms", whole_milliseconds(engine_longest_wait(engine, now))},
         {"clients", front_totals(service->front)->clients},
         {"uptime_ms", whole_milliseconds(now - engine->started)},
         {"default_ttl_ms", whole_milliseconds(engine->default_ttl)},
@@ -51,11 +57,15 @@ void stats_add(const struct service *service, struct buffer *out, mono_time now)
         {"grants", totals->grants},
         {"failures", totals->failures},
         {"timeouts", totals->timeouts},
+        {"queued", totals->queued},
+        {"deadlocks", totals->deadlocks},
         {"renewals", totals->renewals},
         {"reclaims", totals->reclaims},
         {"releases", totals->endings[LEASE_RELEASED]},
         {"lost", totals_lost(totals)},
         {"commits", status.commits},
+        {"commits_timed", histogram_count(&totals->commits)},
+        {"commit_us", (uint64_t)totals->commits.sum},
         {"takeovers", status.takeovers},
         {"repairs", status.repairs},
         {"grace_periods", status.grace_periods},

@@ -6,6 +6,7 @@ struct record {
     struct lease_view view;
     bool shared;
     bool unconfirmed;
+    struct text end_reason;
 };
 
 static const struct field record_fields[] = {
@@ -23,6 +24,9 @@ static const struct field record_fields[] = {
     FIELD("keeper", AS_NUMBER, struct record, view.binding.keeper),
     FIELD("lapsed", AS_FLAG, struct record, view.binding.lapsed),
     FIELD("hard_end", AS_DEADLINE, struct record, view.hard_end),
+    FIELD("min_end", AS_DEADLINE, struct record, view.min_end),
+    FIELD("pin_until", AS_DEADLINE, struct record, view.pin_until),
+    FIELD("ended", AS_TEXT, struct record, end_reason),
     FIELD("shared", AS_FLAG, struct record, shared),
     FIELD("limit", AS_SMALL, struct record, view.limit),
     FIELD("slot", AS_SMALL, struct record, view.slot),
@@ -41,6 +45,7 @@ void lease_record_write(struct buffer *out, const struct lease *lease, bool unco
     lease_describe(lease, &record.view);
     record.unconfirmed = unconfirmed;
     record.shared = record.view.kind == LOCK_SHARED;
+    record.end_reason = text_of(record.view.ended ? lease_end_name(record.view.end_reason) : "");
     if (record.view.renewed == record.view.since)
         record.view.renewed = 0;
     for (size_t i = 0; i < lease_name_count(lease); i++) {
@@ -100,6 +105,9 @@ bool lease_record_read(token granted, struct text value, struct stored_lease *st
     if (granted == 0 || granted >= TOKEN_LIMIT || has_line_end(value) ||
         !read_names(&value, stored) || !fields_read(value, LAYOUT(record_fields), &record) ||
         !is_valid(&record, stored->name_count))
+        return false;
+    record.view.ended = record.end_reason.size > 0;
+    if (record.view.ended && !lease_end_parse(record.end_reason, &record.view.end_reason))
         return false;
     if (record.view.limit > 0)
         record.view.kind = LOCK_SEMAPHORE;

@@ -37,17 +37,34 @@ tests:
         exp_samples:
           - {labels: '{alertname="PicketTimeoutsRising"}', value: 1}
 
-  - name: one long hold among many short ones
+  - name: a long hold shows while it lasts, and so does its waiter
     interval: 15s
     input_series:
-      - {series: 'picket_lock_hold_seconds_count{job="picket", instance="a"}', values: 0+50x39 2001+50x20}
-      - {series: 'picket_lock_hold_seconds_bucket{job="picket", instance="a", le="300"}', values: 0+50x60}
+      - {series: 'picket_oldest_holder_seconds{job="picket", instance="a"}', values: 0+15x40 0x20}
+      - {series: 'picket_oldest_waiter_seconds{job="picket", instance="a"}', values: 0x8 15+15x31 0x20}
     promql_expr_test:
-      - {expr: *firing, eval_time: 9m, exp_samples: []}
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
       - expr: *firing
-        eval_time: 12m
+        eval_time: 6m
         exp_samples:
           - {labels: '{alertname="PicketLongHolds"}', value: 1}
+      - expr: *firing
+        eval_time: 9m
+        exp_samples:
+          - {labels: '{alertname="PicketLongHolds"}', value: 1}
+          - {labels: '{alertname="PicketLongWaits"}', value: 1}
+      - {expr: *firing, eval_time: 12m, exp_samples: []}
+
+  - name: a deadlock was broken
+    interval: 15s
+    input_series:
+      - {series: 'picket_deadlocks_total{job="picket", instance="a"}', values: 0x20 1x40}
+    promql_expr_test:
+      - {expr: *firing, eval_time: 4m, exp_samples: []}
+      - expr: *firing
+        eval_time: 6m
+        exp_samples:
+          - {labels: '{alertname="PicketDeadlock"}', value: 1}
 
   - name: a takeover is quiet, two standbys are not
     interval: 15s

@@ -107,7 +107,8 @@ json_t *ask_json(struct wire *wire, const char *format, ...)
 
 static size_t waiters_for(struct wire *wire, const char *name)
 {
-    return json_array_size(json_object_get(ask_json(wire, "STATUS %s", name), "waiters"));
+    return (size_t)json_integer_value(
+        json_object_get(ask_json(wire, "STATUS %s", name), "waiter_count"));
 }
 
 void await_waiters(struct wire *wire, const char *name, size_t count)

@@ -133,6 +133,32 @@ START_TEST(top_finds_the_oldest_and_the_most_wanted)
 }
 END_TEST
 
+START_TEST(list_finds_a_part_of_a_name_in_any_case)
+{
+    struct wire *wire = connect_to_new_daemon();
+
+    acquire(wire, "Stock:88231 and=order:88231 and=stock:7");
+    ck_assert_uint_eq(count_at(ask_json(wire, "LIST contains=823"), "locks"), 2);
+    ck_assert_uint_eq(count_at(ask_json(wire, "LIST contains=sTOCK"), "locks"), 2);
+    ck_assert_uint_eq(count_at(ask_json(wire, "LIST contains=823 prefix=o"), "locks"), 1);
+    expect(wire, "ERR LIMIT", "LIST contains=%0513d", 0);
+}
+END_TEST
+
+START_TEST(a_label_forges_no_field_and_hides_no_text)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct wire *wire = picketd_connect(daemon);
+
+    acquire(wire, "a ttl=1ms owner=\"x\\\", user \\\"root\"");
+    AWAIT(child_count(daemon->child, "owner \"x\\\", user \\\"root\", user \"\"") == 1);
+    acquire(wire, "b owner=a\xe2\x80\xa8z\xe2\x80\xae");
+    expect(wire, "OK*\"owner\":\"a\\u2028z\\u202E\"", "STATUS b");
+    acquire(wire, "c owner=склад");
+    expect(wire, "OK*\"owner\":\"склад\"", "STATUS c");
+}
+END_TEST
+
 START_TEST(stats_count_each_outcome_and_expiry_warnings_are_limited)
 {
     static const struct {
@@ -167,5 +193,7 @@ Suite *test_suite(void)
     return SUITE_OF("reports", status_shows_who_holds_and_who_waits,
                     status_of_a_crowded_lock_is_bounded, list_pages_through_every_lock_once,
                     history_tells_how_each_lease_ended, top_finds_the_oldest_and_the_most_wanted,
+                    list_finds_a_part_of_a_name_in_any_case,
+                    a_label_forges_no_field_and_hides_no_text,
                     stats_count_each_outcome_and_expiry_warnings_are_limited);
 }

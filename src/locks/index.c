@@ -1,0 +1,78 @@
+/* Finding a lease by its id or by its token. */
+#include "locks/internal.h"
+
+void index_id(struct locks *locks, struct lease *lease)
+{
+    struct terms *terms = lease->terms;
+
+    if (terms == NULL || terms->id_size == 0)
+        return;
+    table_add(&locks->by_id, &terms->by_id,
+              hash_text(&locks->key, (struct text){terms->id, terms->id_size}));
+    terms->id_indexed = true;
+}
+
+void unindex_id(struct locks *locks, struct lease *lease)
+{
+    if (lease->terms == NULL || !lease->terms->id_indexed)
+        return;
+    table_remove(&locks->by_id, &lease->terms->by_id);
+    lease->terms->id_indexed = false;
+}
+
+struct lease *find_by_id(const struct locks *locks, struct text id)
+{
+    uint32_t hash = hash_text(&locks->key, id);
+    struct table_entry *entry = NULL;
+
+    while ((entry = table_find(&locks->by_id, hash, entry)) != NULL) {
+        const struct terms *terms = CONTAINER_OF(entry, struct terms, by_id);
+
+        if (text_equal((struct text){terms->id, terms->id_size}, id))
+            return terms->lease;
+    }
+    return NULL;
+}
+
+/* A NULL `lock` matches any. */
+static struct lease *find_by_token(const struct locks *locks, const struct lock *lock, token wanted)
+{
+    uint32_t hash = hash_token(&locks->key, wanted);
+    struct table_entry *entry = NULL;
+
+    while ((entry = table_find(&locks->by_token, hash, entry)) != NULL) {
+        struct lease *lease = CONTAINER_OF(entry, struct terms, by_token)->lease;
+
+        if (lease->token == wanted && (lock == NULL || claim_on(lease, lock) != NULL))
+            return lease;
+    }
+    return NULL;
+}
+
+struct lease *find_sharer(const struct locks *locks, token wanted)
+{
+    return locks->by_token.count > 0 ? find_by_token(locks, NULL, wanted) : NULL;
+}
+
+struct lease *find_holder(const struct locks *locks, const struct lock *lock, token wanted)
+{
+    if (lock == NULL || lock->holders == NULL)
+        return NULL;
+    if (lock->holders->lease->token == wanted)
+        return lock->holders->lease;
+    return find_by_token(locks, lock, wanted);
+}
+
+size_t locks_holders_from(const struct locks *locks, const struct lock *lock, token first,
+                          const struct lease **leases, size_t capacity)
+{
+    struct lease *start = find_holder(locks, lock, first);
+    const struct claim *claim = start != NULL ? claim_on(start, lock) : lock->holders;
+    size_t count = 0;
+
+    while (claim != NULL && count < capacity) {
+        leases[count++] = claim->lease;
+        claim = claim->next != lock->holders ? claim->next : NULL;
+    }
+    return count;
+}
