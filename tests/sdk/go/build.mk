@@ -11,6 +11,7 @@ $(BUILD)/tests/sdk/seller-go: scripts/examples/flash_sale.go $(GO_SOURCES) | $(G
 $(BUILD)/tests/sdk/idioms-go: tests/sdk/go/idioms/idioms_test.go $(GO_SOURCES) | $(GO_LINK)
 	$(GO_ENV) go test -c -vet=off $(GO_TEST_FLAGS) -o $@ ./$(<D)
 
+PLAIN_TESTS += $(BUILD)/tests/sdk/library-go
 $(BUILD)/tests/sdk/library-go: $(BUILD)/obj/tests/sdk/go/library.o $(CHECK_MAIN) $(SUPPORT) | all \
 		$(BUILD)/tests/sdk/idioms-go $(BUILD)/picket-go.tar.gz
 	$(LINK) -o $@ $^ $(CHECK_LIBRARIES) $(LIBRARIES)

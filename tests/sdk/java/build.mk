@@ -20,6 +20,7 @@ $(BUILD)/tests/sdk/seller-java: $(JAVA_TESTS_JAR)
 $(BUILD)/tests/sdk/idioms-java: $(JAVA_TESTS_JAR)
 	$(call java_launcher,Idioms)
 
+PLAIN_TESTS += $(BUILD)/tests/sdk/library-java
 $(BUILD)/tests/sdk/library-java: $(BUILD)/obj/tests/sdk/java/library.o $(CHECK_MAIN) $(SUPPORT) | \
 		all $(BUILD)/tests/sdk/idioms-java
 	$(LINK) -o $@ $^ $(CHECK_LIBRARIES) $(LIBRARIES)
