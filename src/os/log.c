@@ -15,6 +15,7 @@
 #include <jansson.h>
 #include <utf8proc.h>
 
+#include "base/unicode.h"
 #include "os/clock.h"
 
 /* JSON at most doubles it, so a line fits PIPE_BUF: a pipe that polls as ready takes it whole. */
@@ -60,16 +61,6 @@ void log_configure(enum log_level level, enum log_format format)
     state.to_journal = stderr_is_journal();
 }
 
-static bool is_printable(utf8proc_int32_t character)
-{
-    utf8proc_category_t category = utf8proc_category(character);
-    /* Format characters hide or reorder text. Emoji and some scripts need the two joiners. */
-    bool deceives = category == UTF8PROC_CATEGORY_CF && character != 0x200c && character != 0x200d;
-
-    return category != UTF8PROC_CATEGORY_CC && category != UTF8PROC_CATEGORY_ZL &&
-           category != UTF8PROC_CATEGORY_ZP && !deceives;
-}
-
 static void escape(char escaped[MESSAGE_MAX], const char *message)
 {
     const utf8proc_uint8_t *next = (const utf8proc_uint8_t *)message;
@@ -79,7 +70,7 @@ static void escape(char escaped[MESSAGE_MAX], const char *message)
         utf8proc_int32_t character;
         utf8proc_ssize_t length = utf8proc_iterate(next, -1, &character);
 
-        if (length > 0 && is_printable(character)) {
+        if (length > 0 && !character_deceives(character)) {
             memcpy(escaped + size, next, (size_t)length);
             size += (size_t)length;
             next += length;
