@@ -38,16 +38,6 @@ void cells_identity(struct grid *grid, const json_t *lease)
     cell_text(grid, lease, "peer");
 }
 
-static bool is_unconfirmed(const json_t *lease)
-{
-    return json_is_true(json_object_get(lease, "unconfirmed"));
-}
-
-void cell_unconfirmed(struct grid *grid, const json_t *lease)
-{
-    grid_add(grid, is_unconfirmed(lease) ? "unconfirmed" : "");
-}
-
 #define NOTE_SEPARATOR ", "
 
 static void note_time(struct buffer *notes, const json_t *lease, const char *key, const char *label)
@@ -57,16 +47,54 @@ static void note_time(struct buffer *notes, const json_t *lease, const char *key
                       spell_ms(field_number(lease, key)).text);
 }
 
+static void note_flag(struct buffer *notes, const json_t *lease, const char *key)
+{
+    if (field_flag(lease, key))
+        buffer_printf(notes, NOTE_SEPARATOR "%s", key);
+}
+
+static void note_state(struct buffer *notes, const json_t *lease)
+{
+    const json_t *name;
+    size_t i;
+
+    note_flag(notes, lease, "revoked");
+    note_flag(notes, lease, "ended");
+    note_flag(notes, lease, "unconfirmed");
+    note_time(notes, lease, "pin_ms", "pinned for");
+    note_time(notes, lease, "min_hold_ms", "min hold for");
+    json_array_foreach (json_object_get(lease, "waits_for"), i, name) {
+        if (json_is_string(name))
+            buffer_printf(notes, i == 0 ? NOTE_SEPARATOR "waits for %s" : " and %s",
+                          json_string_value(name));
+    }
+}
+
+static void add_notes(struct grid *grid, struct buffer *notes)
+{
+    if (buffer_size(notes) > 0)
+        buffer_add(notes, (struct text){"", 1});
+    grid_add(grid, buffer_size(notes) > 0 && !notes->failed
+                       ? buffer_text(notes).data + strlen(NOTE_SEPARATOR)
+                       : "");
+    buffer_free(notes);
+}
+
+void cell_state(struct grid *grid, const json_t *lease)
+{
+    struct buffer notes = {0};
+
+    note_state(&notes, lease);
+    add_notes(grid, &notes);
+}
+
 void cell_notes(struct grid *grid, const json_t *lease, const char *name)
 {
     struct buffer notes = {0};
     const json_t *other;
     size_t i;
 
-    if (json_is_true(json_object_get(lease, "revoked")))
-        buffer_add(&notes, TEXT(NOTE_SEPARATOR "revoked"));
-    if (is_unconfirmed(lease))
-        buffer_add(&notes, TEXT(NOTE_SEPARATOR "unconfirmed"));
+    note_state(&notes, lease);
     if (strcmp(field_text(lease, "kind"), "shared") == 0)
         buffer_add(&notes, TEXT(NOTE_SEPARATOR "shared"));
     if (json_object_get(lease, "slot") != NULL)
@@ -79,10 +107,5 @@ void cell_notes(struct grid *grid, const json_t *lease, const char *name)
         if (json_is_string(other) && strcmp(json_string_value(other), name) != 0)
             buffer_printf(&notes, NOTE_SEPARATOR "with %s", json_string_value(other));
     }
-    if (buffer_size(&notes) > 0)
-        buffer_add(&notes, (struct text){"", 1});
-    grid_add(grid, buffer_size(&notes) > 0 && !notes.failed
-                       ? buffer_text(&notes).data + strlen(NOTE_SEPARATOR)
-                       : "");
-    buffer_free(&notes);
+    add_notes(grid, &notes);
 }

@@ -19,9 +19,11 @@ void cell_token(struct grid *grid, const json_t *lease);
     }
 void cells_identity(struct grid *grid, const json_t *lease);
 
-void cell_unconfirmed(struct grid *grid, const json_t *lease);
+/* What may explain a long hold: a pin, a minimum hold, a wait for another lock, and so on. */
+void cell_state(struct grid *grid, const json_t *lease);
 
-/* Whatever sets a lease apart from a plain one on `name`, such as "shared, revoked". */
+/* That, and whatever else sets a lease apart from a plain one on `name`, such as "shared, revoked".
+ */
 void cell_notes(struct grid *grid, const json_t *lease, const char *name);
 
 #endif

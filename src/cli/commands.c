@@ -7,23 +7,29 @@ const struct command cli_commands[] = {
      "releases when it and its background processes have ended. If the lease cannot be\n"
      "renewed, they get TERM, then KILL, and are dead before anyone else gets the lock.\n"
      "With --keep they are paused instead, and go on if the lease was kept.\n"
+     "With --token it runs under a lease that an earlier step took, and leaves it held.\n"
      "Exits with the command's status, 1 if the lock is busy, or 75 if it was lost.\n",
      "  picket run backup -- rsync -a /srv/ vault:/srv/\n"
      "  picket run -w 30 --and account:7 account:9 -- ./transfer 7 9\n"
      "  picket run --limit 4 encoder -c 'encode --gpu \"$PICKET_SLOT\" talk.mkv'\n"
-     "  picket run -n -E 0 --min-hold 10m nightly -- job    # in cron on many hosts\n"},
+     "  picket run -n -E 0 --min-hold 10m nightly -- job    # in cron on many hosts\n"
+     "  picket run --token \"$token\" deploy -- ./migrate\n"},
     {"acquire", COMMAND_ACQUIRE, OPERANDS_NAME, cli_acquire, " lock get take ",
      "take a lock and print its token",
      "Exits with 1 if the lock is busy; it waits only with --wait. Nothing renews the\n"
-     "lease: it ends after its TTL unless you renew it. To wrap a command, use run.\n",
-     "  token=$(picket acquire --ttl 10s --wait 2s stock:88231)\n"},
-    {"renew", COMMAND_RENEW, OPERANDS_NAME_TOKEN, cli_renew, " extend refresh ", "extend a lease",
+     "lease: it ends after its TTL unless you renew or pin it. To wrap a command, use run.\n",
+     "  token=$(picket acquire --ttl 10s --wait 2s stock:88231)\n"
+     "  token=$(picket acquire --pin 4h --owner \"release 2.3\" deploy)\n"},
+    {"renew", COMMAND_RENEW, OPERANDS_NAME_TOKEN, cli_renew, " extend refresh ",
+     "extend a lease, or change its pin or label",
      "Exits with 1 if the lease is lost. A renewal never shortens a lease.\n",
-     "  picket renew --ttl 30s stock:88231 \"$token\"\n"},
+     "  picket renew --ttl 30s stock:88231 \"$token\"\n"
+     "  picket renew --pin 2h deploy \"$token\"\n"
+     "  picket renew -q --owner 10.0.0.7:8080 \"$PICKET_LOCK\" \"$PICKET_TOKEN\"\n"},
     {"release", COMMAND_RELEASE, OPERANDS_NAME_TOKEN, cli_release, " unlock free ",
      "give a lock back", "Exits with 1 if the lease was lost already.\n",
      "  picket release stock:88231 \"$token\"\n"},
-    {"check", COMMAND_CHECK, OPERANDS_NAME_TOKEN, cli_check, " verify watch ",
+    {"check", COMMAND_CHECK, OPERANDS_NAME_TOKEN, cli_check, " verify ",
      "ask whether a lease still holds",
      "Exits with 1 if it is lost. With --wait, answers the moment that it is lost, or\n"
      "else when the wait ends.\n",
@@ -31,6 +37,12 @@ const struct command cli_commands[] = {
      "  picket check --wait forever leader \"$token\" || echo deposed\n"},
     {"status", COMMAND_STATUS, OPERANDS_NAME, cli_status, " show who inspect ",
      "show who holds a lock and who waits for it", "", "  picket status stock:88231\n"},
+    {"watch", COMMAND_WATCH, OPERANDS_NAME, cli_watch, " follow observe tail ",
+     "print a line whenever a lock's holders change",
+     "The first line says who holds it now. A change of label counts too. It goes on\n"
+     "through outages, until it is interrupted or --wait is over.\n",
+     "  picket watch deploy\n"
+     "  picket watch --owners leader:web | while read -r address; do ...; done\n"},
     {"list", COMMAND_LIST, OPERANDS_PREFIX, cli_list, " ls locks keys ",
      "list the locks that are held or waited for",
      "A long list is printed as it arrives, in no particular order.\n",

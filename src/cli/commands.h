@@ -37,6 +37,7 @@ int cli_init(const struct options *options);
 int cli_resume(const struct options *options);
 
 int cli_status(const struct options *options);
+int cli_watch(const struct options *options);
 int cli_list(const struct options *options);
 int cli_history(const struct options *options);
 int cli_stats(const struct options *options);

@@ -5,8 +5,7 @@
 #include <stdio.h>
 #include <utf8proc.h>
 
-#define ZERO_WIDTH_NON_JOINER 0x200c
-#define ZERO_WIDTH_JOINER 0x200d
+#include "base/unicode.h"
 
 struct character {
     utf8proc_int32_t code; /* negative for a byte that is not UTF-8 */
@@ -25,20 +24,6 @@ static struct character character_at(struct text text, size_t offset)
     return character;
 }
 
-static bool needs_escape(utf8proc_int32_t code)
-{
-    utf8proc_category_t category = utf8proc_category(code);
-
-    /* Several scripts, and emoji, are spelled with the joiners. */
-    if (code == ZERO_WIDTH_JOINER || code == ZERO_WIDTH_NON_JOINER)
-        return false;
-    /* Blank fillers. The marks among the ignorable choose the shape of what they follow. */
-    if (utf8proc_get_property(code)->ignorable && category != UTF8PROC_CATEGORY_MN)
-        return true;
-    return category == UTF8PROC_CATEGORY_CC || category == UTF8PROC_CATEGORY_CF ||
-           category == UTF8PROC_CATEGORY_ZL || category == UTF8PROC_CATEGORY_ZP;
-}
-
 static size_t plain_ascii_size(struct text text, size_t offset)
 {
     size_t end = offset;
@@ -52,7 +37,7 @@ static size_t add_character(struct buffer *out, const char *bytes, struct charac
 {
     size_t before = buffer_size(out);
 
-    if (character.code >= 0 && !needs_escape(character.code)) {
+    if (character.code >= 0 && !character_deceives(character.code)) {
         buffer_add(out, (struct text){bytes, character.size});
         return (size_t)utf8proc_charwidth(character.code);
     }
@@ -102,7 +87,7 @@ void print_json_text(struct text json)
     for (size_t offset = plain_ascii_size(json, 0); offset < json.size;) {
         struct character character = character_at(json, offset);
 
-        if (character.code < 0 || needs_escape(character.code)) {
+        if (character.code < 0 || character_deceives(character.code)) {
             (void)fwrite(json.data + written, 1, offset - written, stdout);
             write_json_escape(character.code);
             written = offset + character.size;

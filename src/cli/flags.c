@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "cli/help.h"
+#include "cli/usage.h"
 #include "protocol/values.h"
 #include "protocol/words.h"
 
@@ -18,7 +18,7 @@ const struct flag cli_flags[] = {
     {"no-wait", 'n', TAKING, FLAG_ON, AT(no_wait), .help = NULL},
     {"nonblocking", 'n', TAKING, FLAG_ON, AT(no_wait), .help = NULL},
     {"nb", 'n', TAKING, FLAG_ON, AT(no_wait), .help = NULL},
-    {"wait", 'w', TAKING | COMMAND_CHECK, FLAG_WAIT, AT(wait_ms), "SECONDS",
+    {"wait", 'w', TAKING | COMMAND_CHECK | COMMAND_WATCH, FLAG_WAIT, AT(wait_ms), "SECONDS",
      .help = "wait this long; also 500ms, 5m or forever"},
     {"timeout", 'w', TAKING, FLAG_WAIT, AT(wait_ms), "SECONDS", .help = NULL},
     {"shared", 's', TAKING, FLAG_ON, AT(shared), .help = "a read lock, shared with other readers"},
@@ -28,12 +28,14 @@ const struct flag cli_flags[] = {
      SEMAPHORE_LIMIT_MAX},
     {"and", 0, TAKING, FLAG_NAME, AT(names), "NAME",
      .help = "take this lock too, all or nothing; repeatable"},
-    {"owner", 0, TAKING, FLAG_TEXT, AT(owner), "LABEL",
+    {"owner", 0, TAKING | COMMAND_RENEW, FLAG_TEXT, AT(owner), "LABEL",
      .help = "what others are told about the holder"},
     {"max-hold", 0, TAKING, FLAG_DURATION, AT(max_hold_ms), "DURATION",
      .help = "end the lease this long after the grant"},
-    {"min-hold", 0, COMMAND_RUN, FLAG_DURATION, AT(min_hold_ms), "DURATION",
-     .help = "after a success, hold until this long after the grant"},
+    {"min-hold", 0, TAKING, FLAG_DURATION, AT(min_hold_ms), "DURATION",
+     .help = "let nobody else in until this long after the grant"},
+    {"pin", 0, COMMAND_ACQUIRE | COMMAND_RENEW, FLAG_DURATION_OR_ZERO, AT(pin_ms), "DURATION",
+     .help = "hold this long with no renewal; 0 removes a pin"},
     {"keep", 0, COMMAND_RUN, FLAG_DURATION, AT(keep_ms), "DURATION",
      .help = "pause through an outage or a Ctrl-Z this long"},
     {"close", 'o', COMMAND_RUN, FLAG_ON, AT(command_only),
@@ -50,8 +52,10 @@ const struct flag cli_flags[] = {
      .help = "leave it to the exit status to tell yes from no"},
     {"prefix", 0, COMMAND_LIST, FLAG_TEXT, AT(prefix), "PREFIX", .help = NULL},
     {"names", 0, COMMAND_LIST, FLAG_ON, AT(names_only), .help = "print only the names, one a line"},
-    {"token", 0, COMMAND_REVOKE, FLAG_TOKEN, AT(token), "TOKEN",
-     .help = "revoke only this lease, and only if it still holds"},
+    {"owners", 0, COMMAND_WATCH, FLAG_ON, AT(owners_only),
+     .help = "print only the labels; a free lock is an empty line"},
+    {"token", 0, COMMAND_RUN | COMMAND_REVOKE, FLAG_TOKEN, AT(token), "TOKEN",
+     .help = "use only the lease that has this token"},
     {"now", 0, COMMAND_REVOKE, FLAG_ON, AT(now),
      .help = "free the lock at once, though its holder may still be working"},
     {"force", 0, COMMAND_RESUME, FLAG_ON, AT(force), .help = "accept the risk of two holders"},
@@ -173,6 +177,9 @@ void flag_store(const struct flag *flag, const char *source, const char *value,
         break;
     case FLAG_DURATION:
         *(int64_t *)field = positive_milliseconds(source, value, options);
+        break;
+    case FLAG_DURATION_OR_ZERO:
+        *(int64_t *)field = milliseconds(source, value, options);
         break;
     case FLAG_WAIT:
         *(int64_t *)field = wait_milliseconds(source, value, options);

@@ -11,6 +11,7 @@ enum flag_type {
     FLAG_FILE,
     FLAG_NUMBER,
     FLAG_DURATION,
+    FLAG_DURATION_OR_ZERO,
     FLAG_WAIT, /* a duration, `forever`, or bare seconds as flock(1) has them */
     FLAG_NAME,
     FLAG_TOKEN,

@@ -1,12 +1,11 @@
 #include "cli/help.h"
 
 #include <ctype.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "cli/display.h"
 #include "cli/flags.h"
+#include "cli/usage.h"
 
 #define FLAG_COLUMN 26
 
@@ -69,22 +68,6 @@ void help_print(const struct command *command)
     }
     printf("\nExamples:\n%s\nFor --server, --user and TLS, see picket --help.\n",
            command->examples);
-}
-
-void usage_error(const struct options *options, const char *format, ...)
-{
-    char message[MESSAGE_SIZE];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    complain("%s", message);
-    if (options->command != NULL)
-        (void)fprintf(stderr, "See picket %s --help.\n", options->command->name);
-    else
-        (void)fprintf(stderr, "See picket --help.\n");
-    exit(EXIT_USAGE);
 }
 
 struct nearest {

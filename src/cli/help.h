@@ -9,9 +9,6 @@ void help_print(const struct command *command);
 
 const char *operands_synopsis(enum operands operands);
 
-_Noreturn void usage_error(const struct options *options, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
-
 /* These suggest what was probably meant. */
 _Noreturn void unknown_command(const struct options *options, const char *word);
 _Noreturn void unknown_flag(const struct options *options, const char *word);

@@ -31,6 +31,22 @@ bool holdings_find(const char *name, struct holding *holding)
     return false;
 }
 
+size_t holdings_tokens(picket_token *tokens, size_t capacity)
+{
+    size_t count = 0;
+
+    for (struct text lines = held_lines(); lines.size > 0 && count < capacity;) {
+        struct text line = text_cut(&lines, '\n');
+        picket_token fence;
+
+        /* The names of one lease are on adjacent lines. */
+        if (text_to_number(text_cut(&line, ' '), &fence) &&
+            (count == 0 || tokens[count - 1] != fence))
+            tokens[count++] = fence;
+    }
+    return count;
+}
+
 static void export_and_free(const char *variable, struct buffer *value)
 {
     buffer_add(value, (struct text){"", 1});

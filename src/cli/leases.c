@@ -4,14 +4,25 @@
 
 #include "cli/commands.h"
 #include "cli/display.h"
-#include "cli/help.h"
+#include "cli/holders.h"
 #include "cli/session.h"
 #include "cli/taking.h"
+#include "cli/usage.h"
 
-static json_t *lease_json(const char *name, picket_token number, int64_t remaining_ms)
+static json_t *lease_json(const char *name, picket_token number, int64_t remaining_ms,
+                          int64_t pin_ms)
 {
-    return json_pack("{ss sI sI}", "name", name, "token", (json_int_t)number, "ttl_ms",
-                     (json_int_t)remaining_ms);
+    json_t *lease = json_pack("{ss sI sI}", "name", name, "token", (json_int_t)number, "ttl_ms",
+                              (json_int_t)remaining_ms);
+
+    if (pin_ms > 0)
+        json_object_set_new(lease, "pin_ms", json_integer(pin_ms));
+    return lease;
+}
+
+static int64_t ms_until(picket_time time)
+{
+    return time_max(time - picket_now(), 0) / MILLISECOND;
 }
 
 static void print_grant(const struct options *options, const struct picket_lock *lock)
@@ -20,8 +31,9 @@ static void print_grant(const struct options *options, const struct picket_lock 
         printf("%" PRIu64 "\n", picket_lock_token(lock));
         return;
     }
-    json_t *grant = lease_json(options->names[0], picket_lock_token(lock),
-                               time_max(picket_safe_until(lock) - picket_now(), 0) / MILLISECOND);
+    json_t *grant =
+        lease_json(options->names[0], picket_lock_token(lock), ms_until(picket_safe_until(lock)),
+                   ms_until(picket_pinned_until(lock)));
 
     if (picket_lock_slot(lock) >= 0)
         json_object_set_new(grant, "slot", json_integer(picket_lock_slot(lock)));
@@ -48,10 +60,12 @@ int cli_acquire(const struct options *options)
     return session_close(options, client, result);
 }
 
-static void print_remaining(const struct options *options, int64_t remaining_ms)
+static void print_remaining(const struct options *options, int64_t remaining_ms, int64_t pin_ms)
 {
     if (options->json)
-        print_json(lease_json(options->names[0], options->token, remaining_ms));
+        print_json(lease_json(options->names[0], options->token, remaining_ms, pin_ms));
+    else if (!options->quiet && pin_ms > remaining_ms)
+        print_line("%s is pinned for another %s", options->names[0], spell_ms(pin_ms).text);
     else if (!options->quiet)
         print_line("%s is held for another %s", options->names[0], spell_ms(remaining_ms).text);
 }
@@ -59,12 +73,16 @@ static void print_remaining(const struct options *options, int64_t remaining_ms)
 int cli_renew(const struct options *options)
 {
     struct picket *client = session_open(options);
-    int64_t remaining_ms;
-    enum picket_result result = picket_renew_token(client, options->names[0], options->token,
-                                                   options->ttl_ms, 0, &remaining_ms);
+    struct picket_renew_options renewal = {.ttl_ms = options->ttl_ms,
+                                           .owner = options->owner,
+                                           .pin_ms = time_max(options->pin_ms, 0),
+                                           .unpin = options->pin_ms == 0};
+    int64_t remaining_ms, pin_ms;
+    enum picket_result result = picket_renew_token_with(client, options->names[0], options->token,
+                                                        &renewal, &remaining_ms, &pin_ms);
 
     if (result == PICKET_OK)
-        print_remaining(options, remaining_ms);
+        print_remaining(options, remaining_ms, pin_ms);
     return session_close(options, client, result);
 }
 
@@ -75,8 +93,13 @@ int cli_check(const struct options *options)
     enum picket_result result = picket_check_token(client, options->names[0], options->token,
                                                    options->wait_ms, 0, &remaining_ms);
 
-    if (result == PICKET_OK)
-        print_remaining(options, remaining_ms);
+    if (result == PICKET_OK && (options->json || !options->quiet)) {
+        json_t *status = holders_ask(client, options->names[0], 0);
+
+        print_remaining(options, remaining_ms,
+                        field_number(holder_in(status, options->token), "pin_ms"));
+        json_decref(status);
+    }
     return session_close(options, client, result);
 }
 

@@ -40,7 +40,7 @@ static void add_row(struct grid *grid, const json_t *lock)
     cell_ms(grid, holder, "held_ms");
     cell_ms(grid, holder, "ttl_ms");
     cell_token(grid, holder);
-    cell_unconfirmed(grid, holder);
+    cell_state(grid, holder);
 }
 
 static void print_lock(struct listing *listing, const json_t *lock)

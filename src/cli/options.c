@@ -7,6 +7,7 @@
 
 #include "cli/flags.h"
 #include "cli/help.h"
+#include "cli/usage.h"
 #include "protocol/names.h"
 
 #define OPERANDS_MAX 2
@@ -253,16 +254,20 @@ static void check_flags(const struct parser *parser)
     if (options->unlock)
         usage_error(options, "flock's -u unlocks a descriptor, and a lease has none; end one with: "
                              "picket release NAME TOKEN");
-    if (options->max_hold_ms > 0 && options->min_hold_ms > options->max_hold_ms)
-        usage_error(options, "--min-hold is longer than --max-hold");
+    if (options->token != 0 && (options->shared || options->limit > 0 || options->name_count > 1 ||
+                                options->min_hold_ms > 0 || options->max_hold_ms > 0))
+        usage_error(options, "--token takes a lease as it is; give --shared, --limit, --and, "
+                             "--min-hold and --max-hold to the step that acquires it");
 }
 
 void options_parse(struct options *options, int argc, char **argv)
 {
     struct parser parser = {.options = options};
 
-    *options =
-        (struct options){.name_count = 1, .wait_ms = WAIT_UNSET, .refused_status = EXIT_REFUSED};
+    *options = (struct options){.name_count = 1,
+                                .wait_ms = WAIT_UNSET,
+                                .pin_ms = PIN_UNSET,
+                                .refused_status = EXIT_REFUSED};
     describe_flags(&parser);
     char **rest = take_arguments(&parser, argc, argv);
 
@@ -274,7 +279,8 @@ void options_parse(struct options *options, int argc, char **argv)
     if (options->command->operands == OPERANDS_NAME_PROGRAM)
         take_program(options, rest);
     options->no_wait |= options->wait_ms == 0;
+    bool waits = options->command->id == COMMAND_RUN || options->command->id == COMMAND_WATCH;
+
     if (options->wait_ms == WAIT_UNSET || options->no_wait) /* as in flock(1), -n beats -w */
-        options->wait_ms =
-            options->command->id == COMMAND_RUN && !options->no_wait ? PICKET_FOREVER : 0;
+        options->wait_ms = waits && !options->no_wait ? PICKET_FOREVER : 0;
 }

@@ -1,9 +1,6 @@
 /* The wrapper: it holds the lock, and tells the supervisor how long the command may live. */
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -11,7 +8,10 @@
 #include "cli/commands.h"
 #include "cli/display.h"
 #include "cli/events.h"
+#include "cli/holders.h"
 #include "cli/job.h"
+#include "cli/label.h"
+#include "cli/nesting.h"
 #include "cli/process_tree.h"
 #include "cli/session.h"
 #include "cli/taking.h"
@@ -37,6 +37,8 @@ struct run {
     struct job job;
     struct events events;
     duration ttl; /* the most that the lease has been seen to have left */
+    duration first_ttl;
+    int slot;
     mono_time granted_at;
     mono_time looked_at;
     mono_time act_at; /* when the supervisor will stop or end the command, without a renewal */
@@ -114,7 +116,9 @@ static struct schedule plan(struct run *run, mono_time now)
 {
     mono_time safe_until = picket_safe_until(run->lock);
 
-    run->ttl = time_max(run->ttl, safe_until - now);
+    /* Somebody else may extend the lease for a while, and its usual TTL must still do afterwards.
+     */
+    run->ttl = time_max(run->ttl, time_min(safe_until - now, 2 * run->first_ttl));
     mono_time term_at = safe_until - term_lead(run);
     mono_time kill_at = safe_until - kill_lead(run);
 
@@ -145,23 +149,18 @@ static void ask_whether_kept(struct run *run)
     run->beyond_revival = result == PICKET_LOST;
 }
 
-/* `revoke --now` frees the lock, at once or later, and then the lease shows in its history. */
+/* `revoke --now` frees the lock, at once or later, and the server tells a holder only of the loss.
+ */
 static void look_at_revoked_lease(struct run *run)
 {
-    char field[48];
-    char *history;
-
     if (picket_now() < run->looked_at + REVOKED_LOOK)
         return;
-    (void)snprintf(field, sizeof field, "\"token\":%" PRIu64 ",", picket_lock_token(run->lock));
-    if (picket_history(run->client, run->options->names[0], REVOKED_TIMEOUT_MS, &history) ==
-            PICKET_OK &&
-        strstr(history, field) != NULL) {
+    if (holder_is_gone(run->client, run->options->names[0], picket_lock_token(run->lock),
+                       REVOKED_TIMEOUT_MS)) {
         run->tidying = false;
         supervisor_order(&run->supervisor,
                          &(struct order){.kind = ORDER_SCHEDULE, .schedule = {0, FOREVER, 0}});
     }
-    free(history);
     run->looked_at = picket_now();
 }
 
@@ -299,13 +298,12 @@ static void take_signals(struct run *run)
 static void supervise(struct run *run)
 {
     run->looked_at = picket_now();
-    supervisor_order(&run->supervisor,
-                     &(struct order){
-                         .kind = ORDER_START,
-                         .schedule = plan(run, run->looked_at),
-                         .grant = {picket_lock_token(run->lock), picket_lock_slot(run->lock)},
-                         .foreground = run->job.interactive,
-                     });
+    supervisor_order(&run->supervisor, &(struct order){
+                                           .kind = ORDER_START,
+                                           .schedule = plan(run, run->looked_at),
+                                           .grant = {picket_lock_token(run->lock), run->slot},
+                                           .foreground = run->job.interactive,
+                                       });
     close_standard_streams();
     while (!run->done) {
         mono_time until = time_min(next_look(run), job_follow(&run->job));
@@ -320,21 +318,17 @@ static void supervise(struct run *run)
     }
 }
 
-static void hold_until(struct run *run, mono_time end)
+/* With --token. The last renewal tells of a loss, and leaves the next step a whole TTL. */
+static enum picket_result leave_held(struct picket_lock *lock, int64_t timeout_ms)
 {
-    while (picket_now() < end && !run->job.told_to_end) {
-        if (!picket_held(run->lock) && picket_renew(run->lock, 0, 0) != PICKET_OK) {
-            complain("lost %s after the command had ended, %s short of --min-hold",
-                     run->options->names[0], spell_ms((end - picket_now()) / MILLISECOND).text);
-            return;
-        }
-        events_wait(&run->events, -1, end);
-        take_signals(run);
-    }
+    enum picket_result result = picket_renew(lock, 0, timeout_ms);
+
+    picket_detach(lock);
+    return result == PICKET_LOST ? result : PICKET_OK;
 }
 
 /* Returns false if the lease turns out to have been taken away while the command ran. */
-static bool release(struct run *run, bool command_just_ended)
+static bool let_go(struct run *run)
 {
     duration left = picket_safe_until(run->lock) - picket_now();
     int64_t timeout_ms = run->options->server.timeout_ms;
@@ -342,18 +336,20 @@ static bool release(struct run *run, bool command_just_ended)
     /* Once the lease has run out by itself there is nothing to wait for. */
     timeout_ms = time_min(timeout_ms > 0 ? timeout_ms : PICKET_DEFAULT_TIMEOUT_MS,
                           time_max(left / MILLISECOND, 1));
-    enum picket_result result = picket_release(run->lock, timeout_ms);
+    enum picket_result result =
+        (run->options->token != 0 ? leave_held : picket_release)(run->lock, timeout_ms);
 
     if (result == PICKET_OK || run->ending)
         return true;
     if (result != PICKET_LOST) {
         complain("%s frees within %s, since its release failed: %s", run->options->names[0],
-                 spell_ms(left / MILLISECOND).text, picket_last_failure()->message);
+                 spell_ms(time_max(left / MILLISECOND, run->options->min_hold_ms)).text,
+                 picket_last_failure()->message);
         return true;
     }
 
     /* The supervisor saw the command end in time, so a lease that merely ran out outlasted it. */
-    if (!command_just_ended || left <= 0)
+    if (left <= 0)
         return true;
     complain("%s: %s", run->options->names[0], picket_last_failure()->message);
     return false;
@@ -363,6 +359,7 @@ static int run_under_lock(struct run *run, struct picket *client)
 {
     const struct options *options = run->options;
     struct taking taking = {.watchdog = true, .on_loss = wake_wrapper};
+    struct label_watch label = {0};
 
     job_signals(&taking.block);
     if (!events_open(&run->events, &taking.block)) {
@@ -377,93 +374,82 @@ static int run_under_lock(struct run *run, struct picket *client)
         return session_close(options, client, result);
     run->client = client;
     run->granted_at = picket_now();
-    mono_time hold_end = run->granted_at + options->min_hold_ms * MILLISECOND;
+    run->first_ttl = picket_safe_until(run->lock) - run->granted_at;
+    if (options->token == 0)
+        run->slot = picket_lock_slot(run->lock);
 
+    /* Among readers or slots, each would hear of every other's coming and going. */
+    if (options->token == 0 && !options->shared && options->limit == 0)
+        label_watch_start(&label, client, run->lock, options->names[0]);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     job_init(&run->job, &run->supervisor);
     supervise(run);
-    bool holds_on =
-        !run->ending && run->job.status == 0 && picket_now() < hold_end && !server_ended_lease(run);
-
-    if (holds_on)
-        hold_until(run, hold_end);
-    bool held_throughout = release(run, !holds_on) && !run->ending;
+    label_watch_stop(&label);
+    bool held_throughout = let_go(run) && !run->ending;
 
     picket_close(client);
     return held_throughout ? job_finish(&run->job, options->no_fork) : EXIT_LOST_WHILE_RUNNING;
-}
-
-/* Returns how many of the names an enclosing run holds, or -1 after a failure. */
-static int count_held(const struct options *options, struct picket *client, struct holding *first)
-{
-    int count = 0;
-
-    for (size_t i = 0; i < options->name_count; i++) {
-        struct holding holding;
-
-        if (!holdings_find(options->names[i], &holding))
-            continue;
-        enum picket_result result =
-            picket_check_token(client, options->names[i], holding.grant.token, 0, 0, NULL);
-
-        /* The variable may have outlived its run, or be about another server. */
-        if (result == PICKET_LOST)
-            continue;
-        if (result != PICKET_OK)
-            return -1;
-        if (count++ == 0)
-            *first = holding;
-        first->shared |= holding.shared;
-    }
-    return count;
-}
-
-/* Queueing for what an enclosing run holds would wait for ever. */
-static const char *reentry_fault(const struct options *options, int count, struct holding holding)
-{
-    if ((size_t)count < options->name_count)
-        return "only some of these locks; take them all there";
-    if (holding.shared && !options->shared)
-        return "a read lock, which cannot become a write lock";
-    if ((holding.grant.slot >= 0) != (options->limit > 0))
-        return "this name as another kind of lock; give both the same --limit";
-    return NULL;
 }
 
 static int run_or_reenter(struct run *run)
 {
     const struct options *options = run->options;
     struct picket *client = session_open(options);
-    struct holding holding = {0};
-    int count = count_held(options, client, &holding);
+    struct grant enclosing = {0};
+    int status = options->token == 0 ? nesting_find(options, client, &enclosing) : EXIT_OK;
 
-    if (count == 0)
+    if (status == EXIT_OK && enclosing.token == 0)
         return run_under_lock(run, client);
-    if (count < 0)
-        return session_close(options, client, picket_last_failure()->result);
     picket_close(client);
-    const char *fault = reentry_fault(options, count, holding);
-
-    if (fault != NULL) {
-        complain("an enclosing picket run holds %s", fault);
-        return EXIT_USAGE;
-    }
+    if (status != EXIT_OK)
+        return status;
 
     /* The enclosing run's supervisor watches this process already. */
     supervisor_dismiss(&run->supervisor);
-    become_command(options, holding.grant);
+    become_command(options, enclosing);
+}
+
+static int start(struct run *run)
+{
+    if (!supervisor_start(&run->supervisor, run->options)) {
+        complain("cannot start the supervisor process: %s", strerror(errno));
+        return EXIT_SYSTEM;
+    }
+    int status = run_or_reenter(run);
+
+    supervisor_dismiss(&run->supervisor);
+    return status;
+}
+
+/* The command gets the variables that it would have got from the run that took the lease. */
+static int start_with_token(const struct options *given)
+{
+    struct picket *client = session_open(given);
+    json_t *report = holders_ask(client, given->names[0], 0);
+    int status = session_close(given, client, report != NULL ? PICKET_OK : PICKET_UNAVAILABLE);
+    const json_t *holder = holder_in(report, given->token);
+    struct options options = *given;
+    struct run run = {.options = &options, .slot = -1};
+    const json_t *name;
+    size_t i;
+
+    if (json_object_get(holder, "slot") != NULL)
+        run.slot = (int)field_number(holder, "slot");
+    options.shared = strcmp(field_text(holder, "kind"), "shared") == 0;
+    options.max_hold_ms = field_number(holder, "max_hold_ms");
+    json_array_foreach (json_object_get(holder, "names"), i, name) {
+        if (json_is_string(name) && strcmp(json_string_value(name), options.names[0]) != 0 &&
+            options.name_count < LEASE_NAMES_MAX)
+            options.names[options.name_count++] = json_string_value(name);
+    }
+    if (status == EXIT_OK)
+        status = start(&run);
+    json_decref(report);
+    return status;
 }
 
 int cli_run(const struct options *options)
 {
-    struct run run = {.options = options};
-
-    if (!supervisor_start(&run.supervisor, options)) {
-        complain("cannot start the supervisor process: %s", strerror(errno));
-        return EXIT_SYSTEM;
-    }
-    int status = run_or_reenter(&run);
-
-    supervisor_dismiss(&run.supervisor);
-    return status;
+    return options->token != 0 ? start_with_token(options)
+                               : start(&(struct run){.options = options});
 }

@@ -130,7 +130,7 @@ int session_explain(const struct options *options)
 
     /* A fault in the caller's locking, which -q and -E 0 must not pass off as a busy lock. */
     if (failure->result == PICKET_DEADLOCK) {
-        complain("%s", failure->message);
+        complain("deadlock: %.1400s, held by %.600s", failure->cycle, failure->owners);
         complain("gave up waiting for %s; take these locks in one order, or together with --and",
                  options->names[0]);
         return EXIT_REFUSED;

@@ -7,11 +7,14 @@
 #include "base/memory.h"
 #include "cli/display.h"
 #include "cli/events.h"
+#include "cli/holdings.h"
 #include "cli/session.h"
 #include "protocol/names.h"
 
 /* Enough for a standby to take over, or for a new namespace to start. */
 #define SERVER_TIMEOUT_MIN_MS 1500
+
+#define ENCLOSING_MAX 256
 
 static const int ending_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
@@ -122,6 +125,7 @@ static int64_t server_timeout_ms(const struct options *options)
 enum picket_result take_lock(const struct options *options, struct picket *client,
                              const struct taking *taking, struct picket_lock **lock)
 {
+    picket_token enclosing[ENCLOSING_MAX];
     char label[OWNER_MAX + 1];
 
     canceller = picket_canceller_new(client);
@@ -130,7 +134,8 @@ enum picket_result take_lock(const struct options *options, struct picket *clien
     struct picket_acquire_options request = {
         .ttl_ms = options->ttl_ms,
         .timeout_ms = server_timeout_ms(options),
-        .owner = options->owner != NULL ? options->owner : default_owner(options, label),
+        .owner = options->owner != NULL || options->token != 0 ? options->owner
+                                                               : default_owner(options, label),
         .and_names = options->names + 1,
         .and_count = options->name_count - 1,
         .shared = options->shared,
@@ -141,17 +146,26 @@ enum picket_result take_lock(const struct options *options, struct picket *clien
         .canceller = canceller,
         .on_loss = taking->on_loss,
         .context = taking->context,
+        .pin_ms = time_max(options->pin_ms, 0),
+        .min_hold_ms = options->min_hold_ms,
+        .holding = enclosing,
+        .holding_count = holdings_tokens(enclosing, COUNT_OF(enclosing)),
     };
 
     mono_time start = picket_now();
 
     set_handlers(cancel_wait);
-    enum picket_result result = acquire_aloud(options, client, &request, lock);
+    enum picket_result result =
+        options->token != 0
+            ? picket_attach(client, options->names[0], options->token, &request, lock)
+            : acquire_aloud(options, client, &request, lock);
 
     pthread_sigmask(SIG_BLOCK, &taking->block, NULL);
     set_handlers(SIG_DFL);
     picket_canceller_free(canceller);
     if (caught != 0) {
+        if (result == PICKET_OK && options->token != 0)
+            picket_detach(*lock);
         picket_close(client);
         raise_default(caught);
         exit(128 + caught); /* a container's first process is immune */

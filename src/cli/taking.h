@@ -1,4 +1,5 @@
-/* Waiting for a lock, as `run` and `acquire` both do. */
+/* Waiting for a lock, as `run` and `acquire` both do, or attaching to the one that --token names.
+ */
 #ifndef CLI_TAKING_H
 #define CLI_TAKING_H
 

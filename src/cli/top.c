@@ -157,7 +157,8 @@ static void render_contended(const json_t *locks, size_t rows, struct buffer *ou
 {
     static const struct column columns[] = {{"MOST CONTENDED", .elastic = true},
                                             {"RECENT CONFLICTS", .right = true},
-                                            {"WAITERS", .right = true}};
+                                            {"WAITERS", .right = true},
+                                            {"LONGEST WAIT", .right = true, .optional = true}};
     struct grid grid = GRID_OF(columns);
 
     buffer_add(out, json_array_size(locks) > 0 ? TEXT("\n") : TEXT("\nNo lock is contended.\n"));
@@ -165,6 +166,7 @@ static void render_contended(const json_t *locks, size_t rows, struct buffer *ou
         cell_text(&grid, json_array_get(locks, i), "name");
         cell_count(&grid, json_array_get(locks, i), "conflicts");
         cell_count(&grid, json_array_get(locks, i), "waiters");
+        cell_ms(&grid, json_array_get(locks, i), "waited_ms");
     }
     finish_table(&grid, out, width);
 }
@@ -172,8 +174,12 @@ static void render_contended(const json_t *locks, size_t rows, struct buffer *ou
 static void render_longest(const json_t *holders, size_t rows, struct buffer *out, size_t width)
 {
     static const struct column columns[] = {
-        {"LONGEST HELD", .elastic = true}, {"HELD", .right = true}, {"TTL", .right = true},
-        {"WAITERS", .right = true},        IDENTITY_COLUMNS,        {"NOTES", .optional = true},
+        {"LONGEST HELD", .elastic = true},
+        {"HELD", .right = true},
+        {"TTL", .right = true},
+        {"WAITERS", .right = true},
+        IDENTITY_COLUMNS,
+        {"NOTES", .optional = true, .elastic = true},
     };
     struct grid grid = GRID_OF(columns);
 
@@ -186,7 +192,7 @@ static void render_longest(const json_t *holders, size_t rows, struct buffer *ou
         cell_ms(&grid, holder, "ttl_ms");
         cell_count(&grid, holder, "waiters");
         cells_identity(&grid, holder);
-        cell_unconfirmed(&grid, holder);
+        cell_state(&grid, holder);
     }
     finish_table(&grid, out, width);
 }

@@ -143,6 +143,13 @@ enum picket_result picket_history(struct picket *client, const char *name, int64
     return report_on_name(client, "HISTORY", name, timeout_ms, json);
 }
 
+static const char *watch_state_fault(const struct picket_watch_state *state)
+{
+    if (state == NULL || memchr(state->version, '\0', sizeof state->version) == NULL)
+        return "must start zeroed";
+    return label_fault(text_of(state->version));
+}
+
 enum picket_result picket_watch_sized(struct picket *client, const char *name,
                                       struct picket_watch_state *state,
                                       const struct picket_watch_options *given, size_t size,
@@ -154,17 +161,14 @@ enum picket_result picket_watch_sized(struct picket *client, const char *name,
 
     *json = NULL;
     if (!argument_options(&options, sizeof options, given, size) || !argument_name(name) ||
-        !argument_accept("the watch's state", state == NULL || memchr(state->version, '\0',
-                                                                      sizeof state->version) == NULL
-                                                  ? "must start zeroed"
-                                                  : label_fault(text_of(state->version))) ||
+        !argument_accept("the watch's state", watch_state_fault(state)) ||
         !start(&query, client, options.wait_ms, options.timeout_ms) ||
         !caller_set_canceller(&query.caller, options.canceller))
         return PICKET_INVALID;
     request_start(&query.request, "WATCH", name, 0);
     request_add_text(&query.request, "version", state->version);
     result = finish_with_json(&query, json);
-    if (result == PICKET_OK)
+    if (*json != NULL)
         (void)text_copy(state->version, sizeof state->version,
                         report_field(text_of(*json), "version"));
     return result;

@@ -126,8 +126,9 @@ START_TEST(status_history_and_top_tell_the_story_of_a_stuck_lock)
     const char *top = PICKET_OUTPUT("top", "-d", "1ms");
 
     ck_assert_msg(
-        reply_matches(top, "picketd*leases 1*MOST CONTENDED*\nk *LONGEST HELD*\nk *stuck"), "%s",
-        top);
+        reply_matches(top,
+                      "picketd*leases 1*MOST CONTENDED*LONGEST WAIT*\nk *LONGEST HELD*\nk *stuck"),
+        "%s", top);
     ck_assert_ptr_null(strchr(top, '\033'));
     assert_contains(PICKET_OUTPUT("stats"), "role           leader\n");
 }

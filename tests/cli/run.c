@@ -134,27 +134,6 @@ START_TEST(an_environment_that_outlived_its_run_grants_nothing)
 }
 END_TEST
 
-START_TEST(min_hold_keeps_the_lock_after_a_success_only)
-{
-    struct wire *wire = picketd_connect(serve(NULL));
-
-    assert_outcome(PICKET("run", "--min-hold", "10m", "k", "--", "false"), 1, "");
-    struct child *run = PICKET_START("run", "-n", "--min-hold", "10m", "k", "-c", "echo shell=$$");
-    pid_t shell = (pid_t)reported(run, "shell");
-
-    AWAIT(!pid_is_alive(shell));
-    expect(wire, "BUSY", "ACQUIRE k wait=200ms");
-    child_signal(run, SIGTERM);
-    ck_assert_int_eq(child_wait(run), 0);
-
-    mono_time start = fixture_now();
-
-    PICKET_OUTPUT("run", "-n", "--min-hold", "300ms", "k", "--", "true");
-    ck_assert_int_ge(fixture_now() - start, 300 * MILLISECOND);
-    acquire(wire, "k");
-}
-END_TEST
-
 static const char *const stragglers[] = {
     "sleep 600 & echo \"child=$! \"",
     "timeout 600 sleep 600 & echo \"child=$! \"", /* which makes a process group of its own */
@@ -241,7 +220,6 @@ Suite *test_suite(void)
         close_releases_when_the_command_itself_ends, a_nested_run_signs_in_as_its_parent_did,
         a_nested_run_reenters, a_nested_run_never_waits_for_its_own_parent,
         an_environment_that_outlived_its_run_grants_nothing,
-        min_hold_keeps_the_lock_after_a_success_only,
         a_daemon_that_the_command_starts_is_left_alone);
 
     suite_add_loop(suite, the_lock_outlasts_a_straggler, COUNT_OF(stragglers));

@@ -3,7 +3,7 @@
 
 static const char *const commands[] = {"run",    "acquire", "renew",   "release", "check",
                                        "status", "list",    "history", "revoke",  "resume",
-                                       "stats",  "top",     "init",    "members"};
+                                       "stats",  "top",     "init",    "members", "watch"};
 
 static void use_absent_server(void)
 {
@@ -44,7 +44,8 @@ static const struct {
     {"run -u k true", "picket release NAME TOKEN"},
     {"run -n 9", "a lease has no descriptor"},
     {"run -w nan k true", "-w \"nan\""},
-    {"run --min-hold 2m --max-hold 1m k true", "longer than --max-hold"},
+    {"run --token 7 --min-hold 2m k true", "takes a lease as it is"},
+    {"run --pin 1h k true", "run does not take --pin"},
     {"stats --server 127.0.0.1:99999", "99999"},
 };
 
@@ -118,6 +119,9 @@ START_TEST(bash_completes_commands_options_and_held_locks)
     acquire(wire, "\"odd $(name)\"");
     ck_assert_str_eq(completions("picket re", "re"), "renew release revoke resume ");
     ck_assert_str_eq(completions("picket run --m", "--m"), "--max-hold --min-hold ");
+    ck_assert_str_eq(completions("picket acquire --p", "--p"), "--pin ");
+    ck_assert_str_eq(completions("picket run --token 7 s", "s"), "stock:7 ");
+    ck_assert_str_eq(completions("picket watch s", "s"), "stock:7 ");
     assert_contains(completions("picket members --", "--"), "--server ");
     ck_assert_str_eq(completions("picket status stock:", ""), "7 ");
     ck_assert_str_eq(completions("picket run -w 5 o", "o"), "odd\\ \\$\\(name\\) ");
