@@ -137,6 +137,18 @@ static bool is_bound_to(const struct lease *lease, keeper_key key)
     return lease->terms != NULL && lease->terms->keeper != NULL && lease->terms->keeper->key == key;
 }
 
+/* Its client was never told, and without an id cannot ask again: it would block for hours. */
+static bool withdraw_if_long(struct locks *locks, struct lease *lease, lease_time now)
+{
+    struct terms *terms = lease->terms;
+
+    if (terms == NULL || terms->id_size > 0 || (terms->pin_until == 0 && terms->min_end == 0))
+        return false;
+    terms->min_end = 0;
+    end_lease(locks, lease, LEASE_RELEASED, now);
+    return true;
+}
+
 static struct outcome take_over_place(struct locks *locks, const struct lock_request *request,
                                       const uint32_t *hashes, struct lease *earlier, lease_time now)
 {
@@ -168,6 +180,8 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
         return acquire_afresh(locks, request, hashes, now);
     if (!is_retry_of(request, earlier))
         return (struct outcome){.verdict = VERDICT_ID_CONFLICT};
+    if (request->lookup_only && withdraw_if_long(locks, earlier, now))
+        return (struct outcome){.verdict = VERDICT_CANCELLED};
     if (earlier->token != 0) {
         if (request->lookup_only && is_bound_to(earlier, request->keeper))
             locks_keep(locks, earlier, 0, 0, now);

@@ -355,8 +355,8 @@ bool try_to_admit(struct locks *locks, struct waiter *waiter, bool in_bulk, leas
  */
 void admit_ready(struct locks *locks, size_t owed, lease_time now);
 
-/* Moves it ahead of the stuck requests in its queues. */
-void let_pass(struct locks *locks, struct waiter *waiter);
+/* Moves it ahead of the stuck requests in its queues. Returns the most steps that took. */
+size_t let_pass(struct locks *locks, struct waiter *waiter);
 
 /* reaper.c */
 

@@ -50,7 +50,7 @@ struct lock_request {
     lease_time place;   /* in the order of arrival, if not zero; else it is the last */
     unsigned stamp;
     bool resent;      /* it may have been granted already, under its stamp */
-    bool lookup_only; /* give CANCELLED unless it has been; then `keeper` stops keeping it */
+    bool lookup_only; /* give CANCELLED unless it has been; its client may never learn of that */
     bool no_room;     /* only a hand-off may grant it */
     bool no_memory;   /* it may neither be granted nor wait, unless it already is or does */
     void *handle;     /* passed to `settled` */

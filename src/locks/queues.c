@@ -226,10 +226,11 @@ struct outcome enqueue(struct locks *locks, const struct lock_request *request, 
 }
 
 /* An earlier place keeps all queues in one order, so that the queues alone never form a cycle. */
-void let_pass(struct locks *locks, struct waiter *waiter)
+size_t let_pass(struct locks *locks, struct waiter *waiter)
 {
     struct lease *lease = waiter->lease;
     lease_time place = waiter->place;
+    size_t walked = 0;
 
     for (size_t i = 0; i < lease->name_count; i++) {
         const struct claim *ahead = lease->claims[i].lock->queue->first;
@@ -249,5 +250,7 @@ void let_pass(struct locks *locks, struct waiter *waiter)
             continue;
         leave_queue(locks, claim);
         join_queue(locks, claim, first_after(locks, claim->lock, place));
+        walked += lease->name_count > 1 ? claim->lock->queue->count : SPARED_MAX;
     }
+    return walked;
 }

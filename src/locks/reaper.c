@@ -106,7 +106,7 @@ static void break_deadlocks(struct locks *locks, lease_time now)
     while (!locks->queues_held && deadlocks_search(locks, &work, &remedy, now)) {
         work -= REMEDY_COST * (long)remedy.waiter->lease->name_count;
         if (remedy.let_pass)
-            let_pass(locks, remedy.waiter);
+            work -= (long)let_pass(locks, remedy.waiter);
         else
             refuse_waiter(locks, remedy.waiter, VERDICT_DEADLOCK, &remedy.cycle, now);
     }
