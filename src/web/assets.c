@@ -7,7 +7,25 @@
 
 /* Each has a symbol, a path to ask for, a file in src/web and a type. */
 #define EACH_ASSET(DO)                                                                             \
-    DO(openapi_json, "/openapi.json", "openapi.json", JSON_TYPE)
+    DO(index_html, "/", "page/index.html", HTML)                                                   \
+    DO(style_css, "/style.css", "page/style.css", "text/css; charset=utf-8")                       \
+    DO(icon_svg, "/icon.svg", "page/icon.svg", "image/svg+xml")                                    \
+    DO(openapi_json, "/openapi.json", "openapi.json", JSON_TYPE)                                   \
+    MODULE(DO, api)                                                                                \
+    MODULE(DO, banner)                                                                             \
+    MODULE(DO, dom)                                                                                \
+    MODULE(DO, format)                                                                             \
+    MODULE(DO, health)                                                                             \
+    MODULE(DO, lock)                                                                               \
+    MODULE(DO, locks)                                                                              \
+    MODULE(DO, main)                                                                               \
+    MODULE(DO, overview)                                                                           \
+    MODULE(DO, plot)                                                                               \
+    MODULE(DO, poll)                                                                               \
+    MODULE(DO, revoke)                                                                             \
+    MODULE(DO, signin)                                                                             \
+    MODULE(DO, timeline)                                                                           \
+    MODULE(DO, widgets)
 
 /* The assembler includes the file, and ends it with a NUL. */
 #define EMBED(symbol, path, file, type)                                                            \

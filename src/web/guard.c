@@ -2,7 +2,6 @@
 
 #include <strings.h>
 
-#include "core/request.h"
 #include "protocol/words.h"
 
 static bool equal_in_any_case(struct text a, struct text b)
@@ -63,5 +62,5 @@ bool guard_host(const struct web_request *request, struct text hosts, struct web
     return response_refuse(refusal, HTTP_STATUS_FORBIDDEN, ERROR_DENIED,
                            "this daemon asks for no secret, so it answers only to names that it "
                            "knows: use its IP address, or add \"%.*s\" to web_hosts",
-                           EXCERPT(name));
+                           TEXT_ARGS(name));
 }
