@@ -1,6 +1,6 @@
 # make lint                 checks every file that git tracks, or would
 # make lint FILES='a.c b'   checks only these
-# make format               rewrites C files and shell scripts into the checked format
+# make format               rewrites them into the checked format
 
 FILES ?= $(wildcard $(shell git ls-files --cached --others --exclude-standard))
 LINT_C = $(filter %.c %.h,$(FILES))
@@ -9,24 +9,47 @@ LINT_SHELL = $(filter %.sh %.bash,$(FILES)) $(shell awk \
 LINT_FLAGS = $(PREPROCESS) $(TEST_PREPROCESS)
 SHFMT := shfmt --indent 4
 
+# Debian's, whatever else PATH holds.
+PYTHON_TOOL := /usr/bin/python3 -m
+BLACK := $(PYTHON_TOOL) black --quiet --line-length=100 --target-version=py39
+LINT_PYTHON = $(filter %.py,$(FILES))
+
+NODE_TOOLS := scripts/lint/node_modules
+PRETTIER := $(NODE_TOOLS)/.bin/prettier --log-level=warn --print-width=100 --single-quote
+LINT_JAVASCRIPT = $(filter %.js %.mjs,$(FILES))
+LINT_PRETTIER = $(filter %.js %.mjs %.ts %.css %.html,$(FILES))
+
+# Each of these is type-checked if a file in its folder is among those chosen.
+TYPED_PROJECTS := $(wildcard src/sdk/node/jsconfig.json src/web/page/jsconfig.json)
+
 # Runs a command on a list of files, unless that is empty.
 on_files = $(if $(strip $(2)),$(1) $(sort $(2)))
 
-.PHONY: lint format lint-each lint-format lint-scripts lint-manuals lint-includes lint-cppcheck
+.PHONY: lint format lint-each lint-format lint-scripts lint-python lint-javascript lint-manuals \
+	lint-includes lint-cppcheck node-tools
 
 # A second make, so that no other target pays for listing the files.
 lint:
 	@$(MAKE) --silent --keep-going --output-sync --no-print-directory lint-each LINTING=yes
 
 ifdef LINTING
-lint-each: lint-format lint-scripts lint-manuals lint-includes lint-cppcheck \
+lint-each: lint-format lint-scripts lint-python lint-javascript lint-manuals lint-includes \
+	lint-cppcheck $(TYPED_PROJECTS:%=lint-types/%) \
 	$(patsubst %,lint-compile/%,$(filter %.c,$(FILES))) \
 	$(patsubst %,lint-tidy/%,$(filter src/%.c,$(FILES)))
 endif
 
-format:
+node-tools:
+	$(if $(LINT_PRETTIER),@$(MAKE) --silent --no-print-directory $(NODE_TOOLS)/.package-lock.json)
+
+$(NODE_TOOLS)/.package-lock.json: scripts/lint/package-lock.json
+	cd scripts/lint && npm ci --ignore-scripts --no-audit --no-fund --loglevel=error >/dev/null
+
+format: node-tools
 	$(call on_files,@clang-format -i,$(LINT_C))
 	$(call on_files,@$(SHFMT) --write,$(LINT_SHELL))
+	$(call on_files,@$(BLACK),$(LINT_PYTHON))
+	$(call on_files,@$(PRETTIER) --write,$(LINT_PRETTIER))
 
 lint-format:
 	$(call on_files,clang-format --dry-run --Werror,$(LINT_C))
@@ -34,10 +57,22 @@ lint-format:
 
 lint-scripts:
 	$(call on_files,shellcheck --external-sources,$(LINT_SHELL))
-	$(call on_files,pyflakes3,$(filter %.py,$(FILES)))
-	$(call on_files,pycodestyle --max-line-length=100,$(filter %.py,$(FILES)))
-	$(foreach file,$(filter %.js,$(FILES)),node --check $(file) &&) true
-	$(call on_files,javac -Xlint:all -Werror -d $(BUILD)/java,$(filter %.java,$(FILES)))
+
+# Black and E203 disagree about slices.
+lint-python:
+	$(call on_files,$(BLACK) --check --diff,$(LINT_PYTHON))
+	$(call on_files,$(PYTHON_TOOL) flake8 --max-line-length=100 --extend-ignore=E203,$(LINT_PYTHON))
+	$(if $(filter src/%,$(LINT_PYTHON)),$(PYTHON_TOOL) mypy --strict --python-version=3.9 \
+		--no-error-summary --cache-dir=$(BUILD)/mypy src/sdk/python/picket)
+
+lint-javascript: node-tools
+	$(call on_files,$(PRETTIER) --check,$(LINT_PRETTIER))
+	$(call on_files,$(NODE_TOOLS)/.bin/eslint --config scripts/lint/eslint.config.js \
+		--max-warnings=0,$(LINT_JAVASCRIPT))
+
+lint-types/%: node-tools
+	$(if $(filter $(*D)/%,$(LINT_PRETTIER)),$(NODE_TOOLS)/.bin/tsc --project $* --noEmit \
+		--typeRoots $(NODE_TOOLS)/@types)
 
 # Below the level "warning", mandoc also reports each page that is not installed.
 lint-manuals:

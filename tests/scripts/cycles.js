@@ -32,6 +32,7 @@ async function work(lock, index) {
 
 async function main() {
   locks.forEach((lock, index) => work(lock, index).catch(fail));
+  // eslint-disable-next-line no-unused-vars
   for await (const _ of readline.createInterface({ input: process.stdin })) {
     const goals = cycles.map((count) => count + 20);
     while (cycles.some((count, index) => count < goals[index])) await setTimeout(10);

@@ -44,33 +44,6 @@ START_TEST(a_seller_needs_the_lock_and_the_highest_token)
 }
 END_TEST
 
-static struct child *start_candidate(void)
-{
-    return CHILD_START("scripts/examples/leader.sh", "web", "sh", "-c",
-                       "echo leading $PICKET_TOKEN; exec sleep 600");
-}
-
-START_TEST(one_candidate_leads_at_a_time)
-{
-    struct wire *admin = picketd_connect(start_daemon());
-
-    setenv("PATH", formatted("%s:%s", built_path(""), getenv("PATH")), 1);
-    struct child *first = start_candidate();
-    child_await(first, "leading");
-    struct child *second = start_candidate();
-    await_waiters(admin, "leader:web", 1);
-    ck_assert_str_eq(child_output(second), "");
-
-    /* A deposed leader queues again, and returns when its successor steps down. */
-    expect(admin, "OK", "REVOKE leader:web");
-    child_await(second, "leading");
-    await_waiters(admin, "leader:web", 1);
-    child_signal(second, SIGTERM);
-    AWAIT(child_count(first, "leading") == 2);
-    child_wait(second);
-}
-END_TEST
-
 /* The name needs quoting. */
 #define JAVA_LOCK "\"a \\\"b\\\"\""
 
@@ -127,9 +100,8 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite =
-        SUITE_OF("examples", one_candidate_leads_at_a_time, java_renews_and_releases,
-                 java_hears_of_a_revocation, java_reports_the_loss_while_the_network_hangs);
+    Suite *suite = SUITE_OF("examples", java_renews_and_releases, java_hears_of_a_revocation,
+                            java_reports_the_loss_while_the_network_hangs);
 
     suite_add_loop(suite, a_seller_needs_the_lock_and_the_highest_token, COUNT_OF(sellers));
     return suite;

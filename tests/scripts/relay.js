@@ -11,7 +11,10 @@ const connectors = {
     return (words) => client.call(...words);
   },
   async redis(url) {
-    const client = await require('redis').createClient({ url }).on('error', console.error).connect();
+    const client = await require('redis')
+      .createClient({ url })
+      .on('error', console.error)
+      .connect();
     return (words) => client.sendCommand(words);
   },
 };
@@ -19,9 +22,12 @@ const connectors = {
 async function main(library, url) {
   const send = await connectors[library](url);
   for await (const line of readline.createInterface({ input: process.stdin })) {
-    console.log(await send(line.split(' ')).then(
-      (reply) => reply.map((field) => `"${field}"`).join(),
-      (error) => `ERROR,"${error.message}"`));
+    console.log(
+      await send(line.split(' ')).then(
+        (reply) => reply.map((field) => `"${field}"`).join(),
+        (error) => `ERROR,"${error.message}"`,
+      ),
+    );
   }
   process.exit();
 }
