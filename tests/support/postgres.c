@@ -32,8 +32,8 @@ void postgres_start(void)
 
     if (geteuid() == 0 && chown(home, NOBODY_ID, NOBODY_ID) != 0)
         fixture_fail("cannot give %s to nobody", home);
-    setenv("PGHOST", home, 1);
-    setenv("PGPORT", "5432", 1);
+    setenv("PGHOST", "127.0.0.1", 1);
+    setenv("PGPORT", formatted("%d", free_port()), 1);
     setenv("PGUSER", "postgres", 1);
     setenv("PGDATABASE", "postgres", 1);
     /* These would lead a client past PGHOST, to a database of the developer's. */
@@ -43,9 +43,8 @@ void postgres_start(void)
     options.argv = ARGS(program("initdb"), "--pgdata=data", "--username=postgres", "--auth=trust",
                         "--no-sync", "--no-locale", "--encoding=UTF8");
     child_must_run(&options);
-    options.argv =
-        ARGS(program("postgres"), "-D", "data", "-k", home, "--listen-addresses=", "--fsync=off",
-             "--shared-buffers=8MB", "--dynamic-shared-memory-type=mmap");
+    options.argv = ARGS(program("postgres"), "-D", "data", "-k", home, "-h", "127.0.0.1",
+                        "--fsync=off", "--shared-buffers=8MB", "--dynamic-shared-memory-type=mmap");
 
     struct child *server = child_start(&options);
     fixture_defer(stop, server);

@@ -1,4 +1,4 @@
-/* A real PostgreSQL, on a unix socket in the scratch directory. */
+/* A real PostgreSQL, on a free loopback port, since Java's driver knows no unix socket. */
 #ifndef SUPPORT_POSTGRES_H
 #define SUPPORT_POSTGRES_H
 
