@@ -67,7 +67,7 @@ func (c *Client) acquire(ctx context.Context, name string, wait time.Duration,
 		return nil, err
 	}
 
-	q := c.newRequest("ACQUIRE " + quote(name) + " id=" + l.id + l.terms.spell())
+	q := c.newRequest(l.spellAcquire(l.terms))
 	if q.wait = l.terms.wait; q.wait > 0 {
 		q.line += c.spellHolding(ctx, l.terms.holding)
 	}
@@ -88,6 +88,10 @@ func (c *Client) acquire(ctx context.Context, name string, wait time.Duration,
 		c.work.Done()
 	}
 	return nil, err
+}
+
+func (l *Lock) spellAcquire(o options) string {
+	return "ACQUIRE " + quote(l.name) + " id=" + l.id + o.spell()
 }
 
 // awaitVerdict asks until there is an answer to pass on. A grant that was slow to arrive is not
@@ -124,7 +128,10 @@ func (c *Client) undo(q request, l *Lock) {
 	if ttl == 0 {
 		ttl = unknownTTL
 	}
-	q.start, q.wait, q.abort = time.Now(), 0, nil
+	// If the request never arrived, this copy takes the lock, and must not block it for long.
+	brief := l.terms
+	brief.minHold, brief.pin = 0, 0
+	q.line, q.start, q.wait, q.abort = l.spellAcquire(brief), time.Now(), 0, nil
 	q.timeout = c.settings.timeout + ttl + l.terms.keep + l.terms.pin
 	if r, err := q.do(c.ctx, c.route); err == nil && r.status == "OK" {
 		release := request{line: leaseRequest("RELEASE", l.name, r.token()), timeout: q.timeout}

@@ -3,7 +3,6 @@ package picket
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -142,8 +141,7 @@ func (c Config) login() (string, error) {
 	case file != "":
 		content, err := os.ReadFile(file)
 		if err != nil {
-			// Without the path, which may be a secret that was put in the wrong place.
-			return "", errorf(ErrInvalid, "cannot read the secret file: %v", errors.Unwrap(err))
+			return "", errorf(ErrInvalid, "cannot read the secret: %v", err)
 		}
 		secret = strings.TrimRight(strings.TrimPrefix(string(content), "\ufeff"), "\r\n")
 	}

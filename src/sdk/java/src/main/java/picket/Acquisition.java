@@ -18,6 +18,7 @@ final class Acquisition implements Session.Activity {
     private final String id;
     private final Request request;
     private final CompletableFuture<Lease> result = new CompletableFuture<>();
+    private String line;
     private int staleGrants;
     private boolean inDoubt;
     private boolean decided;
@@ -31,8 +32,8 @@ final class Acquisition implements Session.Activity {
         this.terms = terms;
         this.leaseMaker = leaseMaker;
         id = session.newId();
-        request = new Request(session.route(),
-            "ACQUIRE " + Words.quote(name) + " id=" + id + terms.spell() + holding);
+        line = spell() + holding;
+        request = new Request(session.route(), connection -> line);
         session.loop().run(this::start);
     }
 
@@ -57,6 +58,10 @@ final class Acquisition implements Session.Activity {
             request.stop();
             fail(PicketException.closed());
         }
+    }
+
+    private String spell() {
+        return "ACQUIRE " + Words.quote(name) + " id=" + id + terms.spell();
     }
 
     private void start() {
@@ -116,6 +121,10 @@ final class Acquisition implements Session.Activity {
     private void undo() {
         long time = session.timeout() + (terms.ttl > 0 ? terms.ttl : UNKNOWN_TTL) + terms.keep
             + Math.max(terms.pin, 0);
+        // If the request never arrived, this copy takes the lock, and must not block it for long.
+        terms.minHold = 0;
+        terms.pin = 0;
+        line = spell();
         request.start(0, time, (reply, failure) -> {
             if (reply != null && reply.is("OK")) {
                 new Request(session.route(), Words.aboutLease("RELEASE", name, reply.token()))

@@ -173,9 +173,8 @@ public final class PicketConfig {
         try {
             return Files.readString(file).replaceAll("^\uFEFF|[\r\n]+\\z", "");
         } catch (IOException e) {
-            // Without the path, which may be a secret that was put in the wrong place.
             throw PicketException.invalid(
-                "cannot read the secret file: " + e.getClass().getSimpleName());
+                "cannot read the secret from " + file + ": " + e.getClass().getSimpleName());
         }
     }
 
