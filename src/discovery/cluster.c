@@ -69,7 +69,8 @@ struct strategy *cluster_strategy(const struct discovery_host *host, struct sear
 {
     struct cluster *cluster = must_allocate(sizeof *cluster);
 
-    cluster->strategy = (struct strategy){.questions = ASK_CLUSTER_STATE | ASK_CLUSTER_NODES,
+    cluster->strategy = (struct strategy){.kind = REDIS_CLUSTER,
+                                          .questions = ASK_CLUSTER_STATE | ASK_CLUSTER_NODES,
                                           .primary_answered = primary_answered,
                                           .judge = judge,
                                           .free = free_cluster};

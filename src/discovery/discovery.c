@@ -140,13 +140,27 @@ static const char *replica_cause(const struct discovery *discovery, bool cluster
                : refusal_cure("READONLY", false);
 }
 
-/* Returns NULL, or why this Redis will not do. */
+/* Without these two ids, no restart or failover can be told from a server that lost nothing. */
+static bool is_unfit(const struct redis_facts *facts, char cause[CAUSE_MAX])
+{
+    bool has_run_id = facts->primary.run_id[0] != '\0';
+    bool has_replid = facts->primary.replid[0] != '\0';
+
+    if (has_run_id && has_replid)
+        return false;
+    (void)snprintf(cause, CAUSE_MAX,
+                   "it will not do: its INFO (%s) has no real %s, so a loss of leases would go "
+                   "unseen; use a node of Redis or Valkey itself, as picket-redis(7) lists them",
+                   facts->product[0] != '\0' ? facts->product : "of no known server",
+                   has_run_id   ? "master_replid"
+                   : has_replid ? "run_id"
+                                : "run_id or master_replid");
+    return true;
+}
+
+/* Returns NULL, or why this is not the primary. */
 static const char *refuse_greeting(const struct discovery *discovery, const struct answer *answer)
 {
-    if (answer->facts.primary.run_id[0] == '\0')
-        return "its INFO has no run_id, so a loss of data would go unseen: connect to Redis "
-               "itself, not to a proxy";
-
     /* An address that a cluster told of may have passed to another server since. */
     if (!answer->facts.clustered && !has_outside_authority(discovery) &&
         !search_target_is_configured(&discovery->search))
@@ -176,7 +190,12 @@ static void take_greeting(struct discovery *discovery, const struct answer *answ
     const char *refusal = refuse_greeting(discovery, answer);
     bool clustered = answer->facts.clustered;
     struct primary *primary = &discovery->primary;
+    char cause[CAUSE_MAX];
 
+    if (is_unfit(&answer->facts, cause)) {
+        disconnect(discovery, cause, ERROR_UNFIT, now);
+        return;
+    }
     if (refusal != NULL) {
         disconnect(discovery, refusal, "", now);
         return;
@@ -204,6 +223,10 @@ static void take_facts(struct discovery *discovery, const struct answer *answer,
             disconnect(discovery, primary->if_replica, "", now);
             return;
         }
+        if (strcmp(answer->facts.primary.run_id, primary->node.run_id) != 0) {
+            disconnect(discovery, CHANGED_RUN_ID, ERROR_UNFIT, now);
+            return;
+        }
         if (strategy->primary_answered != NULL)
             strategy->primary_answered(strategy, answer, now);
         primary->asking = discovery->search.asking;
@@ -212,6 +235,7 @@ static void take_facts(struct discovery *discovery, const struct answer *answer,
         return;
     memcpy(facts->primary.address, primary->node.address, sizeof facts->primary.address);
     facts->clustered = primary->clustered;
+    facts->kind = strategy->kind;
     discovery->state = LINK_JUDGING;
 }
 

@@ -58,6 +58,13 @@ bool gatherer_take(struct gatherer *gatherer, const struct answer *answer,
             return false;
         }
     }
+    if (facts->replicas_share_address && !gatherer->warned_of_addresses) {
+        gatherer->warned_of_addresses = true;
+        gatherer->host->warn(gatherer->host->context,
+                             "several of Redis's replicas show one address, as behind NAT. Commits "
+                             "wait for them, but a failover together with the leader's death will "
+                             "cost a grace period; give each its own replica-announce-ip");
+    }
     ask_replicas(gatherer, facts, now);
     return true;
 }
@@ -67,14 +74,23 @@ mono_time gatherer_ready_at(const struct gatherer *gatherer)
     return peers_round_ends(&gatherer->replicas);
 }
 
+static bool is_listed(const struct redis_facts *facts, const char *run_id)
+{
+    for (size_t i = 0; i < facts->replica_count; i++)
+        if (strcmp(facts->replicas[i].run_id, run_id) == 0)
+            return true;
+    return false;
+}
+
 void gatherer_finish(const struct gatherer *gatherer, struct redis_facts *facts)
 {
     for (size_t i = 0; i < gatherer->replicas.count; i++) {
         const struct peer *peer = gatherer->replicas.items[i];
         struct redis_node *replica = &facts->replicas[gatherer->positions[i]];
 
-        /* Behind NAT, a replica's address can lead back to the primary, which must count once. */
-        if (peer->probe.state != PROBE_ANSWERING || !peer->probe.fresh || peer->is_primary)
+        /* Behind NAT, an address can lead to the primary or another replica. Each counts once. */
+        if (peer->probe.state != PROBE_ANSWERING || !peer->probe.fresh || peer->is_primary ||
+            is_listed(facts, peer->node.run_id))
             continue;
         memcpy(replica->run_id, peer->node.run_id, REDIS_ID_SIZE);
         memcpy(replica->replid, peer->node.replid, REDIS_ID_SIZE);

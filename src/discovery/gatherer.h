@@ -14,6 +14,7 @@ struct gatherer {
     bool private_redis;
     struct peers replicas;
     size_t positions[REDIS_REPLICAS_MAX]; /* of each of those peers, among the facts' replicas */
+    bool warned_of_addresses;
 
     /* These hold for one connection to the primary. */
     bool config_refused; /* so there is no point in asking again */

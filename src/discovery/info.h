@@ -27,6 +27,9 @@ void info_read_stats(struct text info, struct redis_node *node);
 void info_read_memory(struct text info, struct redis_facts *facts);
 enum append_log info_read_persistence(struct text info);
 
+/* Takes the server section, for the product and its clock. */
+void info_read_product(struct text info, struct redis_facts *facts);
+
 /* Takes a primary's replication section, and lists its replicas without their ids. */
 void info_read_replicas(struct text info, struct redis_facts *facts);
 

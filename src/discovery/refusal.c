@@ -4,54 +4,86 @@
 
 #define QUOTE_MAX 200
 
-/* Matched anywhere in the reply, because Redis wraps errors that arise in a script. */
-static const struct {
+#define ACL_CURE "its ACL forbids this: give the user the rules in redis.acl"
+#define COMMAND_CURE "it lacks a command: allow those in redis.acl, and see picket-redis(7)"
+
+enum outlook {
+    LASTS, /* until somebody changes something */
+    PASSES,
+};
+
+struct refusal {
     const char *mark;
+    enum outlook outlook;
     const char *cure;
     const char *sentinel_cure;
-} cures[] = {
-    {"WRONGPASS", "wrong user name or password: check redis.username and redis.password_file",
-     "wrong user name or password: check redis.sentinel_password_file"},
-    {"NOAUTH", "it wants a password: set redis.password_file",
-     "it wants a password: set redis.sentinel_password_file"},
-    {"without any password configured", "it has no password: remove redis.password_file",
-     "it has no password: remove redis.sentinel_password_file"},
-    {"NOPERM", "its ACL forbids this: give the user the rules in redis.acl",
-     "its ACL forbids this: allow " SENTINEL_PERMISSIONS},
-    {"user executing the script", "its ACL forbids this: give the user the rules in redis.acl",
-     NULL},
-    {"ACL failure", "its ACL forbids this: give the user the rules in redis.acl", NULL},
-    {"DENIED", "it is in protected mode: give it a password", NULL},
-    {"max number of clients", "it has too many clients: raise its maxclients", NULL},
-    {"OOM ", "it is out of memory: free some, or raise its maxmemory", NULL},
-    {"READONLY", "it is a read-only replica: name the primary, or use redis.sentinels", NULL},
-    {"MASTERDOWN", "it is a replica: name the primary, or use redis.sentinels", NULL},
-    {"UNBLOCKED", "it stopped being the primary", NULL},
-    {"LOADING", "it is still loading its data", NULL},
-    {"MISCONF", "it cannot write to its disk: see its log", NULL},
-    {"NOREPLICAS", "it has fewer replicas than its min-replicas-to-write", NULL},
-    {"BUSY ", "another client's script blocks it: end that with SCRIPT KILL", NULL},
-    {"NOSCRIPT", "it forgot the script, which will be sent again", NULL},
-    {"CLUSTERDOWN", "the cluster is down: see CLUSTER NODES", NULL},
-    {"TRYAGAIN", "the namespace's slot is half moved: let the migration finish", NULL},
-    {"MOVED ", "the namespace's slot is on another node", NULL},
-    {"ASK ", "the namespace's slot is moving to another node", NULL},
-    {"WRONGTYPE", "something else uses the namespace's keys: choose another redis.namespace", NULL},
-    {"not an integer", "the namespace's token counter was overwritten: delete that key", NULL},
-    {"DB index", "it has no such database: check the number in redis.url", NULL},
-    {"SELECT is not allowed", "a cluster has only database 0: check redis.url", NULL},
-    {"unknown command",
-     "it lacks a command: use Redis 6.2 or later, and list Sentinels under redis.sentinels",
-     "it is not a Sentinel: check redis.sentinels"},
 };
+
+/* Matched anywhere in the reply, because Redis wraps errors that arise in a script. */
+static const struct refusal refusals[] = {
+    {"WRONGPASS", LASTS,
+     "wrong user name or password: check redis.username and redis.password_file",
+     "wrong user name or password: check redis.sentinel_password_file"},
+    {"NOAUTH", LASTS, "it wants a password: set redis.password_file",
+     "it wants a password: set redis.sentinel_password_file"},
+    {"without any password configured", LASTS, "it has no password: remove redis.password_file",
+     "it has no password: remove redis.sentinel_password_file"},
+    {"NOPERM", LASTS, ACL_CURE, "its ACL forbids this: allow " SENTINEL_PERMISSIONS},
+    {"user executing the script", LASTS, ACL_CURE, NULL},
+    {"ACL failure", LASTS, ACL_CURE, NULL},
+    {"DENIED", LASTS, "it is in protected mode: give it a password", NULL},
+    {"max number of clients", PASSES, "it has too many clients: raise its maxclients", NULL},
+    {"OOM ", PASSES, "it is out of memory: free some, or raise its maxmemory", NULL},
+    {"READONLY", PASSES, "it is a read-only replica: name the primary, or use redis.sentinels",
+     NULL},
+    {"MASTERDOWN", PASSES, "it is a replica: name the primary, or use redis.sentinels", NULL},
+    {"UNBLOCKED", PASSES, "it stopped being the primary", NULL},
+    {"LOADING", PASSES, "it is still loading its data", NULL},
+    {"MISCONF", PASSES, "it cannot write to its disk: see its log", NULL},
+    {"NOREPLICAS", PASSES, "it has fewer replicas than its min-replicas-to-write", NULL},
+    {"BUSY ", PASSES, "another client's script blocks it: end that with SCRIPT KILL", NULL},
+    {"NOSCRIPT", PASSES, "it forgot the script, which will be sent again", NULL},
+    {"CLUSTERDOWN", PASSES, "the cluster is down: see CLUSTER NODES", NULL},
+    {"TRYAGAIN", PASSES, "the namespace's slot is half moved: let the migration finish", NULL},
+    {"MOVED ", PASSES, "the namespace's slot is on another node", NULL},
+    {"ASK ", PASSES, "the namespace's slot is moving to another node", NULL},
+    {"WRONGTYPE", LASTS, "something else uses the namespace's keys: choose another redis.namespace",
+     NULL},
+    {"not an integer", LASTS, "the namespace's token counter was overwritten: delete that key",
+     NULL},
+    {"DB index", LASTS, "it has no such database: check the number in redis.url", NULL},
+    {"SELECT is not allowed", LASTS, "a cluster has only database 0: check redis.url", NULL},
+    {"unknown command 'GET'", LASTS,
+     "it has no GET: if it is a Sentinel, list it under redis.sentinels", NULL},
+    {"unknown command", LASTS, COMMAND_CURE, "it is not a Sentinel: check redis.sentinels"},
+    {"command called from", LASTS, COMMAND_CURE, NULL},
+    {"unsupported command", LASTS, COMMAND_CURE, NULL},
+    {"not support", LASTS, COMMAND_CURE, NULL},
+    {"bad lua script", LASTS, "its proxy rejects the script: connect to the nodes directly", NULL},
+};
+
+static const struct refusal *find(const char *error)
+{
+    for (size_t i = 0; i < COUNT_OF(refusals); i++)
+        if (strstr(error, refusals[i].mark) != NULL)
+            return &refusals[i];
+    return NULL;
+}
 
 const char *refusal_cure(const char *error, bool from_sentinel)
 {
-    for (size_t i = 0; i < COUNT_OF(cures); i++)
-        if (strstr(error, cures[i].mark) != NULL)
-            return from_sentinel && cures[i].sentinel_cure != NULL ? cures[i].sentinel_cure
-                                                                   : cures[i].cure;
-    return NULL;
+    const struct refusal *refusal = find(error);
+
+    if (refusal == NULL)
+        return NULL;
+    return from_sentinel && refusal->sentinel_cure != NULL ? refusal->sentinel_cure : refusal->cure;
+}
+
+bool refusal_lasts(const char *error)
+{
+    const struct refusal *refusal = find(error);
+
+    return refusal != NULL ? refusal->outlook == LASTS : error[0] != '\0';
 }
 
 void refusal_explain(char why[CAUSE_MAX], const char *error, bool from_sentinel)

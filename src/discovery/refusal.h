@@ -13,8 +13,18 @@
 #define SENTINEL_PERMISSIONS                                                                       \
     "+sentinel|get-master-addr-by-name +sentinel|master +sentinel|myid +sentinel|sentinels"
 
+#define CHANGED_RUN_ID                                                                             \
+    "its run_id changed on one connection, so a proxy spreads commands over several servers: "     \
+    "connect to the primary itself"
+
 /* What an operator can do about an error reply; NULL if the reply says all that is known. */
 const char *refusal_cure(const char *error, bool from_sentinel);
+
+/* Stands for an error reply, where a server that gave none has shown that it will not do. */
+#define ERROR_UNFIT "UNFIT"
+
+/* Whether trying again soon is pointless. `error` may be empty, for a failed connection. */
+bool refusal_lasts(const char *error);
 
 /* Writes the cure and the reply itself, without any arguments that it echoes. */
 void refusal_explain(char why[CAUSE_MAX], const char *error, bool from_sentinel);

@@ -5,6 +5,8 @@
 /* A failure that comes this long after the last is retried without a pause. */
 #define CALM_TIME SECOND
 
+#define LONGEST_BACKOFF (2 * SECOND)
+
 /* Nodes that disagree can redirect in a circle. */
 #define HOPS_MAX 4
 
@@ -65,7 +67,10 @@ struct retry search_failed(struct search *search, const char *error, bool was_up
     }
 
     bool calm = now - search->last_failure >= CALM_TIME;
+    bool lasts = refusal_lasts(error);
 
+    if (!lasts || now - search->last_failure > 2 * LONGEST_BACKOFF)
+        search->backoff = 0;
     search->last_failure = now;
     if (calm && was_up)
         search->hops = 0;
@@ -73,7 +78,10 @@ struct retry search_failed(struct search *search, const char *error, bool was_up
         return (struct retry){now, true};
     search->misses = 0;
     search->hops = 0;
-    return (struct retry){calm ? now : now + RETRY_TIME, false};
+    if (!lasts)
+        return (struct retry){calm ? now : now + RETRY_TIME, false};
+    search->backoff = time_min(time_max(2 * search->backoff, RETRY_TIME), LONGEST_BACKOFF);
+    return (struct retry){now + search->backoff, false};
 }
 
 void search_learn(struct search *search, const struct cluster_view *view)

@@ -1,6 +1,7 @@
 /*
  * Where the next connection goes, and how soon: through the configured nodes and those that a
- * cluster told of, in turn, following redirections. It pauses once all have failed.
+ * cluster told of, in turn, following redirections. It pauses once all have failed: briefly
+ * in an outage, whose end must be noticed at once, and ever longer if they will not do.
  */
 #ifndef DISCOVERY_SEARCH_H
 #define DISCOVERY_SEARCH_H
@@ -22,6 +23,7 @@ struct search {
     size_t misses;   /* candidates that have failed since the last pause */
     unsigned hops;   /* redirections since the last pause */
     mono_time last_failure;
+    duration backoff; /* the last pause, while every failure is of a kind that lasts */
 };
 
 struct retry {

@@ -29,6 +29,12 @@ static duration outage_survived(duration ttl)
     return ttl * 2 / 3;
 }
 
+/* Zero while their timing is unknown. */
+static duration least_ttl(const struct sentinel_group *group)
+{
+    return group->down_after > 0 ? (group->down_after + FAILOVER_TIME) * 3 / 2 : 0;
+}
+
 static void warn_of_timing(const struct sentinels *sentinels)
 {
     const struct discovery_host *host = sentinels->group.host;
@@ -47,7 +53,8 @@ static void warn_of_timing(const struct sentinels *sentinels)
                    "s, and a lease of the default TTL rides out %" PRId64
                    "s; raise lease.default_ttl and lease.max_ttl to at least %" PRId64 "s%s",
                    sentinels->group.down_after / MILLISECOND, (outage + SECOND - 1) / SECOND,
-                   survived / SECOND, (outage * 3 / 2 + SECOND - 1) / SECOND, alternative);
+                   survived / SECOND, (least_ttl(&sentinels->group) + SECOND - 1) / SECOND,
+                   alternative);
     host->warn(host->context, message);
 }
 
@@ -56,8 +63,8 @@ static mono_time poll(struct strategy *strategy, mono_time now)
     struct sentinels *sentinels = sentinels_of(strategy);
     struct sentinel_group *group = &sentinels->group;
 
-    if (!sentinels->warned_of_timing && sentinels->default_ttl > 0 && group->down_after > 0 &&
-        group->down_after + FAILOVER_TIME > outage_survived(sentinels->default_ttl)) {
+    if (!sentinels->warned_of_timing && sentinels->default_ttl > 0 &&
+        sentinels->default_ttl < least_ttl(group)) {
         sentinels->warned_of_timing = true;
         warn_of_timing(sentinels);
     }
@@ -147,6 +154,19 @@ static const struct sentinel *find_dissenter(const struct sentinel_group *group,
     return NULL;
 }
 
+static struct sentinel_facts describe(const struct sentinel_group *group)
+{
+    size_t silent = 0;
+
+    for (size_t i = 0; i < group->count; i++)
+        silent += group->members[i]->probe.state == PROBE_SILENT;
+    return (struct sentinel_facts){.count = group->size,
+                                   .answering = group->size > silent ? group->size - silent : 0,
+                                   .withhold = group->refused,
+                                   .down_after = group->down_after,
+                                   .least_ttl = least_ttl(group)};
+}
+
 static enum check_result judge(struct strategy *strategy, struct check *check, mono_time now)
 {
     const struct sentinel_group *group = &sentinels_of(strategy)->group;
@@ -154,6 +174,7 @@ static enum check_result judge(struct strategy *strategy, struct check *check, m
     char addresses[2][ADDRESS_TEXT_MAX];
 
     check->facts.named_nodes = group->nodes;
+    check->facts.sentinels = describe(group);
     if (sentinel_group_elects(group, check->target, true))
         return CHECK_CONFIRMED;
     if (awaits_answers(group, check, now))
@@ -180,7 +201,8 @@ struct strategy *sentinel_strategy(const struct discovery_host *host, const stru
 {
     struct sentinels *sentinels = must_allocate(sizeof *sentinels);
 
-    sentinels->strategy = (struct strategy){.begin = begin,
+    sentinels->strategy = (struct strategy){.kind = REDIS_SENTINELS,
+                                            .begin = begin,
                                             .judge = judge,
                                             .poll = poll,
                                             .locate = locate,

@@ -28,7 +28,7 @@ struct strategy *private_strategy(void)
 {
     struct strategy *strategy = must_allocate(sizeof *strategy);
 
-    *strategy = (struct strategy){.judge = confirm, .free = free_private};
+    *strategy = (struct strategy){.kind = REDIS_PRIVATE, .judge = confirm, .free = free_private};
     return strategy;
 }
 
@@ -82,7 +82,8 @@ struct strategy *single_strategy(const struct discovery_host *host, const struct
 {
     struct single *single = must_allocate(sizeof *single);
 
-    single->strategy = (struct strategy){.begin = begin, .judge = judge, .free = free_single};
+    single->strategy = (struct strategy){
+        .kind = REDIS_SINGLE, .begin = begin, .judge = judge, .free = free_single};
     single->probe.host = host;
     single->probe.endpoint = *url;
     single->probe.heard = on_heard;

@@ -36,6 +36,7 @@ enum location {
 
 /* The first member of each strategy's own struct. Only `judge` and `free` are required. */
 struct strategy {
+    enum redis_kind kind;
     unsigned questions; /* that a check adds to those for the primary */
 
     void (*begin)(struct strategy *strategy, const struct check *check);

@@ -138,7 +138,7 @@ struct strategy *url_list_strategy(const struct discovery_host *host, const stru
     struct url_list *list = must_allocate(sizeof *list);
 
     *list = (struct url_list){
-        .strategy = {.begin = begin, .judge = judge, .free = free_list},
+        .strategy = {.kind = REDIS_URL_LIST, .begin = begin, .judge = judge, .free = free_list},
         .urls = urls,
         .count = count,
         .peers = {.host = host, .questions = ASK_SERVER | ASK_REPLICATION, .reconnects = true},

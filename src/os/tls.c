@@ -1,9 +1,10 @@
 #include "os/tls.h"
 
+#include <arpa/inet.h>
 #include <errno.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
@@ -134,6 +135,76 @@ SSL *tls_client_new(SSL_CTX *context, const char *host)
     }
     ERR_clear_error();
     return connection;
+}
+
+bool tls_is_ip_address(const char *host)
+{
+    struct in6_addr address;
+
+    return inet_pton(AF_INET, host, &address) == 1 || inet_pton(AF_INET6, host, &address) == 1;
+}
+
+/* Given both names and an IP address, OpenSSL would insist on both. So addresses go among the
+ * names. */
+static int accept_listed_address(int verified, X509_STORE_CTX *chain)
+{
+    X509_VERIFY_PARAM *check = X509_STORE_CTX_get0_param(chain);
+    const char *host;
+
+    if (verified || X509_STORE_CTX_get_error(chain) != X509_V_ERR_HOSTNAME_MISMATCH)
+        return verified;
+    for (int i = 0; (host = X509_VERIFY_PARAM_get0_host(check, i)) != NULL; i++) {
+        if (X509_check_ip_asc(X509_STORE_CTX_get0_cert(chain), host, 0) == 1) {
+            X509_STORE_CTX_set_error(chain, X509_V_OK);
+            return 1;
+        }
+    }
+    return 0;
+}
+
+SSL *tls_client_new_for_any(SSL_CTX *context, const char *const *hosts, size_t count)
+{
+    SSL *connection = tls_client_new(context, hosts[0]);
+
+    for (size_t i = 1; connection != NULL && i < count; i++) {
+        SSL_set_verify(connection, SSL_get_verify_mode(connection), accept_listed_address);
+        if (hosts[i][0] != '.')
+            (void)X509_VERIFY_PARAM_add1_host(SSL_get0_param(connection), hosts[i], 0);
+    }
+    return connection;
+}
+
+static wall_time expiry_of(const X509 *certificate)
+{
+    struct tm end;
+
+    return certificate != NULL && ASN1_TIME_to_tm(X509_get0_notAfter(certificate), &end) == 1
+               ? time_max(timegm(&end), 1) * SECOND
+               : FOREVER;
+}
+
+static wall_time first_expiry(const X509 *certificate, const STACK_OF(X509) * chain)
+{
+    wall_time first = expiry_of(certificate);
+
+    for (int i = 0; i < sk_X509_num(chain); i++)
+        first = time_min(first, expiry_of(sk_X509_value(chain, i)));
+    return first != FOREVER ? first : 0;
+}
+
+wall_time tls_own_expiry(SSL_CTX *context)
+{
+    STACK_OF(X509) *chain = NULL;
+
+    if (context == NULL)
+        return 0;
+    (void)SSL_CTX_get0_chain_certs(context, &chain);
+    return first_expiry(SSL_CTX_get0_certificate(context), chain);
+}
+
+wall_time tls_peer_expiry(const SSL *connection)
+{
+    return connection != NULL ? first_expiry(NULL, SSL_get0_verified_chain(connection)) : 0;
 }
 
 const char *tls_explain(const SSL *connection, unsigned long code, char error[TLS_ERROR_MAX])

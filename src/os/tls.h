@@ -7,6 +7,8 @@
 
 #include <openssl/ssl.h>
 
+#include "base/types.h"
+
 #define TLS_ERROR_MAX 512
 
 /* PEM files. Any may be NULL, except that a server needs a certificate and its key. */
@@ -27,6 +29,15 @@ SSL_CTX *tls_client_context(const struct tls_files *files, char error[TLS_ERROR_
  * `host`: a name, or an IP address without brackets. Returns NULL if it cannot be set up so.
  */
 SSL *tls_client_new(SSL_CTX *context, const char *host);
+
+/* The same, where any one of `hosts` will do. If there are several, the first must be a name. */
+SSL *tls_client_new_for_any(SSL_CTX *context, const char *const *hosts, size_t count);
+
+bool tls_is_ip_address(const char *host);
+
+/* When the first certificate of its own chain, or of the peer's, expires. Zero if there is none. */
+wall_time tls_own_expiry(SSL_CTX *context);
+wall_time tls_peer_expiry(const SSL *connection);
 
 /*
  * Says why a call on `connection` failed, and returns `error`. `code` is an OpenSSL error that was

@@ -3,13 +3,18 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "discovery/refusal.h"
 #include "os/clock.h"
+#include "os/log.h"
 
 /* Fields in a page: few enough that neither Redis nor this loop stalls on one. */
 #define SCAN_COUNT 1500
 
 /* Longer than WAIT may take, and shorter than a client's request may wait. */
 #define REPLY_TIME (1500 * MILLISECOND)
+
+/* With no success between them, this many are no coincidence. */
+#define DIGEST_FAILURES_MAX 3
 
 mono_time reporter_begin(const struct reporter *reporter)
 {
@@ -49,6 +54,42 @@ static void on_result(struct connection *connection, const redisReply *reply)
     calls_of(connection)->pending.reply = outcome_of(reply);
 }
 
+/* EVAL can do all that EVALSHA does, for the price of sending the script each time. */
+static void note_digest_failure(struct calls *calls, const char *error)
+{
+    if (strcasestr(error, "evalsha") != NULL)
+        calls->digest_failures = DIGEST_FAILURES_MAX;
+    else if (strstr(error, "NOSCRIPT") != NULL || refusal_cure(error, false) == NULL)
+        calls->digest_failures++;
+    if (calls->digest_failures == DIGEST_FAILURES_MAX)
+        log_warning("EVALSHA does not work on this Redis, so each commit now carries the whole "
+                    "script, which is slower; allow that command, and restart picketd");
+}
+
+static bool is_digest_result(struct connection *connection, const redisReply *reply)
+{
+    if (reply->type == REDIS_REPLY_INTEGER) {
+        calls_of(connection)->digest_failures = 0;
+        return true;
+    }
+    if (reply->type == REDIS_REPLY_ERROR)
+        note_digest_failure(calls_of(connection), reply->str);
+    connection_reject(connection, reply);
+    return false;
+}
+
+static void on_plain_digest_result(struct connection *connection, const redisReply *reply)
+{
+    if (is_digest_result(connection, reply))
+        on_plain_result(connection, reply);
+}
+
+static void on_digest_result(struct connection *connection, const redisReply *reply)
+{
+    if (is_digest_result(connection, reply))
+        on_result(connection, reply);
+}
+
 static void on_inspection(struct connection *connection, const redisReply *reply)
 {
     struct pending_reply *pending = &calls_of(connection)->pending;
@@ -56,7 +97,7 @@ static void on_inspection(struct connection *connection, const redisReply *reply
     size_t count = reply->elements - 1;
 
     if (reply->elements <= SCRIPT_HEAD_TEXTS || count > COUNT_OF(pending->texts)) {
-        connection_fail(connection, "the script's reply is malformed");
+        connection_give_up(connection, "the script's reply is malformed");
         return;
     }
     on_result(connection, reply->element[0]);
@@ -82,7 +123,12 @@ static void on_acks(struct connection *connection, const redisReply *reply)
 
 static void on_server(struct connection *connection, const redisReply *reply)
 {
-    info_read_server(reply_text(reply), &calls_of(connection)->pending.facts.primary);
+    struct calls *calls = calls_of(connection);
+    struct redis_node *node = &calls->pending.facts.primary;
+
+    info_read_server(reply_text(reply), node);
+    if (strcmp(node->run_id, calls->primary->node.run_id) != 0)
+        connection_give_up(connection, CHANGED_RUN_ID);
 }
 
 static void on_replication(struct connection *connection, const redisReply *reply)
@@ -102,15 +148,19 @@ static void on_replication(struct connection *connection, const redisReply *repl
 void calls_send(struct calls *calls, const struct store_call *call)
 {
     struct connection *primary = &calls->channel.connection;
+    bool by_digest =
+        !call->inspect && calls->script_sent && calls->digest_failures < DIGEST_FAILURES_MAX;
 
     if (calls->primary == NULL)
         return;
     prepare_keys(primary, calls->primary->asking);
-    script_encode(&calls->script, call, call->inspect || !calls->script_sent,
-                  &primary->stream.output);
+    script_encode(&calls->script, call, !by_digest, &primary->stream.output);
     calls->script_sent = true;
     if (call->inspect)
         connection_expect(primary, REDIS_REPLY_ARRAY, on_inspection);
+    else if (by_digest)
+        connection_expect(primary, REPLY_ANY,
+                          call->acks > 0 ? on_digest_result : on_plain_digest_result);
     else
         connection_expect(primary, REDIS_REPLY_INTEGER,
                           call->acks > 0 ? on_result : on_plain_result);
@@ -132,7 +182,7 @@ static void on_page(struct connection *connection, const redisReply *reply)
 
     if (reply->elements != 2 || !text_to_number(reply_text(reply->element[0]), &page.cursor) ||
         reply->element[1]->elements % 2 != 0) {
-        connection_fail(connection, "its reply to HSCAN is malformed");
+        connection_give_up(connection, "its reply to HSCAN is malformed");
         return;
     }
     page.item_count = reply->element[1]->elements;

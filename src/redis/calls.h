@@ -30,6 +30,7 @@ struct calls {
 
     const struct primary *primary; /* NULL while the link is down */
     bool script_sent;              /* in full, on this connection */
+    unsigned digest_failures;      /* of EVALSHA, in a row */
     struct pending_reply pending;
 };
 

@@ -1,5 +1,7 @@
 #include "redis/channel.h"
 
+#include "os/clock.h"
+
 void redis_channel_init(struct redis_channel *channel, const struct dialer *dialer,
                         answer_handler *answered, failure_handler *failed)
 {
@@ -30,6 +32,11 @@ static void note_address(struct redis_channel *channel)
     endpoint_spell(&endpoint, channel->inquiry.answer.facts.primary.address);
 }
 
+static void note_clock(struct redis_facts *facts)
+{
+    facts->clock_lead = facts->wall_clock != 0 ? clock_wall() - facts->wall_clock : 0;
+}
+
 static void on_reply(struct connection *connection, const redisReply *reply)
 {
     struct redis_channel *channel = CONTAINER_OF(connection, struct redis_channel, connection);
@@ -39,6 +46,7 @@ static void on_reply(struct connection *connection, const redisReply *reply)
         connection_fail(connection, fault);
     } else if (inquiry_is_complete(&channel->inquiry)) {
         note_address(channel);
+        note_clock(&channel->inquiry.answer.facts);
         channel->answered(channel, &channel->inquiry.answer);
     }
 }

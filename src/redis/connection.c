@@ -39,9 +39,26 @@ void connection_fail(struct connection *connection, const char *cause)
     fail(connection, cause, "");
 }
 
-static void on_failed(struct stream *stream, const char *why)
+void connection_give_up(struct connection *connection, const char *cause)
 {
-    connection_fail(connection_of(stream), why);
+    fail(connection, cause, ERROR_UNFIT);
+}
+
+void connection_reject(struct connection *connection, const redisReply *reply)
+{
+    char why[CAUSE_MAX];
+
+    if (reply->type != REDIS_REPLY_ERROR) {
+        connection_give_up(connection, "it sent a reply that Redis would not: check the address");
+        return;
+    }
+    refusal_explain(why, reply->str, connection->to_sentinel);
+    fail(connection, why, reply->str);
+}
+
+static void on_failed(struct stream *stream, const char *why, bool lasts)
+{
+    fail(connection_of(stream), why, lasts ? ERROR_UNFIT : "");
 }
 
 static void on_silence(evutil_socket_t fd, short what, void *context)
@@ -67,7 +84,6 @@ static void on_opened(struct stream *stream)
 static void dispatch(struct connection *connection, const redisReply *reply)
 {
     struct expectation expected = {.type = -1};
-    char why[CAUSE_MAX];
 
     if (!is_idle(connection)) {
         memcpy(&expected, buffer_text(&connection->expected).data, sizeof expected);
@@ -77,11 +93,8 @@ static void dispatch(struct connection *connection, const redisReply *reply)
         (expected.type > 0 && reply->type == REDIS_REPLY_NIL)) {
         if (expected.handler != NULL)
             expected.handler(connection, reply);
-    } else if (reply->type == REDIS_REPLY_ERROR) {
-        refusal_explain(why, reply->str, connection->to_sentinel);
-        fail(connection, why, reply->str);
     } else {
-        connection_fail(connection, "it sent a reply that Redis would not: check the address");
+        connection_reject(connection, reply);
     }
 }
 
@@ -101,8 +114,8 @@ static void on_received(struct stream *stream, struct text bytes)
     if (status == REDIS_OK)
         restart_timer(connection);
     else
-        connection_fail(connection, "it does not speak Redis's protocol: check the port, and "
-                                    "whether it wants TLS");
+        connection_give_up(connection, "it does not speak Redis's protocol: check the port, and "
+                                       "whether it wants TLS");
 }
 
 void connection_expect(struct connection *connection, int type, reply_handler *handler)
@@ -145,8 +158,8 @@ static void on_login(struct connection *connection, const redisReply *reply)
         return;
 
     const char *cure = refusal_cure(reply->str, connection->to_sentinel);
-    connection_fail(connection,
-                    cure != NULL ? cure : refusal_cure("WRONGPASS", connection->to_sentinel));
+    fail(connection, cure != NULL ? cure : refusal_cure("WRONGPASS", connection->to_sentinel),
+         refusal_lasts(reply->str) ? ERROR_UNFIT : "");
 }
 
 void connection_open(struct connection *connection, const struct address *target)

@@ -52,4 +52,10 @@ void connection_flush(struct connection *connection);
 /* Closes it and calls the failure handler. */
 void connection_fail(struct connection *connection, const char *cause);
 
+/* The same, for a server that is not worth trying again soon. */
+void connection_give_up(struct connection *connection, const char *cause);
+
+/* The same, for a handler of REPLY_ANY that got an error or the wrong type. */
+void connection_reject(struct connection *connection, const redisReply *reply);
+
 #endif

@@ -12,6 +12,7 @@
 #include "discovery/discovery.h"
 #include "os/clock.h"
 #include "os/log.h"
+#include "os/tls.h"
 #include "redis/calls.h"
 
 static_assert(REDIS_ENDPOINTS_MAX <= ENDPOINTS_MAX, "discovery takes every configured endpoint");
@@ -33,6 +34,7 @@ struct redis_link {
     struct discovery *discovery;
     struct event *timer;
     struct calls calls;
+    wall_time certificate_ends; /* the primary's, as of the latest connection to it */
     SLIST_HEAD(, side_channel) side_channels;
 };
 
@@ -98,10 +100,21 @@ static void disconnect_primary(void *context)
 
 /* The other connections */
 
+/* Redis can be given a new certificate while the connection for calls stays open. */
+static void note_certificate(struct redis_link *link, const struct redis_channel *side)
+{
+    const struct primary *primary = link->calls.primary;
+
+    if (primary != NULL &&
+        strcmp(side->inquiry.answer.facts.primary.run_id, primary->node.run_id) == 0)
+        link->certificate_ends = tls_peer_expiry(side->connection.stream.tls);
+}
+
 static void on_side_answered(struct redis_channel *channel, const struct answer *answer)
 {
     struct side_channel *side = CONTAINER_OF(channel, struct side_channel, channel);
 
+    note_certificate(side->link, channel);
     discovery_answered(side->link->discovery, side->probe, answer, clock_now());
     reset_timer(side->link);
 }
@@ -160,6 +173,7 @@ static void report_up(void *context, const struct primary *primary)
 {
     struct redis_link *link = context;
 
+    link->certificate_ends = tls_peer_expiry(link->calls.channel.connection.stream.tls);
     calls_begin(&link->calls, primary);
     store_link_up(link->reporter.store, reporter_begin(&link->reporter));
 }
@@ -181,6 +195,7 @@ static void report_check(void *context, const struct topology_report *report)
     if (report->facts != NULL) {
         facts = *report->facts;
         facts.remote = !address_is_loopback(&link->calls.channel.connection.stream.peer);
+        facts.certificate_ends = link->certificate_ends;
         placed.facts = &facts;
     }
     store_topology_checked(link->reporter.store, &placed, reporter_begin(&link->reporter));
@@ -259,6 +274,7 @@ struct redis_link *redis_link_new(struct event_base *base, const struct redis_op
     link->database = options->database;
     dialer_init(&link->dialer, base);
     dialer_set_secrets(&link->dialer, &options->secrets);
+    dialer_set_names(&link->dialer, options);
     calls_init(&link->calls, options->namespace, &link->reporter);
     redis_channel_init(&link->calls.channel, &link->dialer, on_primary_answered, on_primary_failed);
     link->timer = dialer_event(&link->dialer, -1, 0, on_timer, link);

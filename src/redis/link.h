@@ -46,8 +46,9 @@ struct redis_options {
     const char *primary_name; /* if not NULL, the endpoints are Sentinels that know this name */
     unsigned database;
     const char *namespace;
-    bool private_redis;   /* the daemon's own child, which nothing can replace */
-    duration default_ttl; /* to warn of failovers that outlast it; zero for no warning */
+    bool private_redis;          /* the daemon's own child, which nothing can replace */
+    duration default_ttl;        /* to warn of failovers that outlast it; zero for no warning */
+    const char *tls_server_name; /* if not NULL, every certificate must bear it */
     struct redis_secrets secrets;
 
     /* Optional. Called just before each report to the store, to schedule a tick or time a pass. */

@@ -8,6 +8,7 @@
 static const char *read_server(struct inquiry *inquiry, const redisReply *reply)
 {
     info_read_server(reply_text(reply), &inquiry->answer.facts.primary);
+    info_read_product(reply_text(reply), &inquiry->answer.facts);
     return NULL;
 }
 

@@ -18,14 +18,16 @@
  *
  * Redis cannot roll back, so all guards come first. It checks for memory only at a script's first
  * write, so an HDEL of nothing, which it always allows, lets the rest through. Numbers stay
- * strings, because Lua would round them.
+ * strings, because Lua would round them. Some proxies read the script, so every call is spelled
+ * out, with a literal command and KEYS[n].
  */
 /* clang-format off */
 static const char source[] =
-    "local call, A = redis.call, ARGV\n"
-    "local ok = (A[1] == '' or A[1] == '=' .. (call('HGET', KEYS[2], '" FIELD_POSITION "') or ''))\n"
-    "  and (A[2] == '' or A[2] == '=' .. (call('GET', KEYS[1]) or ''))\n"
-    "  and (A[3] == '' or A[3] == '=' .. (call('HGET', KEYS[2], '" FIELD_ROSTER "') or ''))\n"
+    "local A = ARGV\n"
+    "local ok = (A[1] == ''\n"
+    "    or A[1] == '=' .. (redis.call('HGET', KEYS[2], '" FIELD_POSITION "') or ''))\n"
+    "  and (A[2] == '' or A[2] == '=' .. (redis.call('GET', KEYS[1]) or ''))\n"
+    "  and (A[3] == '' or A[3] == '=' .. (redis.call('HGET', KEYS[2], '" FIELD_ROSTER "') or ''))\n"
     "local mode, last, full = A[5], 7 + A[7], 0\n"
     "if ok then\n"
     "  local first\n"
@@ -34,22 +36,24 @@ static const char source[] =
     "  if type(first) == 'table' then\n"
     "    if not first.err:find('OOM ', 1, true) then return first end\n"
     "    full, ok = 2, not mode:find('r', 1, true)\n"
-    "    if ok then call('HDEL', KEYS[2], '') end\n"
-    "    if ok and A[4] ~= '' then call('INCRBY', KEYS[1], A[4]) end\n"
+    "    if ok then redis.call('HDEL', KEYS[2], '') end\n"
+    "    if ok and A[4] ~= '' then redis.call('INCRBY', KEYS[1], A[4]) end\n"
     "  end\n"
     "end\n"
     "if ok then\n"
-    "  if mode:find('w', 1, true) then call('UNLINK', KEYS[2]) end\n"
-    "  if last > 7 and (A[4] ~= '' or full > 0) then call('HSET', KEYS[2], unpack(A, 8, last)) end\n"
-    "  if #A > last then call('HDEL', KEYS[2], unpack(A, last + 1)) end\n"
+    "  if mode:find('w', 1, true) then redis.call('UNLINK', KEYS[2]) end\n"
+    "  if last > 7 and (A[4] ~= '' or full > 0) then\n"
+    "    redis.call('HSET', KEYS[2], unpack(A, 8, last))\n"
+    "  end\n"
+    "  if #A > last then redis.call('HDEL', KEYS[2], unpack(A, last + 1)) end\n"
     "end\n"
     "local outcome = (ok and 1 or 0) + full\n"
     "if not mode:find('i', 1, true) then return outcome end\n"
-    "local reply = {outcome, call('GET', KEYS[1]), unpack(call('HMGET', KEYS[2],\n"
+    "local reply = {outcome, redis.call('GET', KEYS[1]), unpack(redis.call('HMGET', KEYS[2],\n"
     "  '" FIELD_FORMAT "', '" FIELD_POSITION "', '" FIELD_LEADER "', '" FIELD_ROSTER "'))}\n"
     "local size = 0\n"
     "for i = 0, A[6] == '' and -1 or " SPELLED(READ_ENTRIES_MAX) " - 1 do\n"
-    "  local entry = call('HGET', KEYS[2], string.format('" FIELD_ENTRY "%.0f', A[6] + i))\n"
+    "  local entry = redis.call('HGET', KEYS[2], string.format('" FIELD_ENTRY "%.0f', A[6] + i))\n"
     "  if not entry then break end\n"
     "  reply[7 + i], size = entry, size + #entry\n"
     "  if size >= " SPELLED(READ_BYTES) " then break end\n"

@@ -41,28 +41,31 @@ void stream_close(struct stream *stream)
     stream->state = STREAM_CLOSED;
 }
 
-static void fail(struct stream *stream, const char *what, const char *cause)
+static void fail(struct stream *stream, const char *what, const char *cause, bool lasts)
 {
     char why[CAUSE_MAX];
 
     (void)snprintf(why, sizeof why, "%s: %s", what, cause);
     stream_close(stream);
-    stream->events->failed(stream, why);
+    stream->events->failed(stream, why, lasts);
 }
 
 static void fail_tls(struct stream *stream)
 {
     char error[TLS_ERROR_MAX];
+    bool lasts = ERR_GET_LIB(ERR_peek_error()) == ERR_LIB_SSL;
 
-    fail(stream, "TLS failed (check the host name, redis.ca_file and redis.cert_file)",
-         tls_explain(stream->tls, 0, error));
+    fail(stream,
+         "TLS failed (check the host name or redis.tls_server_name, redis.ca_file and "
+         "redis.cert_file)",
+         tls_explain(stream->tls, 0, error), lasts);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *stream)
 {
     (void)fd;
     (void)what;
-    fail(stream, "TLS failed (check that this port speaks TLS)", "the handshake timed out");
+    fail(stream, "TLS failed (check that this port speaks TLS)", "the handshake timed out", false);
 }
 
 static void finish_opening(struct stream *stream)
@@ -104,7 +107,7 @@ static void on_connected(void *context, const struct connect_result *result)
              result->outcome == CONNECT_UNRESOLVED
                  ? "cannot resolve the name (check its spelling, and DNS)"
                  : "cannot connect (check that it runs at this address)",
-             result->error);
+             result->error, false);
         return;
     }
     stream->fd = result->fd;
@@ -118,7 +121,7 @@ static void on_connected(void *context, const struct connect_result *result)
         return;
     }
     stream->state = STREAM_SECURING;
-    stream->tls = tls_client_new(stream->dialer->tls, stream->target.host);
+    stream->tls = dialer_new_tls(stream->dialer, stream->target.host);
     if (stream->tls != NULL && SSL_set_fd(stream->tls, stream->fd) == 1)
         secure(stream);
     else
@@ -145,7 +148,7 @@ static void receive(struct stream *stream)
              stream->tls != NULL || stream->answered
                  ? "the connection was lost"
                  : "it hung up without a word (if it wants TLS, use rediss:// or redis.tls)",
-             errno != 0 ? strerror(errno) : "the server closed it");
+             errno != 0 ? strerror(errno) : "the server closed it", false);
 }
 
 static void on_ready(evutil_socket_t fd, short what, void *context)

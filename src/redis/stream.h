@@ -14,7 +14,9 @@ struct stream;
 struct stream_events {
     void (*opened)(struct stream *stream);
     void (*received)(struct stream *stream, struct text bytes);
-    void (*failed)(struct stream *stream, const char *why); /* it is closed by then */
+
+    /* It is closed by then. `lasts`: the two ends disagree, so another attempt will fail too. */
+    void (*failed)(struct stream *stream, const char *why, bool lasts);
 };
 
 enum stream_state {

@@ -3,6 +3,9 @@
 /* The operator's request is answered within this, so that no word outlives its reply. */
 #define WAIVER_LIFE STORE_TIMEOUT
 
+/* A real Redis takes a new replication id now and then, but not this often in a row. */
+#define MISMATCHES_MAX 20
+
 void candidate_init(struct candidate *candidate, struct leader *leader, struct topology *topology,
                     struct tokens *tokens, struct problem *problem)
 {
@@ -106,6 +109,21 @@ static enum candidacy try_to_claim(struct candidate *candidate, const struct evi
     return claim(candidate, plan, evidence, now) ? CANDIDACY_CLAIMED : CANDIDACY_WAITING;
 }
 
+/* Of the topology check and the read after it. */
+static bool is_same_history(struct candidate *candidate, const struct redis_facts *read,
+                            mono_time now)
+{
+    if (strcmp(candidate->topology->facts.primary.replid, read->primary.replid) == 0) {
+        candidate->mismatches = 0;
+        return true;
+    }
+    if (++candidate->mismatches >= MISMATCHES_MAX)
+        problem_set(candidate->problem, now,
+                    "Redis will not do: its master_replid keeps changing, so a loss of leases "
+                    "would go unseen; see picket-redis(7)");
+    return false;
+}
+
 enum candidacy candidate_consider(struct candidate *candidate, struct evidence evidence,
                                   const struct redis_facts *read, bool stopping, mono_time now)
 {
@@ -123,7 +141,7 @@ enum candidacy candidate_consider(struct candidate *candidate, struct evidence e
     if (evidence.head->asked_at < topology->answered_at)
         return CANDIDACY_NEEDS_A_READ;
     topology_check_soon(topology);
-    if (strcmp(topology->facts.primary.replid, read->primary.replid) != 0)
+    if (!is_same_history(candidate, read, now))
         return CANDIDACY_WAITING;
     evidence.facts = &topology->facts;
     evidence.wished = now - candidate->wished_since;

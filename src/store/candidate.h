@@ -25,6 +25,7 @@ struct candidate {
 
     mono_time wished_since;   /* to lead; else FOREVER */
     mono_time shorthanded_at; /* when Redis last lacked replicas; -FOREVER once it has them */
+    unsigned mismatches;      /* reads in a row whose replication id the check had not seen */
     enum waiver waiver;
     mono_time waived_at;
     const char *proof; /* why its last claim trusted Redis, or NULL */

@@ -176,7 +176,8 @@ static struct member own_row(const struct follower *follower, bool leaving, mono
                          .leaving = leaving,
                          .current = follower->reader.was_current,
                          .uptime = now - follower->started,
-                         .version = PICKET_VERSION};
+                         .version = PICKET_VERSION,
+                         .profile = node_profile(node)};
 
     text_copy(row.address, sizeof row.address, text_of(node->options->address));
     return row;

@@ -166,7 +166,8 @@ static struct leader_record draft_record(struct leader *leader, enum plan plan,
                                    .process = leader->node->process,
                                    .store_id = own->store_id != 0 ? own->store_id : epoch,
                                    .limits = own->limits,
-                                   .quorum = leader->quorum};
+                                   .quorum = leader->quorum,
+                                   .profile = node_profile(leader->node)};
 
     text_copy(record.address, sizeof record.address, text_of(leader->options->address));
     if (!leader->options->private_redis) {
@@ -407,9 +408,12 @@ static void tend_heirs(struct leader *leader, const struct head *head, mono_time
 void leader_tend(struct leader *leader, const struct head *head, mono_time now)
 {
     const struct leader_record *record = leader_record(leader);
+    struct profile profile = node_profile(leader->node);
 
     if (pipeline_record_is_settled(&leader->pipeline))
         tend_heirs(leader, head, now);
+    if (!profile_equal(&profile, &record->profile))
+        pipeline_edit_record(&leader->pipeline)->profile = profile;
     for (size_t i = 0; i < head->roster.count; i++) {
         const struct member *member = &head->roster.members[i];
 

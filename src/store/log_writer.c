@@ -88,19 +88,34 @@ uint64_t log_writer_bytes(const struct log_writer *writer)
     return writer->log.bytes + writer->garbage.bytes;
 }
 
-void log_writer_measure(struct log_writer *writer, const struct redis_facts *facts)
+static uint64_t memory_for_log(const struct redis_facts *facts, uint64_t log_bytes)
 {
-    uint64_t others = facts->evicts ? 0 : excess(facts->used_memory, log_writer_bytes(writer));
+    uint64_t others = facts->evicts ? 0 : excess(facts->used_memory, log_bytes);
 
     /* A quarter is left for what the allocator rounds up, and for what others add meanwhile. */
-    writer->memory =
-        facts->max_memory == 0 ? UINT64_MAX : excess(facts->max_memory, others) / 4 * 3;
+    return facts->max_memory == 0 ? UINT64_MAX : excess(facts->max_memory, others) / 4 * 3;
+}
+
+void log_writer_measure(struct log_writer *writer, const struct redis_facts *facts)
+{
+    writer->memory = memory_for_log(facts, log_writer_bytes(writer));
 }
 
 /* A compaction needs room for the old log, for the live leases, and for what changes meanwhile. */
+static uint64_t memory_needed(const struct log_writer *writer)
+{
+    return 4 * live_bytes(writer);
+}
+
 bool log_writer_has_room(const struct log_writer *writer)
 {
-    return 4 * live_bytes(writer) <= writer->memory;
+    return memory_needed(writer) <= writer->memory;
+}
+
+uint64_t log_writer_percent_used(const struct log_writer *writer, const struct redis_facts *facts,
+                                 uint64_t log_bytes)
+{
+    return memory_needed(writer) / (memory_for_log(facts, log_bytes) / 100 + 1);
 }
 
 static bool is_too_long(const struct log_writer *writer)

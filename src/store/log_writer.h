@@ -92,6 +92,10 @@ void log_writer_measure(struct log_writer *writer, const struct redis_facts *fac
 bool log_writer_has_room(const struct log_writer *writer);
 uint64_t log_writer_bytes(const struct log_writer *writer);
 
+/* How near the table is to having no room, with a log of this size. A standby may ask too. */
+uint64_t log_writer_percent_used(const struct log_writer *writer, const struct redis_facts *facts,
+                                 uint64_t log_bytes);
+
 /* Whether a compaction, or deleting, needs a commit even if no lease has changed. */
 bool log_writer_has_chores(const struct log_writer *writer);
 

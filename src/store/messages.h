@@ -41,11 +41,30 @@ struct redis_node {
     bool salvaged; /* of the private Redis, in a call's reply: it once lost data to damage */
 };
 
+enum redis_kind {
+    REDIS_SINGLE,
+    REDIS_PRIVATE,
+    REDIS_URL_LIST,
+    REDIS_SENTINELS,
+    REDIS_CLUSTER,
+};
+
+struct sentinel_facts {
+    size_t count;
+    size_t answering;
+    bool withhold;       /* an ACL hides the other Sentinels */
+    duration down_after; /* zero if unknown */
+    duration least_ttl;  /* with which a holder outlasts a failover */
+};
+
+#define PRODUCT_SIZE 40
+
 struct redis_facts {
     struct redis_node primary;
     struct redis_node replicas[REDIS_REPLICAS_MAX]; /* only a topology check fills in their ids */
     size_t replica_count;                           /* those listed above */
     size_t unlisted_replicas;                       /* those that did not fit */
+    bool replicas_share_address;
     bool clustered;
 
     /* Only a topology check fills in the rest. */
@@ -55,6 +74,14 @@ struct redis_facts {
     uint64_t used_memory; /* in bytes, without what Redis does not count against its limit */
     uint64_t max_memory;  /* zero for no limit */
     bool evicts;          /* at that limit it drops keys, rather than refuse writes */
+
+    /* No decision rests on these. They are for telling an operator. */
+    enum redis_kind kind;
+    char product[PRODUCT_SIZE]; /* such as "Valkey 9.1.0"; may be empty */
+    wall_time wall_clock;       /* as it answered; zero if unknown */
+    duration clock_lead;        /* of the daemon's wall clock over that */
+    wall_time certificate_ends; /* zero without TLS */
+    struct sentinel_facts sentinels;
 };
 
 /* A value that a call insists on. Empty text stands for a missing key or field. */

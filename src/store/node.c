@@ -231,6 +231,15 @@ void node_set_majority(struct node *node, unsigned acks)
     node->state.majority_acks = acks;
 }
 
+struct profile node_profile(const struct node *node)
+{
+    struct profile profile = node->profile;
+
+    if (node->failing)
+        profile.disk = DISK_FAILING;
+    return profile;
+}
+
 static bool must_sync(const struct node *node)
 {
     const struct node_state *state = &node->state;

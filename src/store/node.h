@@ -30,6 +30,7 @@ struct node {
     bool upgraded; /* its state file was of format 1 */
     struct twin twin;
     struct position last_read;
+    struct profile profile; /* read it through node_profile() */
 
     struct node_state state;
     struct node_state written; /* the last that was handed to the host */
@@ -62,6 +63,8 @@ bool node_shun_twin(struct node *node, const struct head *head, token own_epoch,
 void node_note_holder(struct node *node);
 void node_set_out_to_serve(struct node *node, token term);
 void node_set_majority(struct node *node, unsigned acks);
+
+struct profile node_profile(const struct node *node);
 
 /* Whether Redis has gone back behind what this daemon knows. */
 bool node_knows_better(const struct node *node, const struct position *position);

@@ -9,6 +9,9 @@
 #define LOG_DELAY (250 * MILLISECOND)
 #define LOG_INTERVAL (10 * SECOND)
 
+/* A Redis that refuses only some commands seems well for a moment after each reconnection. */
+#define RELAPSE_TIME SECOND
+
 void host_log(const struct store_host *host, enum log_level level, const char *format, ...)
 {
     char message[LOG_MESSAGE_SIZE];
@@ -28,30 +31,35 @@ void problem_set(struct problem *problem, mono_time now, const char *format, ...
     va_start(arguments, format);
     (void)vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    if (strcmp(text, problem->text) == 0)
-        return;
     if (!problem_exists(problem))
-        problem->log_at = now + LOG_DELAY;
+        problem->log_at = time_max(problem->log_at, now + LOG_DELAY);
     text_copy(problem->text, sizeof problem->text, text_of(text));
-    problem->is_new = true;
+    problem->is_new = strcmp(problem->text, problem->logged) != 0;
 }
 
-void problem_clear(struct problem *problem, const struct store_host *host)
+void problem_clear(struct problem *problem, mono_time now)
 {
-    if (problem->logged)
-        host_log(host, LEVEL_INFO, "Redis is usable again");
-    if (problem_exists(problem))
-        *problem = (struct problem){0};
+    if (!problem_exists(problem))
+        return;
+    problem->text[0] = '\0';
+    problem->is_new = false;
+    problem->over_at = now + RELAPSE_TIME;
 }
 
 mono_time problem_tick(struct problem *problem, const struct store_host *host, mono_time now)
 {
+    if (!problem_exists(problem) && problem->logged[0] != '\0') {
+        if (now < problem->over_at)
+            return problem->over_at;
+        host_log(host, LEVEL_INFO, "Redis is usable again");
+        *problem = (struct problem){0};
+    }
     if (!problem->is_new)
         return FOREVER;
     if (now < problem->log_at)
         return problem->log_at;
     host_log(host, LEVEL_WARNING, "cannot serve locks: %s", problem->text);
-    problem->logged = true;
+    memcpy(problem->logged, problem->text, sizeof problem->logged);
     problem->is_new = false;
     problem->log_at = now + LOG_INTERVAL;
     return FOREVER;

@@ -10,7 +10,8 @@
 struct problem {
     char text[PROBLEM_SIZE];
     mono_time log_at;
-    bool logged;
+    char logged[PROBLEM_SIZE]; /* the last, until the log has said that it is over */
+    mono_time over_at;
     bool is_new; /* not yet logged in these words */
 };
 
@@ -19,7 +20,7 @@ void host_log(const struct store_host *host, enum log_level level, const char *f
 
 void problem_set(struct problem *problem, mono_time now, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
-void problem_clear(struct problem *problem, const struct store_host *host);
+void problem_clear(struct problem *problem, mono_time now);
 
 static inline bool problem_exists(const struct problem *problem)
 {

@@ -106,6 +106,7 @@ bool heir_list_has(const struct heir_list *list, daemon_id daemon)
 void leader_record_write(struct buffer *out, const struct leader_record *record)
 {
     fields_write(out, LAYOUT(leader_fields), record, false);
+    profile_write(out, &record->profile);
     for (size_t i = 0; i < record->quorum.count; i++) {
         buffer_add(out, TEXT("\n"));
         fields_write(out, LAYOUT(voter_fields), &record->quorum.voters[i], false);
@@ -134,9 +135,12 @@ static bool read_heir(struct text row, struct heir_list *heirs)
 
 bool leader_record_read(struct text text, struct leader_record *record)
 {
+    struct text first_row = text_cut(&text, ROW_SEPARATOR);
+
     *record = (struct leader_record){0};
-    if (!fields_read(text_cut(&text, ROW_SEPARATOR), LAYOUT(leader_fields), record))
+    if (!fields_read(first_row, LAYOUT(leader_fields), record))
         return false;
+    profile_read(first_row, &record->profile);
     while (text.size > 0) {
         struct text row = text_cut(&text, ROW_SEPARATOR);
 
@@ -173,18 +177,20 @@ void roster_write(struct buffer *out, const struct roster *roster)
         if (i > 0)
             buffer_add(out, TEXT("\n"));
         fields_write(out, LAYOUT(member_fields), &roster->members[i], false);
+        profile_write(out, &roster->members[i].profile);
     }
 }
 
 bool roster_read(struct text text, struct roster *roster)
 {
     for (roster->count = 0; text.size > 0; roster->count++) {
+        struct text row = text_cut(&text, ROW_SEPARATOR);
         struct member member = {0};
 
-        if (roster->count == ROSTER_MAX ||
-            !fields_read(text_cut(&text, ROW_SEPARATOR), LAYOUT(member_fields), &member) ||
+        if (roster->count == ROSTER_MAX || !fields_read(row, LAYOUT(member_fields), &member) ||
             member.daemon == 0)
             return false;
+        profile_read(row, &member.profile);
 
         /* Format 1 counted revisions within a term. */
         if (member.seen.epoch == 0 && member.seen.revision > 0)

@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "store/host.h"
+#include "store/profile.h"
 #include "store/quorum.h"
 
 /* Of everything in Redis and in the state directory. A newer one is refused. */
@@ -127,6 +128,7 @@ struct leader_record {
     struct redis_history history;
     struct quorum quorum;
     struct heir_list heirs;
+    struct profile profile;
 };
 
 /* What a standby reports of itself. */
@@ -147,6 +149,7 @@ struct member {
     duration uptime;
     char address[ADDRESS_TEXT_MAX + 1];
     char version[VERSION_TEXT_SIZE];
+    struct profile profile;
 };
 
 struct roster {

@@ -18,9 +18,8 @@
 
 #include "base/memory.h"
 #include "store/announce.h"
-#include "store/candidate.h"
-#include "store/follower.h"
 #include "store/proofs.h"
+#include "store/state.h"
 
 /* Not zero, which stands for "none" on the lease clock. */
 #define FIRST_CLOCK MINUTE
@@ -29,65 +28,11 @@
 #define ANSWER_TIMEOUT (3 * SECOND)
 #define EAGER_HEARTBEAT (20 * MILLISECOND)
 
-/* The pause between claims on a Redis that loses the keys as fast as they are written. */
-#define EVICTION_PAUSE (200 * MILLISECOND)
-
 /* How long a daemon may take to stop: if others depend on it, if not, and when told again. */
 #define HANDOVER_TIMEOUT (25 * SECOND)
 #define STOP_TIMEOUT (3 * SECOND)
 #define SUCCESSOR_TIMEOUT (1500 * MILLISECOND)
 #define LAST_TIMEOUT (300 * MILLISECOND)
-
-enum phase {
-    PHASE_FOLLOWING, /* as a standby, or on the way to a claim */
-    PHASE_CLAIMING,
-    PHASE_PREPARING, /* a new term, until the state file has it */
-    PHASE_PROVING,   /* in grace, but the memory proof is expected any moment */
-    PHASE_GRACE,
-    PHASE_SERVING,
-    PHASE_RESIGNING,
-    PHASE_RESIGNED, /* looking for its successor, for the sake of its own clients */
-    PHASE_CLOSING,  /* the last save */
-    PHASE_STOPPED,
-};
-
-struct store {
-    struct store_options options;
-    char address[ADDRESS_TEXT_MAX + 1];
-    char spare_address[ADDRESS_TEXT_MAX + 1];
-    struct store_host host;
-    struct store_events events;
-    struct locks *locks;
-
-    struct node node;
-    struct tokens tokens;
-    struct pending pending;
-    struct head head;
-    struct topology topology;
-    struct follower follower;
-    struct candidate candidate;
-    struct leader leader;
-    struct problem problem;
-
-    enum phase phase;
-    mono_time phase_began;
-    mono_time ticked_at;
-    bool linked;
-    bool leading; /* from a claim until another daemon's is seen */
-    bool failed;
-    duration clock_offset; /* the lease clock minus the monotonic clock */
-
-    mono_time stop_asked_at; /* FOREVER until store_stop() */
-    mono_time stop_by;
-    bool handover_announced;
-
-    bool grace_announced;
-    mono_time warn_of_memory_at;
-    mono_time warn_of_eviction_at;
-    mono_time found_empty_at; /* by the latest claim that did; zero if none has */
-    mono_time rest_until;
-    struct store_status counts;
-};
 
 struct store *store_new(const struct store_options *options, const struct store_host *host,
                         const struct store_events *events, struct locks *locks, const char **error)
@@ -260,19 +205,12 @@ static bool learn_head(struct store *store, const struct pending_request *reques
     return true;
 }
 
-static enum table_state table_state(const struct store *store)
-{
-    if (store->leader.log_id == 0)
-        return follower_table(&store->follower, &store->head);
-    return leader_owns_log(&store->leader, &store->head) ? TABLE_WHOLE : TABLE_STALE;
-}
-
 static void stand_by(struct store *store, mono_time now)
 {
     /* A Redis that refuses writes still answers reads, so only a leader's commit shows it well. */
     if (store->head.has_moved && topology_is_confirmed(&store->topology, now)) {
         candidate_note_commit(&store->candidate);
-        problem_clear(&store->problem, &store->host);
+        problem_clear(&store->problem, now);
     }
     follower_stand_by(&store->follower, &store->head, now);
 }
@@ -393,22 +331,6 @@ static bool has_enough_acks(struct store *store, const struct call_reply *reply,
     return candidate_count_replicas(&store->candidate, reply->acks, need, now);
 }
 
-static void note_empty_redis(struct store *store, mono_time now)
-{
-    bool is_again = store->found_empty_at != 0 && now - store->found_empty_at < 2 * EVICTION_PAUSE;
-
-    store->found_empty_at = now;
-    if (!is_again)
-        return;
-    store->rest_until = now + EVICTION_PAUSE;
-    if (now < store->warn_of_eviction_at)
-        return;
-    store->warn_of_eviction_at = now + MINUTE;
-    host_log(&store->host, LEVEL_WARNING,
-             "Redis has lost the keys twice in a row; if it evicts them, raise its maxmemory, or "
-             "choose a maxmemory-policy that spares keys with no expiry");
-}
-
 static void claim_answered(struct store *store, const struct pending_request *claim,
                            const struct call_reply *reply, mono_time now)
 {
@@ -421,13 +343,17 @@ static void claim_answered(struct store *store, const struct pending_request *cl
         enter(store, PHASE_FOLLOWING, now);
         return;
     }
-    if (!history_matches(&leader_record(leader)->history, reply->facts) ||
-        !has_enough_acks(store, reply, now)) {
+    if (!history_matches(&leader_record(leader)->history, reply->facts)) {
+        setbacks_note_void_claim(&store->setbacks, now);
+        resync(store, now);
+        return;
+    }
+    if (!has_enough_acks(store, reply, now)) {
         resync(store, now);
         return;
     }
     if (store->leading && !store->head.intact)
-        note_empty_redis(store, now);
+        setbacks_note_empty_redis(&store->setbacks, &store->host, now);
     if (!store->leading && store->head.intact && before->daemon != store->node.state.daemon) {
         store->counts.takeovers++;
         host_log(&store->host, LEVEL_INFO, "took over from %s, which %s", before->address,
@@ -435,7 +361,7 @@ static void claim_answered(struct store *store, const struct pending_request *cl
     }
     if (!learn_head(store, claim, reply, now))
         return;
-    problem_clear(&store->problem, &store->host);
+    problem_clear(&store->problem, now);
     store->leading = true;
     candidate_note_commit(&store->candidate);
     follower_take_lead(&store->follower);
@@ -497,23 +423,14 @@ static void commit_answered(struct store *store, const struct pending_request *c
         leader_tend(leader, &store->head, now);
 }
 
-/* A Redis at its limit may change its mind with every commit. */
-static void note_memory(struct store *store, bool full, mono_time now)
-{
-    store->leader.pipeline.redis_full = full;
-    if (!full || now < store->warn_of_memory_at)
-        return;
-    store->warn_of_memory_at = now + MINUTE;
-    host_log(&store->host, LEVEL_WARNING,
-             "Redis is out of memory, so no lease is added; free some, or raise its maxmemory");
-}
-
 void store_called(struct store *store, const struct call_reply *reply, mono_time now)
 {
     struct pending_request request = pending_take(&store->pending);
 
     if (request.kind >= PENDING_CLAIM && (reply->applied || reply->full))
-        note_memory(store, reply->full, now);
+        store->leader.pipeline.redis_full = reply->full;
+    if (request.kind >= PENDING_CLAIM && reply->full)
+        setbacks_note_full_redis(&store->setbacks, &store->host, now);
     if (request.kind == PENDING_READ)
         read_answered(store, &request, reply, now);
     else if (request.kind == PENDING_CLAIM)
@@ -558,6 +475,7 @@ void store_topology_checked(struct store *store, const struct topology_report *r
             problem_set(&store->problem, now, "%s", topology_doubt(topology));
         return;
     }
+    profile_note_clock_lead(&store->node.profile, report->facts->clock_lead);
     if (has_epoch(store))
         log_writer_measure(&store->leader.pipeline.writer, report->facts);
     if (store->phase == PHASE_FOLLOWING && candidate_wishes_to_lead(&store->candidate))
@@ -599,7 +517,7 @@ static mono_time sit_out_grace(struct store *store, mono_time now)
 
     if (leader_prove_memory(leader, &store->head.roster, store_clock(store, now), now)) {
         store->counts.repairs++;
-        if (now >= store->rest_until)
+        if (now >= store->setbacks.rest_until)
             announce_repair(&store->host, leader);
         begin_serving(store, now);
         return FOREVER;
@@ -686,8 +604,8 @@ static mono_time follow(struct store *store, mono_time now)
         if (store->follower.reader.state == READER_DISCARDING)
             return now;
     }
-    if (now < store->rest_until)
-        return store->rest_until;
+    if (now < store->setbacks.rest_until)
+        return store->setbacks.rest_until;
     return store->linked
                ? follower_tick(&store->follower, candidate_wishes_to_lead(&store->candidate), now)
                : FOREVER;
@@ -742,108 +660,9 @@ mono_time store_tick(struct store *store, mono_time now)
     return time_min(next, store->stop_by);
 }
 
-static bool is_standby(const struct store *store)
-{
-    return !store->leading && !candidate_wishes_to_lead(&store->candidate) &&
-           follower_is_standby(&store->follower, &store->head);
-}
-
-enum store_state store_state(const struct store *store)
-{
-    switch (store->phase) {
-    case PHASE_SERVING:
-        return STORE_SERVING;
-    case PHASE_GRACE:
-        return STORE_GRACE;
-    case PHASE_STOPPED:
-        return STORE_STOPPED;
-    case PHASE_FOLLOWING:
-        return is_standby(store) ? STORE_STANDBY : STORE_WAITING;
-    default:
-        return STORE_WAITING;
-    }
-}
-
-static const char *reason_to_wait(const struct store *store)
-{
-    if (problem_exists(&store->problem))
-        return store->problem.text;
-    if (!store->linked)
-        return "connecting to Redis";
-    if (store->phase == PHASE_PREPARING)
-        return "writing to the state directory";
-    if (store->phase == PHASE_PROVING)
-        return "Redis may have lost data; checking with the other daemons";
-    if (store->head.known && table_state(store) == TABLE_LOADING)
-        return "loading the leases from Redis";
-    return "waiting for a daemon to take the lead";
-}
-
-void store_status(const struct store *store, struct store_status *status, mono_time now)
-{
-    const struct leader *leader = &store->leader;
-    const struct head *head = &store->head;
-    const struct leader_record *record = store_leader(store);
-
-    *status = store->counts;
-    status->state = store_state(store);
-    status->leading = store->leading;
-    status->in_touch = store->linked && topology_is_confirmed(&store->topology, now) &&
-                       !problem_exists(&store->problem);
-    status->proof = store->candidate.proof;
-    status->failed = store->failed;
-    status->heir = status->state == STORE_STANDBY && follower_is_heir(&store->follower, head);
-    status->first_start = record->grace.on && !record->grace.owed && store->node.state.term == 0;
-    status->leader = record->address;
-    status->problem = reason_to_wait(store);
-    status->epoch = (store->leading ? &leader->pipeline.position : &head->position)->version.epoch;
-    status->term = leader->term;
-    status->expected_fronts = leader->expected_fronts;
-    status->last_token = store->node.state.last_token;
-    status->log_bytes =
-        store->leading ? log_writer_bytes(&leader->pipeline.writer) : head->position.log.bytes;
-    status->compactions = leader->pipeline.writer.compactions;
-    if (status->in_touch && status->state != STORE_WAITING)
-        status->store_id = record->store_id;
-    if (store->phase == PHASE_GRACE) {
-        status->grace_left = time_max(record->grace.ends - store_clock(store, now), 0);
-        status->grace_cause = cause_of_grace(leader);
-    }
-}
-
-const struct leader_record *store_leader(const struct store *store)
-{
-    return store->leading ? leader_record(&store->leader) : &store->head.record;
-}
-
-const struct roster *store_roster(const struct store *store)
-{
-    return &store->head.roster;
-}
-
-process_id store_process(const struct store *store)
-{
-    return store->node.process;
-}
-
-bool store_is_leading(const struct store *store)
-{
-    return store->leading;
-}
-
-bool store_owns_table(const struct store *store)
-{
-    return store->leading && store->leader.log_id != 0;
-}
-
 void store_expect_takeover(struct store *store, process_id gone, mono_time now)
 {
     follower_expect_takeover(&store->follower, gone, now);
-}
-
-lease_time store_clock(const struct store *store, mono_time now)
-{
-    return now + store->clock_offset;
 }
 
 ticket store_ticket(struct store *store)
@@ -856,26 +675,17 @@ token store_next_token(struct store *store, mono_time now)
     return tokens_next(&store->tokens, wall_clock(store), now);
 }
 
-enum store_room store_room(const struct store *store)
+void store_set_profile(struct store *store, const struct profile *profile)
 {
-    if (store->leader.pipeline.redis_full)
-        return ROOM_REDIS_FULL;
-    return log_writer_has_room(&store->leader.pipeline.writer) ? ROOM_ENOUGH : ROOM_USED_UP;
+    duration clock_lead = profile_clock_lead(&store->node.profile);
+
+    store->node.profile = *profile;
+    profile_note_clock_lead(&store->node.profile, clock_lead);
 }
 
 void store_set_frugal(struct store *store, bool frugal)
 {
     store->leader.pipeline.writer.frugal = frugal;
-}
-
-mono_time store_reclaims_from(const struct store *store)
-{
-    return leader_record(&store->leader)->grace.reclaims_from - store->clock_offset;
-}
-
-duration store_longest_ttl(const struct store *store)
-{
-    return leader_record(&store->leader)->limits.max_ttl;
 }
 
 void store_note_trace(struct store *store)

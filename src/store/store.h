@@ -45,6 +45,19 @@ struct store_status {
     uint64_t grace_periods;
 };
 
+/* What DOCTOR needs besides the status. */
+struct store_setup {
+    const struct store_options *options;
+    struct profile profile;
+    wall_time wall_clock;
+
+    /* These mean something only while it is in touch with Redis. */
+    const struct redis_facts *redis;
+    size_t known_nodes;         /* of Redis, even if they are down */
+    uint64_t room_used_percent; /* of what the leases may take of Redis's maxmemory */
+    bool in_grace;              /* it, or its leader */
+};
+
 /* Returns NULL, and a static message, if the state file is damaged or from a newer release. */
 struct store *store_new(const struct store_options *options, const struct store_host *host,
                         const struct store_events *events, struct locks *locks, const char **error);
@@ -60,6 +73,11 @@ enum store_state store_state(const struct store *store);
 
 /* The texts are valid until the next call into the store. */
 void store_status(const struct store *store, struct store_status *status, mono_time now);
+
+void store_setup(const struct store *store, struct store_setup *setup);
+
+/* The store fills in the clock, and whether the disk fails. */
+void store_set_profile(struct store *store, const struct profile *profile);
 
 /* The leader's record as this daemon last knew it, its own if it leads. Zeroed if it knows none. */
 const struct leader_record *store_leader(const struct store *store);

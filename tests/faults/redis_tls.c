@@ -1,4 +1,5 @@
 /* TLS from the daemon to Redis and to Sentinel. */
+#include "support/identity.h"
 #include "support/ledger.h"
 #include "support/support.h"
 
@@ -7,19 +8,26 @@ struct secure_redis {
     int port; /* for TLS; the fixture goes on using the plain one */
 };
 
-static struct secure_redis start_secure(const struct certificates *certificates,
-                                        const struct identity *identity, const char *monitor)
+static struct secure_redis start_with(const struct certificates *certificates,
+                                      const struct identity *identity, bool sentinel,
+                                      const char *settings)
 {
     struct secure_redis secure = {test_redis_new(), free_port()};
 
-    secure.redis->sentinel = monitor != NULL;
+    secure.redis->sentinel = sentinel;
     test_redis_configure(secure.redis,
                          formatted("tls-port %d\ntls-cert-file %s\ntls-key-file %s\n"
                                    "tls-ca-cert-file %s\ntls-replication yes\n%s",
                                    secure.port, identity->cert_file, identity->key_file,
-                                   certificates->ca_file, monitor != NULL ? monitor : ""));
+                                   certificates->ca_file, settings));
     test_redis_launch(secure.redis);
     return secure;
+}
+
+static struct secure_redis start_secure(const struct certificates *certificates,
+                                        const struct identity *identity, const char *monitor)
+{
+    return start_with(certificates, identity, monitor != NULL, monitor != NULL ? monitor : "");
 }
 
 static const char *client_files(const struct certificates *certificates)
@@ -82,7 +90,40 @@ START_TEST(a_wrong_authority_or_host_name_is_refused)
     expect_refusal(launch_with(all, &all->server, &all->wrong_name), "Sentinel at",
                    "hostname mismatch");
     expect_refusal(launch_with(all, &all->wrong_name, &all->server), "Redis at",
-                   "IP address mismatch");
+                   "hostname mismatch");
+}
+END_TEST
+
+/* The Sentinel names the primary by its IP address. */
+START_TEST(a_node_may_show_the_configured_name_or_its_own_address)
+{
+    const struct certificates *all = certificates_make();
+    struct identity only = identity_make(all, _i == 0 ? "DNS:localhost" : "IP:127.0.0.1", 1);
+
+    picketd_await(launch_with(all, &only, &all->server), "serving");
+}
+END_TEST
+
+START_TEST(a_redirection_to_an_ip_address_is_verified_against_the_configured_name)
+{
+    const struct certificates *all = certificates_make();
+    struct identity only_name = identity_make(all, "DNS:localhost", 1);
+    struct secure_redis nodes[2];
+
+    for (size_t i = 0; i < COUNT_OF(nodes); i++)
+        nodes[i] = start_with(all, &only_name, false,
+                              formatted("cluster-enabled yes\ntls-cluster yes\ncluster-port %d\n"
+                                        "cluster-announce-ip 127.0.0.1\n",
+                                        free_port()));
+    test_redis_call(nodes[1].redis, "CLUSTER ADDSLOTSRANGE 0 16383");
+    test_redis_call(nodes[0].redis, "CLUSTER MEET 127.0.0.1 %d %s", nodes[1].port,
+                    strchr(test_redis_text(nodes[1].redis, "CONFIG GET cluster-port"), '\n') + 1);
+
+    struct picketd *daemon =
+        launch(formatted("url: \"rediss://localhost:%d\", %s", nodes[0].port, client_files(all)));
+
+    picketd_await(daemon, "serving");
+    acquire(picketd_connect(daemon), "stock");
 }
 END_TEST
 
@@ -104,8 +145,10 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = SUITE_OF("redis_tls", a_wrong_authority_or_host_name_is_refused,
-                            a_missing_certificate_or_the_wrong_kind_of_port_is_explained);
+                            a_missing_certificate_or_the_wrong_kind_of_port_is_explained,
+                            a_redirection_to_an_ip_address_is_verified_against_the_configured_name);
 
+    suite_add_loop(suite, a_node_may_show_the_configured_name_or_its_own_address, 2);
     suite_add_loop(suite, leases_are_stored_and_loaded_through_tls, 2);
     return suite;
 }

@@ -107,7 +107,8 @@ static void answer_as(const struct fake_sentinel *sentinel, struct line *line)
 static void let_pass(duration time)
 {
     for (mono_time end = now + time; now < end; now += 10 * MILLISECOND) {
-        struct answer answer = {primary_questions, true, .facts.primary.run_id = "r"};
+        struct answer answer = {primary_questions, true,
+                                .facts.primary = {.run_id = "r", .replid = "h"}};
 
         primary_questions = 0;
         if (answer.questions != 0)

@@ -27,6 +27,26 @@ START_TEST(info_lists_replicas_and_knows_a_missing_id)
 }
 END_TEST
 
+START_TEST(live_replicas_at_one_address_count_each_but_a_dead_connection_does_not)
+{
+    struct redis_facts facts;
+
+    info_read_replicas(TEXT("slave0:ip=10.0.0.2,port=6379,state=online,offset=1,lag=30\r\n"
+                            "slave1:ip=10.0.0.2,port=6379,state=online,offset=9,lag=0\r\n"),
+                       &facts);
+    ck_assert_str_eq(facts.replicas[0].address, facts.replicas[1].address);
+    ck_assert(!facts.replicas_share_address);
+    info_read_replicas(TEXT("slave0:ip=10.0.0.2,port=6379,state=online,offset=9,lag=1\r\n"
+                            "slave1:ip=10.0.0.2,port=6379,state=online,offset=9,lag=0\r\n"
+                            "slave2:ip=10.0.0.2,port=6379,state=online,offset=9,lag=0\r\n"),
+                       &facts);
+    ck_assert_str_eq(facts.replicas[0].address, "10.0.0.2:6379");
+    ck_assert_str_eq(facts.replicas[1].address, "10.0.0.2:6379#2");
+    ck_assert_str_eq(facts.replicas[2].address, "10.0.0.2:6379#3");
+    ck_assert(facts.replicas_share_address);
+}
+END_TEST
+
 START_TEST(replicas_that_do_not_fit_are_still_counted)
 {
     const char *info = "";
@@ -133,6 +153,7 @@ END_TEST
 Suite *test_suite(void)
 {
     Suite *suite = SUITE_OF("redis_replies", info_lists_replicas_and_knows_a_missing_id,
+                            live_replicas_at_one_address_count_each_but_a_dead_connection_does_not,
                             replicas_that_do_not_fit_are_still_counted,
                             memory_is_counted_as_redis_counts_it_against_its_limit,
                             an_explanation_holds_no_arguments_and_only_plain_text,
