@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "daemon/profile.h"
 #include "os/clock.h"
 #include "os/random.h"
 
@@ -94,6 +95,7 @@ static bool open_redis(struct daemon *daemon)
         options.endpoints = private_redis_endpoint(daemon->private_redis);
         options.endpoint_count = 1;
     }
+    options.tls_server_name = daemon->config->redis_tls_server_name;
     options.reported = note_report;
     options.context = daemon;
     daemon->link = redis_link_new(daemon->base, &options);
@@ -248,6 +250,7 @@ static bool open_service(struct daemon *daemon)
         return false;
     }
     service_set_auditing(daemon->service, config->audit_file != NULL);
+    profile_publish(service_store(daemon->service), config, config);
     return true;
 }
 

@@ -1,6 +1,7 @@
 /* SIGHUP: applies a new configuration whole or not at all, and drops no connection or lease. */
 #include "daemon/daemon.h"
 
+#include "daemon/profile.h"
 #include "os/clock.h"
 
 #define REFUSED "reload failed, and nothing changed: "
@@ -19,6 +20,7 @@ static void apply(struct daemon *daemon, const struct config *next)
         redis_link_set_secrets(daemon->link, &next->redis.secrets);
     audit_move(daemon->audit, next->audit_file);
     service_set_auditing(daemon->service, next->audit_file != NULL);
+    profile_publish(service_store(daemon->service), daemon->config, next);
 
     if (config_needs_restart(daemon->config, next, &names))
         log_warning("a restart is needed to apply %.*s", TEXT_ARGS(buffer_text(&names)));
