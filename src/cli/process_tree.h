@@ -23,6 +23,8 @@ struct process_tree {
 };
 
 void tree_init(struct process_tree *tree, pid_t command, pid_t group);
+
+/* The sessions of those that it reaches are known from then on. Signal 0 does only that. */
 void tree_signal(struct process_tree *tree, int number);
 
 /* Only the first group, and the one that the command has made for itself, if any. */

@@ -96,6 +96,10 @@ static void pass_signal(struct supervision *self, int number)
 {
     if (number == SIGCONT && self->frozen)
         return;
+
+    /* A child in another session that this orphans must not pass for a daemon. */
+    if (number == SIGHUP || number == SIGINT || number == SIGQUIT || number == SIGTERM)
+        tree_signal(&self->tree, 0);
     if (self->tree.command_exited)
         tree_signal(&self->tree, number);
     else if (is_for_whole_group(number))

@@ -112,9 +112,23 @@ START_TEST(a_command_in_its_own_session_is_locked_signalled_and_waited_for)
 }
 END_TEST
 
+START_TEST(a_child_in_its_own_session_does_not_become_a_daemon_when_picket_is_stopped)
+{
+    serve(NULL);
+    struct job job = meet(
+        PICKET_START("run", "k", "-c",
+                     "echo \"shell=$$ \"; setsid sh -c 'echo \"child=$$ \"; exec sleep 600'; :"));
+
+    child_signal(job.wrapper, SIGTERM);
+    ck_assert_int_eq(child_wait(job.wrapper), 143);
+    ck_assert(!pid_is_alive(job.grandchild));
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF("like_flock", a_line_has_the_same_status_and_output,
                     a_death_by_signal_looks_the_same,
+                    a_child_in_its_own_session_does_not_become_a_daemon_when_picket_is_stopped,
                     a_command_in_its_own_session_is_locked_signalled_and_waited_for);
 }
