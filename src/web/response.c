@@ -57,7 +57,9 @@ static void add_advice(const struct web_response *response, struct buffer *out)
 {
     if (response->allow != NULL)
         buffer_printf(out, "Allow: %s\r\n", response->allow);
-    if (response->status == HTTP_STATUS_UNAUTHORIZED)
+    if (response->status == HTTP_STATUS_UNAUTHORIZED && response->is_for_page)
+        buffer_add(out, TEXT("WWW-Authenticate: Form realm=\"Picket\"\r\n"));
+    else if (response->status == HTTP_STATUS_UNAUTHORIZED)
         buffer_add(out, TEXT("WWW-Authenticate: Basic realm=\"Picket\", charset=\"UTF-8\"\r\n"));
     if (response->status == HTTP_STATUS_SERVICE_UNAVAILABLE ||
         response->status == HTTP_STATUS_TOO_MANY_REQUESTS)

@@ -13,6 +13,7 @@ struct web_response {
     enum http_status status;
     const char *type;
     const char *allow; /* the methods to use instead, or NULL */
+    bool is_for_page;  /* which asks for a secret itself, so the browser must not */
     struct buffer body;
 };
 

@@ -102,6 +102,7 @@ static void respond(struct web_client *client, bool may_go_on)
     struct web_request *request = &client->request;
     bool goes_on = may_go_on && request->keep_alive && !front_client_finished(client->front);
 
+    client->web->response.is_for_page = web_request_part(request, PART_ORIGIN).size > 0;
     response_write(&client->web->response, goes_on, web_request_method(request) != HTTP_HEAD,
                    &client->output);
     web_request_reset(request);

@@ -95,7 +95,6 @@ async function send(verb, fields, authorization) {
       method: "POST",
       body: JSON.stringify(fields),
       headers: { "Content-Type": "application/json", ...(authorization && { authorization }) },
-      credentials: "omit", // or a 401 would bring up the browser's own dialog
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     reply = await response.json();
