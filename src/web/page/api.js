@@ -67,7 +67,7 @@
 const TIMEOUT_MS = 8000;
 
 // Only this tab has it, and the browser never sends it unasked.
-const CREDENTIALS_KEY = "picket.authorization";
+const CREDENTIALS_KEY = 'picket.authorization';
 
 /** Fires "refused" when the daemon wants a sign-in. */
 export const access = new EventTarget();
@@ -92,14 +92,14 @@ async function send(verb, fields, authorization) {
   let response, reply;
   try {
     response = await fetch(`v1/${verb}`, {
-      method: "POST",
+      method: 'POST',
       body: JSON.stringify(fields),
-      headers: { "Content-Type": "application/json", ...(authorization && { authorization }) },
+      headers: { 'Content-Type': 'application/json', ...(authorization && { authorization }) },
       signal: AbortSignal.timeout(TIMEOUT_MS),
     });
     reply = await response.json();
   } catch {
-    throw new ApiError("NO_ANSWER", "the daemon does not answer");
+    throw new ApiError('NO_ANSWER', 'the daemon does not answer');
   }
   if (!response.ok) throw new ApiError(reply.error, reply.message);
   return reply;
@@ -115,7 +115,7 @@ export async function call(verb, fields = {}) {
   try {
     return await send(verb, fields, sessionStorage.getItem(CREDENTIALS_KEY));
   } catch (error) {
-    if (asApiError(error).code === "AUTH") access.dispatchEvent(new Event("refused"));
+    if (asApiError(error).code === 'AUTH') access.dispatchEvent(new Event('refused'));
     throw error;
   }
 }
@@ -137,7 +137,7 @@ export function asApiError(error) {
 export async function signIn(user, secret) {
   const bytes = new TextEncoder().encode(`${user}:${secret}`);
   const authorization = `Basic ${btoa(String.fromCharCode(...bytes))}`;
-  await send("auth", {}, authorization);
+  await send('auth', {}, authorization);
   sessionStorage.setItem(CREDENTIALS_KEY, authorization);
 }
 

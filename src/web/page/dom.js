@@ -11,7 +11,7 @@
 function nodesOf(content) {
   return content.flat(2).flatMap((leaf) => {
     if (!leaf) return [];
-    return typeof leaf === "string" ? document.createTextNode(leaf) : leaf;
+    return typeof leaf === 'string' ? document.createTextNode(leaf) : leaf;
   });
 }
 
@@ -24,7 +24,7 @@ function nodesOf(content) {
 function fill(element, attributes, content) {
   for (const [name, value] of Object.entries(attributes)) {
     if (value !== undefined && value !== false)
-      element.setAttribute(name, value === true ? "" : String(value));
+      element.setAttribute(name, value === true ? '' : String(value));
   }
   element.append(...nodesOf(content));
   return element;
@@ -46,12 +46,12 @@ export function h(tag, attributes = {}, ...content) {
  * @param {Content[]} content
  */
 export function svg(tag, attributes, ...content) {
-  return fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, content);
+  return fill(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, content);
 }
 
 /** @param {Node} node */
 function identity(node) {
-  return `${node.nodeName} ${node instanceof Element ? node.getAttribute("data-key") : ""}`;
+  return `${node.nodeName} ${node instanceof Element ? node.getAttribute('data-key') : ''}`;
 }
 
 /**
@@ -103,7 +103,7 @@ export function patch(parent, ...content) {
  * @param {(data: DOMStringMap) => void} handle
  */
 export function onAction(root, action, handle) {
-  root.addEventListener("click", ({ target }) => {
+  root.addEventListener('click', ({ target }) => {
     const control = target instanceof Element && target.closest(`[data-action="${action}"]`);
     if (control instanceof HTMLElement) handle(control.dataset);
   });

@@ -1,7 +1,7 @@
 // Numbers and times as people read them.
 
-const whole = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
-const fine = new Intl.NumberFormat("en", { maximumFractionDigits: 1 });
+const whole = new Intl.NumberFormat('en', { maximumFractionDigits: 0 });
+const fine = new Intl.NumberFormat('en', { maximumFractionDigits: 1 });
 
 /** @param {number} value */
 export function number(value) {
@@ -13,7 +13,7 @@ export function number(value) {
  * @param {string} noun One whose plural ends with s.
  */
 export function count(value, noun) {
-  return `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
+  return `${number(value)} ${noun}${value === 1 ? '' : 's'}`;
 }
 
 /** @param {number} milliseconds */
@@ -31,15 +31,15 @@ export function duration(milliseconds) {
 /** @param {number} size */
 export function bytes(size) {
   const power = Math.min(Math.floor(Math.log2(Math.max(size, 1)) / 10), 3);
-  return `${number(size / 1024 ** power)} ${["bytes", "KiB", "MiB", "GiB"][power]}`;
+  return `${number(size / 1024 ** power)} ${['bytes', 'KiB', 'MiB', 'GiB'][power]}`;
 }
 
 /** @param {number} time In milliseconds since 1970. */
 export function clock(time) {
-  return new Date(time).toLocaleTimeString([], { hourCycle: "h23" });
+  return new Date(time).toLocaleTimeString([], { hourCycle: 'h23' });
 }
 
 /** @param {string} message One of the daemon's, which start in lower case and have no full stop. */
 export function sentence(message) {
-  return message.charAt(0).toUpperCase() + message.slice(1) + (message.endsWith(".") ? "" : ".");
+  return message.charAt(0).toUpperCase() + message.slice(1) + (message.endsWith('.') ? '' : '.');
 }

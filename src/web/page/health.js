@@ -1,7 +1,7 @@
 // Follows the state of the daemon and of its leader, whichever view is open.
 
-import { call } from "./api.js";
-import { poll } from "./poll.js";
+import { call } from './api.js';
+import { poll } from './poll.js';
 
 /** @typedef {import("./api.js").Stats} Stats */
 
@@ -57,23 +57,23 @@ export class Health extends EventTarget {
 
   /** The stats that tell of a grace period, if there is one. */
   get grace() {
-    const known = this.own?.state === "standby" && !this.leaderError ? this.leader : this.own;
-    return known?.state === "grace" ? known : null;
+    const known = this.own?.state === 'standby' && !this.leaderError ? this.leader : this.own;
+    return known?.state === 'grace' ? known : null;
   }
 
   /** Whether requests about locks get no answer at all through this daemon. */
   get isOut() {
-    if (this.ownError || this.own?.state === "waiting" || this.own?.state === "stopped")
+    if (this.ownError || this.own?.state === 'waiting' || this.own?.state === 'stopped')
       return true;
-    return this.own?.state === "standby" && this.leaderError !== null;
+    return this.own?.state === 'standby' && this.leaderError !== null;
   }
 
   async #askOwn() {
-    this.#report({ own: await call("stats"), ownError: null });
+    this.#report({ own: await call('stats'), ownError: null });
   }
 
   async #askLeader() {
-    const { members } = await call("members");
+    const { members } = await call('members');
     const [{ address, stats }] = members;
     const before = this.members[0]?.address ?? address;
     if (address !== before) this.takeover = { from: before, to: address, time: Date.now() };
@@ -101,6 +101,6 @@ export class Health extends EventTarget {
   #report(news) {
     Object.assign(this, news);
     this.troubleSince = this.isOut ? (this.troubleSince ?? Date.now()) : null;
-    this.dispatchEvent(new Event("change"));
+    this.dispatchEvent(new Event('change'));
   }
 }

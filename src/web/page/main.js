@@ -1,16 +1,16 @@
 // Finds out who the visitor is, and shows the view that the address names.
 
-import { access, call, signOut } from "./api.js";
-import { banners } from "./banner.js";
-import { h, onAction, patch, region } from "./dom.js";
-import { sentence } from "./format.js";
-import { Health } from "./health.js";
-import { showLock } from "./lock.js";
-import { showLocks } from "./locks.js";
-import { showOverview } from "./overview.js";
-import { poll } from "./poll.js";
-import { showSignIn } from "./signin.js";
-import { badge, empty, label } from "./widgets.js";
+import { access, call, signOut } from './api.js';
+import { banners } from './banner.js';
+import { h, onAction, patch, region } from './dom.js';
+import { sentence } from './format.js';
+import { Health } from './health.js';
+import { showLock } from './lock.js';
+import { showLocks } from './locks.js';
+import { showOverview } from './overview.js';
+import { poll } from './poll.js';
+import { showSignIn } from './signin.js';
+import { badge, empty, label } from './widgets.js';
 
 /** @typedef {import("./api.js").Caller} Caller */
 
@@ -24,8 +24,8 @@ import { badge, empty, label } from "./widgets.js";
 
 /** @type {Map<string, View>} */
 const VIEWS = new Map([
-  ["#/locks", showLocks],
-  ["#/lock", showLock],
+  ['#/locks', showLocks],
+  ['#/lock', showLock],
 ]);
 
 // The first lasts while one visitor is signed in, and the second while one view is open.
@@ -34,10 +34,10 @@ let view = new AbortController();
 
 /** Ends the view, and returns an empty root for the next. */
 function nextRoot() {
-  const root = h("div", { class: "view" });
+  const root = h('div', { class: 'view' });
   view.abort();
   view = new AbortController();
-  region("view").replaceChildren(root);
+  region('view').replaceChildren(root);
   return root;
 }
 
@@ -45,8 +45,8 @@ function nextRoot() {
 function endSession() {
   session.abort();
   session = new AbortController();
-  for (const id of ["nav", "account", "banners", "footer"]) patch(region(id));
-  document.title = "Picket";
+  for (const id of ['nav', 'account', 'banners', 'footer']) patch(region(id));
+  document.title = 'Picket';
   return nextRoot();
 }
 
@@ -55,25 +55,25 @@ function endSession() {
  * @param {Health} health
  */
 function route(caller, health) {
-  const [path] = location.hash.split("?");
+  const [path] = location.hash.split('?');
   const parameters = new URLSearchParams(location.hash.slice(path.length));
   const show = VIEWS.get(path) ?? showOverview;
   const root = nextRoot();
   patch(
-    region("nav"),
-    h("a", { href: "#/", "aria-current": show === showOverview && "page" }, "Overview"),
-    h("a", { href: "#/locks", "aria-current": show !== showOverview && "page" }, "Locks"),
+    region('nav'),
+    h('a', { href: '#/', 'aria-current': show === showOverview && 'page' }, 'Overview'),
+    h('a', { href: '#/locks', 'aria-current': show !== showOverview && 'page' }, 'Locks'),
   );
   document.title = `Picket: ${show(root, { parameters, caller, health, signal: view.signal })}`;
 }
 
 /** @param {Caller} caller */
 function accountControls({ user, admin, has_users }) {
-  if (user === "") return has_users && h("button", { "data-action": "sign-in" }, "Sign in");
+  if (user === '') return has_users && h('button', { 'data-action': 'sign-in' }, 'Sign in');
   return [
     label(user),
-    admin && badge("info", "admin"),
-    h("button", { "data-action": "sign-out" }, "Sign out"),
+    admin && badge('info', 'admin'),
+    h('button', { 'data-action': 'sign-out' }, 'Sign out'),
   ];
 }
 
@@ -82,17 +82,17 @@ function accountControls({ user, admin, has_users }) {
  * @param {Health} health
  */
 function footer({ prefixes }, { own }) {
-  const scope = prefixes.map((prefix, index) => [index > 0 && ", ", h("code", {}, label(prefix))]);
+  const scope = prefixes.map((prefix, index) => [index > 0 && ', ', h('code', {}, label(prefix))]);
   return [
     own &&
       h(
-        "span",
+        'span',
         {},
         `Picket ${own.version} · namespace `,
         label(own.namespace),
-        ` · this daemon is ${own.role === "leader" ? "the leader" : "a standby"}`,
+        ` · this daemon is ${own.role === 'leader' ? 'the leader' : 'a standby'}`,
       ),
-    prefixes.length > 0 && h("span", {}, "You see only names that start with ", scope),
+    prefixes.length > 0 && h('span', {}, 'You see only names that start with ', scope),
   ];
 }
 
@@ -102,49 +102,49 @@ function beginSession(caller) {
   const { signal } = session;
   const health = new Health(signal);
   const onChange = () => {
-    patch(region("banners"), banners(health));
-    patch(region("footer"), footer(caller, health));
+    patch(region('banners'), banners(health));
+    patch(region('footer'), footer(caller, health));
   };
   const onNavigation = () => {
     route(caller, health);
-    region("view").focus({ preventScroll: true });
+    region('view').focus({ preventScroll: true });
     scrollTo(0, 0);
   };
   /** @param {KeyboardEvent} event */
   const onKey = (event) => {
-    if (event.key !== "/" || event.target instanceof HTMLInputElement) return;
+    if (event.key !== '/' || event.target instanceof HTMLInputElement) return;
     event.preventDefault();
-    if (!location.hash.startsWith("#/locks")) history.pushState(null, "", "#/locks");
+    if (!location.hash.startsWith('#/locks')) history.pushState(null, '', '#/locks');
     route(caller, health);
-    region("view").querySelector("input")?.select();
+    region('view').querySelector('input')?.select();
   };
 
-  health.addEventListener("change", onChange, { signal });
-  addEventListener("hashchange", onNavigation, { signal });
-  addEventListener("keydown", onKey, { signal });
-  access.addEventListener("refused", askToSignIn, { signal });
-  patch(region("account"), accountControls(caller));
+  health.addEventListener('change', onChange, { signal });
+  addEventListener('hashchange', onNavigation, { signal });
+  addEventListener('keydown', onKey, { signal });
+  access.addEventListener('refused', askToSignIn, { signal });
+  patch(region('account'), accountControls(caller));
   route(caller, health);
 }
 
 function askToSignIn() {
-  const reason = signOut() ? "The daemon no longer takes your user or secret." : "";
+  const reason = signOut() ? 'The daemon no longer takes your user or secret.' : '';
   showSignIn(endSession(), { reason }, start);
 }
 
 function start() {
   const root = endSession();
   const { signal } = session;
-  access.addEventListener("refused", askToSignIn, { signal });
-  poll(async () => beginSession(await call("auth")), {
+  access.addEventListener('refused', askToSignIn, { signal });
+  poll(async () => beginSession(await call('auth')), {
     signal,
     whileHidden: true,
     failed: (error) => patch(root, empty(sentence(error.message))),
   });
 }
 
-onAction(region("account"), "sign-in", () => showSignIn(endSession(), { isOptional: true }, start));
-onAction(region("account"), "sign-out", () => {
+onAction(region('account'), 'sign-in', () => showSignIn(endSession(), { isOptional: true }, start));
+onAction(region('account'), 'sign-out', () => {
   signOut();
   start();
 });

@@ -1,12 +1,12 @@
 // The first view: whether all is well, and if not, where to look.
 
-import { call } from "./api.js";
-import { h, patch } from "./dom.js";
-import { bytes, count, duration, number } from "./format.js";
-import { plot } from "./plot.js";
-import { poll } from "./poll.js";
-import { badge, card, empty, holderBadges, label, lockLink, prose } from "./widgets.js";
-import { staleNote, table, waiting, who } from "./widgets.js";
+import { call } from './api.js';
+import { h, patch } from './dom.js';
+import { bytes, count, duration, number } from './format.js';
+import { plot } from './plot.js';
+import { poll } from './poll.js';
+import { badge, card, empty, holderBadges, label, lockLink, prose } from './widgets.js';
+import { staleNote, table, waiting, who } from './widgets.js';
 
 /** @typedef {import("./health.js").Health} Health */
 /** @typedef {import("./api.js").OldHolder & {since: number}} OldHolder */
@@ -24,25 +24,25 @@ const ROWS = 8;
  */
 function tile(title, value, detail, tone) {
   return h(
-    "section",
-    { class: "card tile", "aria-label": title },
-    h("h2", {}, title),
-    h("b", { class: tone && `dot ${tone}` }, value),
-    h("span", { class: "muted" }, detail),
+    'section',
+    { class: 'card tile', 'aria-label': title },
+    h('h2', {}, title),
+    h('b', { class: tone && `dot ${tone}` }, value),
+    h('span', { class: 'muted' }, detail),
   );
 }
 
 /** @param {Health} health */
 function lastSeen(health) {
-  return health.isOut && health.leader !== null && "as last seen";
+  return health.isOut && health.leader !== null && 'as last seen';
 }
 
 /** @param {Health} health */
 function stateTile(health) {
-  if (health.isOut) return tile("State", "Outage", "nothing is granted", "bad");
-  if (health.grace) return tile("State", "Grace period", "nothing is granted yet", "warn");
-  if (!health.leader) return tile("State", "–", "");
-  return tile("State", "Serving", `led by ${health.members[0].address}`, "good");
+  if (health.isOut) return tile('State', 'Outage', 'nothing is granted', 'bad');
+  if (health.grace) return tile('State', 'Grace period', 'nothing is granted yet', 'warn');
+  if (!health.leader) return tile('State', '–', '');
+  return tile('State', 'Serving', `led by ${health.members[0].address}`, 'good');
 }
 
 /** @param {Health} health */
@@ -50,18 +50,18 @@ function tiles(health) {
   const { leader, members } = health;
   /** @param {number | undefined} age */
   const oldest = (age) =>
-    lastSeen(health) || (age ? `the oldest for ${duration(age)}` : "right now");
+    lastSeen(health) || (age ? `the oldest for ${duration(age)}` : 'right now');
   const heirs = members.filter((member) => member.heir).length;
   return h(
-    "div",
-    { class: "tiles" },
+    'div',
+    { class: 'tiles' },
     stateTile(health),
-    tile("Leases", leader ? number(leader.leases) : "–", oldest(leader?.oldest_holder_ms)),
-    tile("Waiting", leader ? number(leader.waiters) : "–", oldest(leader?.oldest_waiter_ms)),
+    tile('Leases', leader ? number(leader.leases) : '–', oldest(leader?.oldest_holder_ms)),
+    tile('Waiting', leader ? number(leader.waiters) : '–', oldest(leader?.oldest_waiter_ms)),
     tile(
-      "Daemons",
-      leader ? number(members.length) : "–",
-      lastSeen(health) || `${heirs || "none"} ready to take over`,
+      'Daemons',
+      leader ? number(members.length) : '–',
+      lastSeen(health) || `${heirs || 'none'} ready to take over`,
     ),
   );
 }
@@ -84,60 +84,60 @@ function plots({ samples }) {
       value: growth(total) / seconds,
     }));
   return h(
-    "div",
-    { class: "plots" },
-    plot("Grants", " a second", "info", rates("grants")),
-    plot("Waits", " a second", "warn", rates("queued")),
-    plot("Losses", " in this time", "bad", rates("lost"), sum(samples, "lost")),
+    'div',
+    { class: 'plots' },
+    plot('Grants', ' a second', 'info', rates('grants')),
+    plot('Waits', ' a second', 'warn', rates('queued')),
+    plot('Losses', ' in this time', 'bad', rates('lost'), sum(samples, 'lost')),
   );
 }
 
 /** @param {import("./api.js").Contended[]} locks */
 function contendedTable(locks) {
-  if (locks.length === 0) return empty("Nobody has had to wait lately.");
+  if (locks.length === 0) return empty('Nobody has had to wait lately.');
   return table(locks.slice(0, ROWS), (lock) => lock.name, [
-    { title: "Lock", cell: (lock) => lockLink(lock.name), class: "lead" },
-    { title: "Recent conflicts", cell: (lock) => number(lock.conflicts), class: "figure" },
+    { title: 'Lock', cell: (lock) => lockLink(lock.name), class: 'lead' },
+    { title: 'Recent conflicts', cell: (lock) => number(lock.conflicts), class: 'figure' },
     {
-      title: "Longest wait",
-      cell: ({ waited_ms }) => (waited_ms === undefined ? "–" : duration(waited_ms)),
-      class: "figure",
+      title: 'Longest wait',
+      cell: ({ waited_ms }) => (waited_ms === undefined ? '–' : duration(waited_ms)),
+      class: 'figure',
     },
-    { title: "Queue", cell: (lock) => waiting(lock.waiters), class: "figure" },
+    { title: 'Queue', cell: (lock) => waiting(lock.waiters), class: 'figure' },
   ]);
 }
 
 /** @param {OldHolder[]} holders */
 function oldestTable(holders) {
-  if (holders.length === 0) return empty("No lock is held.");
+  if (holders.length === 0) return empty('No lock is held.');
   return table(holders, (holder) => holder.name, [
-    { title: "Lock", cell: (holder) => lockLink(holder.name), class: "lead" },
-    { title: "Holder", cell: (holder) => [who(holder), holderBadges(holder)] },
-    { title: "Held for", cell: (holder) => duration(Date.now() - holder.since), class: "figure" },
-    { title: "Queue", cell: (holder) => waiting(holder.waiters), class: "figure" },
+    { title: 'Lock', cell: (holder) => lockLink(holder.name), class: 'lead' },
+    { title: 'Holder', cell: (holder) => [who(holder), holderBadges(holder)] },
+    { title: 'Held for', cell: (holder) => duration(Date.now() - holder.since), class: 'figure' },
+    { title: 'Queue', cell: (holder) => waiting(holder.waiters), class: 'figure' },
   ]);
 }
 
 /** @param {import("./api.js").Member} member */
 function roleOf({ role, heir, linked }) {
-  if (role === "leader") return badge("good", "leader");
+  if (role === 'leader') return badge('good', 'leader');
   return [
-    badge("plain", "standby"),
+    badge('plain', 'standby'),
     heir
-      ? badge("info", "ready", "It can take over without a grace period.")
-      : badge("warn", "not ready", "Its takeover would begin with a grace period."),
-    !linked && badge("bad", "no link", "It cannot pass requests on to the leader."),
+      ? badge('info', 'ready', 'It can take over without a grace period.')
+      : badge('warn', 'not ready', 'Its takeover would begin with a grace period.'),
+    !linked && badge('bad', 'no link', 'It cannot pass requests on to the leader.'),
   ];
 }
 
 /** @param {import("./api.js").Member[]} members */
 function membersTable(members) {
-  if (members.length === 0) return empty("Only a leader knows the members.");
+  if (members.length === 0) return empty('Only a leader knows the members.');
   return table(members, (member) => member.address, [
-    { title: "Address", cell: (member) => label(member.address), class: "lead" },
-    { title: "Role", cell: roleOf },
-    { title: "Version", cell: (member) => label(member.version) },
-    { title: "Up for", cell: (member) => duration(member.uptime_ms), class: "figure" },
+    { title: 'Address', cell: (member) => label(member.address), class: 'lead' },
+    { title: 'Role', cell: roleOf },
+    { title: 'Version', cell: (member) => label(member.version) },
+    { title: 'Up for', cell: (member) => duration(member.uptime_ms), class: 'figure' },
   ]);
 }
 
@@ -148,20 +148,20 @@ function membersTable(members) {
 function redisFacts(redis, samples) {
   const { kind, up, address, server, used_bytes = 0, max_bytes, synced, replicas } = redis;
   const lately = samples.slice(-10);
-  const commitTime = sum(lately, "commit_us") / sum(lately, "commits_timed") / 1000;
+  const commitTime = sum(lately, 'commit_us') / sum(lately, 'commits_timed') / 1000;
   const facts = up
     ? {
         Server: `${server} (${kind})`,
-        Address: address ?? "",
-        Memory: bytes(used_bytes) + (max_bytes ? ` of ${bytes(max_bytes)}` : ", with no limit"),
-        Copies: `${synced ? "each" : "not every"} write synced to disk, ${count(replicas ?? 0, "replica")}`,
-        Commits: Number.isFinite(commitTime) ? `take ${number(commitTime)}ms` : "–",
+        Address: address ?? '',
+        Memory: bytes(used_bytes) + (max_bytes ? ` of ${bytes(max_bytes)}` : ', with no limit'),
+        Copies: `${synced ? 'each' : 'not every'} write synced to disk, ${count(replicas ?? 0, 'replica')}`,
+        Commits: Number.isFinite(commitTime) ? `take ${number(commitTime)}ms` : '–',
       }
     : { Server: `out of reach (${kind})` };
   return h(
-    "dl",
-    { class: "facts" },
-    Object.entries(facts).map(([term, fact]) => [h("dt", {}, term), h("dd", {}, label(fact))]),
+    'dl',
+    { class: 'facts' },
+    Object.entries(facts).map(([term, fact]) => [h('dt', {}, term), h('dd', {}, label(fact))]),
   );
 }
 
@@ -169,13 +169,13 @@ function redisFacts(redis, samples) {
 function findingsCard(findings) {
   const items = findings.map(({ severity, problem, cure }) =>
     h(
-      "li",
+      'li',
       {},
-      badge(severity === "risk" ? "warn" : "plain", severity),
-      h("div", {}, h("p", {}, prose(problem)), h("p", { class: "muted" }, prose(cure))),
+      badge(severity === 'risk' ? 'warn' : 'plain', severity),
+      h('div', {}, h('p', {}, prose(problem)), h('p', { class: 'muted' }, prose(cure))),
     ),
   );
-  return card("Set-up", prose("from `picket doctor`"), h("ul", { class: "findings" }, items));
+  return card('Set-up', prose('from `picket doctor`'), h('ul', { class: 'findings' }, items));
 }
 
 /**
@@ -186,12 +186,12 @@ function findingsCard(findings) {
 async function findOldest(signal, progress) {
   /** @type {OldHolder[]} */
   let oldest = [];
-  for (let cursor = "0"; ; progress(oldest)) {
-    const page = await call("top", { cursor });
+  for (let cursor = '0'; ; progress(oldest)) {
+    const page = await call('top', { cursor });
     const found = page.longest.map((holder) => ({ ...holder, since: Date.now() - holder.held_ms }));
     oldest = [...oldest, ...found].sort((a, b) => a.token - b.token).slice(0, ROWS);
     cursor = page.cursor;
-    if (cursor === "0" || signal.aborted) return oldest;
+    if (cursor === '0' || signal.aborted) return oldest;
   }
 }
 
@@ -207,24 +207,24 @@ export function showOverview(root, { health, signal }) {
   let error = null;
 
   function draw() {
-    const pending = () => empty(error ? "Not known." : "Loading…");
+    const pending = () => empty(error ? 'Not known.' : 'Loading…');
     const age = lastSeen(health);
     const isUp = checkup?.redis.up;
     patch(
       root,
-      h("h1", {}, "Overview"),
+      h('h1', {}, 'Overview'),
       !health.isOut && staleNote(error),
       tiles(health),
       plots(health),
       h(
-        "div",
-        { class: "pair" },
-        card("Contended locks", age, contended ? contendedTable(contended) : pending()),
-        card("Oldest holders", age, oldest ? oldestTable(oldest) : pending()),
-        card("Members", age, membersTable(health.members)),
+        'div',
+        { class: 'pair' },
+        card('Contended locks', age, contended ? contendedTable(contended) : pending()),
+        card('Oldest holders', age, oldest ? oldestTable(oldest) : pending()),
+        card('Members', age, membersTable(health.members)),
         card(
-          "Redis",
-          health.ownError ? age : checkup && badge(isUp ? "good" : "bad", isUp ? "up" : "down"),
+          'Redis',
+          health.ownError ? age : checkup && badge(isUp ? 'good' : 'bad', isUp ? 'up' : 'down'),
           checkup ? redisFacts(checkup.redis, health.samples) : pending(),
         ),
       ),
@@ -239,7 +239,7 @@ export function showOverview(root, { health, signal }) {
   }
 
   async function askContended() {
-    contended = (await call("top")).contended;
+    contended = (await call('top')).contended;
     error = null;
     draw();
   }
@@ -253,14 +253,14 @@ export function showOverview(root, { health, signal }) {
   }
 
   async function askDoctor() {
-    checkup = await call("doctor");
+    checkup = await call('doctor');
     draw();
   }
 
-  health.addEventListener("change", draw, { signal });
+  health.addEventListener('change', draw, { signal });
   poll(askContended, { signal, failed });
   poll(askOldest, { signal, failed, heavy: true, interval: 2000 });
   poll(askDoctor, { signal, failed, interval: 3000 });
   draw();
-  return "Overview";
+  return 'Overview';
 }

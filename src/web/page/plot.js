@@ -1,8 +1,8 @@
 // One figure over the last minutes.
 
-import { h, svg } from "./dom.js";
-import { number } from "./format.js";
-import { HISTORY_MS } from "./health.js";
+import { h, svg } from './dom.js';
+import { number } from './format.js';
+import { HISTORY_MS } from './health.js';
 
 /** @typedef {{time: number, span: number, value: number}} Point A mean over `span` up to `time`. */
 
@@ -60,28 +60,28 @@ export function plot(title, unit, tone, points, headline) {
     );
     const area = [`${x(run[0].time)},100`, ...line, `${x(run[run.length - 1].time)},100`];
     return [
-      svg("polygon", { points: area.join(" ") }),
-      svg("polyline", { points: line.join(" ") }),
+      svg('polygon', { points: area.join(' ') }),
+      svg('polyline', { points: line.join(' ') }),
     ];
   });
   const figure = headline ?? (isFresh ? latest.value : null);
-  const value = figure !== null ? number(figure) : "–";
+  const value = figure !== null ? number(figure) : '–';
 
   return h(
-    "section",
-    { class: `card plot ${tone}`, "aria-label": title },
-    h("header", {}, h("h2", {}, title), h("span", { class: "muted" }, h("b", {}, value), unit)),
+    'section',
+    { class: `card plot ${tone}`, 'aria-label': title },
+    h('header', {}, h('h2', {}, title), h('span', { class: 'muted' }, h('b', {}, value), unit)),
     h(
-      "div",
-      { class: "axes", role: "img", "aria-label": `At most ${number(peak)} in ${minutes} min` },
-      h("div", { class: "y" }, h("span", {}, number(top)), h("span", {}, "0")),
+      'div',
+      { class: 'axes', role: 'img', 'aria-label': `At most ${number(peak)} in ${minutes} min` },
+      h('div', { class: 'y' }, h('span', {}, number(top)), h('span', {}, '0')),
       svg(
-        "svg",
-        { viewBox: "0 0 100 100", preserveAspectRatio: "none" },
-        svg("path", { d: "M0 0H100M0 50H100M0 100H100" }),
+        'svg',
+        { viewBox: '0 0 100 100', preserveAspectRatio: 'none' },
+        svg('path', { d: 'M0 0H100M0 50H100M0 100H100' }),
         shapes,
       ),
-      h("div", { class: "x" }, h("span", {}, `${minutes} min ago`), h("span", {}, "now")),
+      h('div', { class: 'x' }, h('span', {}, `${minutes} min ago`), h('span', {}, 'now')),
     ),
   );
 }

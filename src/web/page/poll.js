@@ -1,6 +1,6 @@
 // Asking again and again, at a pace that the daemon's real clients do not feel.
 
-import { asApiError } from "./api.js";
+import { asApiError } from './api.js';
 
 // A round that walks a large table is followed by a rest this many times as long.
 const REST_FACTOR = 9;

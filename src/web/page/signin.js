@@ -1,8 +1,8 @@
 // The form for a user and a secret.
 
-import { asApiError, signIn } from "./api.js";
-import { h, onAction, patch } from "./dom.js";
-import { sentence } from "./format.js";
+import { asApiError, signIn } from './api.js';
+import { h, onAction, patch } from './dom.js';
+import { sentence } from './format.js';
 
 /**
  * @param {HTMLElement} root
@@ -10,22 +10,22 @@ import { sentence } from "./format.js";
  * @param {() => void} done
  */
 export function showSignIn(root, { reason, isOptional }, done) {
-  const user = h("input", { autocomplete: "username", autocapitalize: "off", required: true });
-  const secret = h("input", { type: "password", autocomplete: "current-password", required: true });
-  const problem = h("p", { role: "alert", class: "problem" }, reason);
+  const user = h('input', { autocomplete: 'username', autocapitalize: 'off', required: true });
+  const secret = h('input', { type: 'password', autocomplete: 'current-password', required: true });
+  const problem = h('p', { role: 'alert', class: 'problem' }, reason);
   const form = h(
-    "form",
-    { class: "card sign-in" },
-    h("h1", {}, "Sign in"),
-    h("p", { class: "muted" }, "As one of the users in the daemon's settings."),
-    h("label", {}, "User", user),
-    h("label", {}, "Secret", secret),
+    'form',
+    { class: 'card sign-in' },
+    h('h1', {}, 'Sign in'),
+    h('p', { class: 'muted' }, "As one of the users in the daemon's settings."),
+    h('label', {}, 'User', user),
+    h('label', {}, 'Secret', secret),
     problem,
-    h("button", { class: "solid" }, "Sign in"),
-    isOptional && h("button", { type: "button", "data-action": "cancel" }, "Cancel"),
+    h('button', { class: 'solid' }, 'Sign in'),
+    isOptional && h('button', { type: 'button', 'data-action': 'cancel' }, 'Cancel'),
   );
 
-  form.addEventListener("submit", async (event) => {
+  form.addEventListener('submit', async (event) => {
     event.preventDefault();
     patch(problem);
     try {
@@ -36,7 +36,7 @@ export function showSignIn(root, { reason, isOptional }, done) {
       secret.select();
     }
   });
-  onAction(form, "cancel", done);
+  onAction(form, 'cancel', done);
   root.append(form);
   user.focus();
 }

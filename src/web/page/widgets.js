@@ -1,7 +1,7 @@
 // The parts that several views are made of.
 
-import { h } from "./dom.js";
-import { count, sentence } from "./format.js";
+import { h } from './dom.js';
+import { count, sentence } from './format.js';
 
 /** @typedef {import("./dom.js").Content} Content */
 /** @typedef {"good" | "warn" | "bad" | "info" | "plain"} Tone */
@@ -13,16 +13,16 @@ import { count, sentence } from "./format.js";
  */
 export function card(title, aside, ...content) {
   return h(
-    "section",
-    { class: "card", "aria-label": title, "data-key": title },
-    h("header", {}, h("h2", {}, title), h("span", { class: "muted" }, aside)),
+    'section',
+    { class: 'card', 'aria-label': title, 'data-key': title },
+    h('header', {}, h('h2', {}, title), h('span', { class: 'muted' }, aside)),
     ...content,
   );
 }
 
 /** @param {Content[]} content */
 export function empty(...content) {
-  return h("p", { class: "empty" }, ...content);
+  return h('p', { class: 'empty' }, ...content);
 }
 
 /**
@@ -30,7 +30,7 @@ export function empty(...content) {
  * @param {Error | null} error
  */
 export function staleNote(error) {
-  return error && h("p", { class: "stale" }, `Not up to date. ${sentence(error.message)}`);
+  return error && h('p', { class: 'stale' }, `Not up to date. ${sentence(error.message)}`);
 }
 
 /**
@@ -39,7 +39,7 @@ export function staleNote(error) {
  * @param {string} [meaning]
  */
 export function badge(tone, text, meaning) {
-  return h("span", { class: `badge ${tone}`, title: meaning }, text);
+  return h('span', { class: `badge ${tone}`, title: meaning }, text);
 }
 
 /**
@@ -56,18 +56,18 @@ export function badge(tone, text, meaning) {
 export function table(rows, keyOf, wanted) {
   const columns = wanted.flatMap((column) => column || []);
   const heads = columns.map((column) =>
-    h("th", { scope: "col", class: column.class }, column.title),
+    h('th', { scope: 'col', class: column.class }, column.title),
   );
   const body = rows.map((row, index) =>
     h(
-      "tr",
-      { "data-key": keyOf(row, index) },
+      'tr',
+      { 'data-key': keyOf(row, index) },
       columns.map(({ title, cell, class: style }) =>
-        h("td", { "data-title": title, class: style }, h("div", {}, cell(row, index))),
+        h('td', { 'data-title': title, class: style }, h('div', {}, cell(row, index))),
       ),
     ),
   );
-  return h("table", {}, h("thead", {}, h("tr", {}, heads)), h("tbody", {}, body));
+  return h('table', {}, h('thead', {}, h('tr', {}, heads)), h('tbody', {}, body));
 }
 
 /**
@@ -81,9 +81,9 @@ export function label(text) {
     .map((part, index) =>
       index % 2 === 0
         ? part
-        : h("code", {}, `\\u${part.charCodeAt(0).toString(16).padStart(4, "0")}`),
+        : h('code', {}, `\\u${part.charCodeAt(0).toString(16).padStart(4, '0')}`),
     );
-  return h("bdi", {}, parts);
+  return h('bdi', {}, parts);
 }
 
 /** @param {string} name */
@@ -93,12 +93,12 @@ export function lockAddress(name) {
 
 /** @param {string} name */
 export function lockLink(name) {
-  return h("a", { href: lockAddress(name), class: "name" }, label(name));
+  return h('a', { href: lockAddress(name), class: 'name' }, label(name));
 }
 
 /** @param {string[]} names */
 export function lockLinks(names) {
-  return names.map((name, index) => [index > 0 && ", ", lockLink(name)]);
+  return names.map((name, index) => [index > 0 && ', ', lockLink(name)]);
 }
 
 /**
@@ -106,23 +106,23 @@ export function lockLinks(names) {
  * @param {import("./api.js").Party} party
  */
 export function who({ owner, user, peer }) {
-  return label(owner || user || peer || "unknown");
+  return label(owner || user || peer || 'unknown');
 }
 
 /** @param {number} waiters */
 export function waiting(waiters) {
   return waiters > 0
-    ? badge("warn", count(waiters, "waiter"))
-    : h("span", { class: "muted" }, "none");
+    ? badge('warn', count(waiters, 'waiter'))
+    : h('span', { class: 'muted' }, 'none');
 }
 
 /** @param {import("./api.js").Holder} holder */
 export function holderBadges(holder) {
   return [
-    holder.revoked && badge("bad", "revoked", "The lock frees when it is released or expires."),
-    holder.unconfirmed && badge("warn", "unconfirmed", "Its holder has yet to reclaim it."),
-    holder.ended && badge("plain", "ended", "Only its minimum hold is left."),
-    holder.pin_ms !== undefined && badge("info", "pinned", "It lasts without renewals."),
+    holder.revoked && badge('bad', 'revoked', 'The lock frees when it is released or expires.'),
+    holder.unconfirmed && badge('warn', 'unconfirmed', 'Its holder has yet to reclaim it.'),
+    holder.ended && badge('plain', 'ended', 'Only its minimum hold is left.'),
+    holder.pin_ms !== undefined && badge('info', 'pinned', 'It lasts without renewals.'),
   ];
 }
 
@@ -131,5 +131,5 @@ export function holderBadges(holder) {
  * @param {string} text
  */
 export function prose(text) {
-  return text.split("`").map((part, index) => (index % 2 === 1 ? h("code", {}, part) : part));
+  return text.split('`').map((part, index) => (index % 2 === 1 ? h('code', {}, part) : part));
 }
