@@ -63,6 +63,12 @@ const struct command cli_commands[] = {
      "An heir can take over without a grace period. A linked standby serves clients.\n",
      "  picket members\n"
      "  picket members --json | jq -r '.members[].address'\n"},
+    {"doctor", COMMAND_DOCTOR, OPERANDS_NONE, cli_doctor, " health diagnose checkup ",
+     "find what would cost a lock or a grace period",
+     "Any one daemon answers for all of them and for their Redis. Each finding comes\n"
+     "with its cure. Exits with 1 if there is a risk; notes alone leave the status 0.\n",
+     "  picket doctor\n"
+     "  picket doctor --json | jq -r '.findings[].cure'\n"},
     {"revoke", COMMAND_REVOKE, OPERANDS_NAME, cli_revoke, " break kill delete rm ",
      "take a lock from its holders (admin)",
      "Holders are told that they have lost it, and can renew no more. The lock frees\n"

@@ -42,6 +42,7 @@ int cli_list(const struct options *options);
 int cli_history(const struct options *options);
 int cli_stats(const struct options *options);
 int cli_members(const struct options *options);
+int cli_doctor(const struct options *options);
 int cli_top(const struct options *options);
 
 #endif

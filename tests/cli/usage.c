@@ -1,9 +1,9 @@
 /* Help, mistakes on the command line, and completion. */
 #include "cli.h"
 
-static const char *const commands[] = {"run",    "acquire", "renew",   "release", "check",
-                                       "status", "list",    "history", "revoke",  "resume",
-                                       "stats",  "top",     "init",    "members", "watch"};
+static const char *const commands[] = {"run",  "acquire", "renew",  "release", "check", "status",
+                                       "list", "history", "revoke", "resume",  "stats", "top",
+                                       "init", "members", "watch",  "doctor"};
 
 static void use_absent_server(void)
 {
