@@ -15,26 +15,28 @@
 #define PLAIN_NAMES 5 /* the last name is a semaphore */
 #define SLOTS 3
 #define KEEPERS 2
-#define RECORD_MAX 300
+#define RECORD_MAX 400
 
 enum stage {
     GONE,
     WAITING,
-    HOLDING
+    HOLDING,
+    LINGERING /* it has ended within its minimum hold */
 };
 
 struct entry {
     /* The request. */
     unsigned names; /* a bit for each */
     enum lock_kind kind;
-    duration ttl, keep, max_hold;
+    duration ttl, keep, max_hold, min_hold, pin;
     int keeper;
     char id[REQUEST_ID_MAX];
 
     /* What the model expects. */
     enum stage expected;
-    lease_time gives_up, promised, keep_until, hard_end;
+    lease_time gives_up, promised, keep_until, hard_end, min_end, pin_until;
     bool revoked;
+    unsigned label;
 
     /* What the table did, and what Redis would hold. */
     enum stage actual;
@@ -44,6 +46,17 @@ struct entry {
     char record[RECORD_MAX];
 };
 
+/* Each name has one watch at a time. */
+struct watcher {
+    struct wait *wait;
+    lease_time gives_up;
+    bool expected;
+    uint64_t holders; /* as the model last had them */
+    uint64_t version; /* and the table */
+};
+
+static const struct text labels[] = {{"", 0}, {"x", 1}, {"a much longer label", 19}};
+static struct watcher watchers[NAMES];
 static const struct text names[NAMES] = {{"a", 1}, {"b", 1}, {"c", 1},
                                          {"d", 1}, {"e", 1}, {"pool", 4}};
 static struct entry entries[STEPS];
@@ -80,7 +93,35 @@ static lease_time end_of(const struct entry *entry, lease_time connection_ends)
 
     if (entry->keep_until != 0)
         end = time_max(end, time_min(entry->keep_until, connection_ends) + entry->ttl);
+
+    /* No reply promises more of a pin than one TTL, so only that much outlasts its lifting. */
+    end = time_max(end, time_min(entry->pin_until, connection_ends + entry->ttl));
     return time_min(end, entry->hard_end);
+}
+
+static bool takes_room(const struct entry *entry)
+{
+    return entry->expected == HOLDING || entry->expected == LINGERING;
+}
+
+static void end_hold(struct entry *entry)
+{
+    entry->expected = entry->min_end > now ? LINGERING : GONE;
+}
+
+/* Differs whenever a follower of the name should hear. */
+static uint64_t holders_of(unsigned name)
+{
+    uint64_t sum = 0;
+
+    for (const struct entry *entry = entries; entry < entries + entry_count; entry++) {
+        if (takes_room(entry) && (entry->names >> name & 1))
+            sum = (((sum * STEPS + (uint64_t)(entry - entries)) * 5 + entry->expected) * 3 +
+                   entry->label) *
+                      3 +
+                  entry->revoked;
+    }
+    return sum;
 }
 
 static bool is_admissible(const struct entry *entry)
@@ -92,10 +133,9 @@ static bool is_admissible(const struct entry *entry)
             continue;
         if (other->expected == WAITING && other < entry)
             return false;
-        if (other->expected == HOLDING &&
-            (entry->kind == LOCK_EXCLUSIVE || other->kind == LOCK_EXCLUSIVE))
+        if (takes_room(other) && (entry->kind == LOCK_EXCLUSIVE || other->kind == LOCK_EXCLUSIVE))
             return false;
-        fellows += other->expected == HOLDING;
+        fellows += takes_room(other);
     }
     return entry->kind != LOCK_SEMAPHORE || fellows < SLOTS;
 }
@@ -103,8 +143,9 @@ static bool is_admissible(const struct entry *entry)
 static void settle_model(void)
 {
     for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
-        if (entry->expected == HOLDING && end_of(entry, FOREVER) <= now)
-            entry->expected = GONE;
+        if (entry->expected == LINGERING ||
+            (entry->expected == HOLDING && end_of(entry, FOREVER) <= now))
+            end_hold(entry);
     }
     for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
         if (entry->expected != WAITING)
@@ -114,6 +155,8 @@ static void settle_model(void)
             entry->promised = now + entry->ttl;
             entry->keep_until = entry->keep > 0 ? now + entry->keep : 0;
             entry->hard_end = entry->max_hold > 0 ? now + entry->max_hold : FOREVER;
+            entry->min_end = now + entry->min_hold;
+            entry->pin_until = now + entry->pin;
         } else if (entry->gives_up <= now) {
             entry->expected = GONE;
         }
@@ -143,6 +186,11 @@ static void on_settled(void *context, void *handle, const struct outcome *outcom
     struct lease_view view;
 
     (void)context, (void)at;
+    if (outcome->verdict == VERDICT_SEEN || outcome->verdict == VERDICT_UNAVAILABLE) {
+        for (size_t name = 0; name < NAMES; name++)
+            watchers[name].wait = handle == &watchers[name] ? NULL : watchers[name].wait;
+        return;
+    }
     entry->wait = outcome->wait;
     entry->actual = outcome->verdict == VERDICT_QUEUED ? WAITING : GONE;
     if (outcome->verdict != VERDICT_HELD)
@@ -166,7 +214,14 @@ static void on_ended(void *context, const struct lease *lease, enum lease_end re
 
     (void)context, (void)at;
     REQUIRE(reason == LEASE_WITHDRAWN || (reason == LEASE_REVOKED) == entry->revoked);
+    REQUIRE(entry->actual == HOLDING);
     entry->actual = GONE;
+}
+
+static void on_recalled(void *context, const struct lease *lease, const struct lease_ending *ending)
+{
+    (void)context, (void)lease;
+    REQUIRE(entry_with(ending->token)->actual == GONE);
 }
 
 static token next_token(void *context)
@@ -177,11 +232,11 @@ static token next_token(void *context)
 
 static struct locks *new_table(void)
 {
-    struct locks *table =
-        locks_new(&(struct hash_key){{(unsigned char)seed}},
-                  &(struct locks_events){NULL, on_settled, on_granted, on_ended, NULL, next_token});
+    struct locks *table = locks_new(
+        &(struct hash_key){{(unsigned char)seed}},
+        &(struct locks_events){NULL, on_settled, on_granted, on_ended, on_recalled, next_token});
 
-    locks_set_limits(table, (struct locks_limits){STEPS, STEPS});
+    locks_set_limits(table, (struct locks_limits){.leases = STEPS, .waiters = STEPS});
     locks_set_paused(table, false);
     return table;
 }
@@ -206,6 +261,8 @@ static struct outcome send_request(struct entry *entry)
                                                 .wait = time_max(entry->gives_up - now, 0),
                                                 .keep = entry->keep,
                                                 .max_hold = entry->max_hold,
+                                                .min_hold = entry->min_hold,
+                                                .pin = entry->pin,
                                                 .id = text_of(entry->id),
                                                 .origin = origin,
                                                 .keeper = (keeper_key)entry->keeper + 1,
@@ -225,6 +282,8 @@ static void request_anew(void)
                             .ttl = some_time(),
                             .keep = rarely_some_time(),
                             .max_hold = rarely_some_time(),
+                            .min_hold = rarely_some_time(),
+                            .pin = 2 * rarely_some_time(),
                             .keeper = (int)pick(KEEPERS),
                             .gives_up = now + wait,
                             .expected = WAITING};
@@ -258,22 +317,59 @@ static struct lease *lease_of(struct locks *table, const struct entry *entry)
     return locks_find_lease(table, names[__builtin_ctz(entry->names)], entry->token, now);
 }
 
+static void repin(struct entry *entry, duration pin)
+{
+    entry->promised = end_of(entry, now);
+    entry->pin_until = now + pin;
+}
+
+static void revoke_lease(struct entry *entry)
+{
+    bool at_once = pick(2) == 0;
+
+    entry->revoked = true;
+    locks_revoke(locks, lease_of(locks, entry), at_once, now);
+    stop_keeping(entry);
+    repin(entry, 0);
+    entry->min_end = 0;
+    if (at_once)
+        end_hold(entry);
+}
+
 static void act_as_holder(struct entry *entry)
 {
-    unsigned choice = pick(5);
-    duration ttl = some_time();
+    unsigned choice = pick(8);
+    duration time = some_time();
 
-    if (choice < 2 || entry->revoked) {
+    if (choice < 3 || entry->revoked) {
         locks_release(locks, lease_of(locks, entry), now);
-        entry->expected = GONE;
-    } else if (choice < 4) {
-        locks_renew(locks, lease_of(locks, entry), ttl, now);
-        entry->promised = time_max(entry->promised, now + ttl);
+        end_hold(entry);
+    } else if (choice < 5) {
+        locks_renew(locks, lease_of(locks, entry), time, now);
+        entry->promised = time_max(entry->promised, now + time);
+    } else if (choice == 5) {
+        time *= pick(3);
+        locks_pin(locks, lease_of(locks, entry), time, now);
+        repin(entry, time);
+    } else if (choice == 6) {
+        entry->label = pick(COUNT_OF(labels));
+        locks_relabel(locks, lease_of(locks, entry), labels[entry->label]);
     } else {
-        locks_revoke(locks, lease_of(locks, entry), now);
-        entry->revoked = true;
-        stop_keeping(entry);
+        revoke_lease(entry);
     }
+}
+
+static void watch(unsigned name)
+{
+    struct watcher *watcher = &watchers[name];
+    duration wait = some_time();
+
+    if (watcher->wait != NULL)
+        locks_cancel(locks, watcher->wait, now);
+    REQUIRE(watcher->wait == NULL);
+    watcher->wait = locks_watch_name(locks, names[name], wait, watcher, now);
+    watcher->gives_up = now + wait;
+    watcher->expected = true;
 }
 
 static void drop_keeper(int keeper)
@@ -288,7 +384,7 @@ static void drop_keeper(int keeper)
 static void take_a_step(void)
 {
     struct entry *entry = &entries[entry_count - 1 - pick(entry_count < 15 ? entry_count : 15)];
-    unsigned choice = pick(20);
+    unsigned choice = pick(23);
 
     if (choice < 7) {
         request_anew();
@@ -296,6 +392,11 @@ static void take_a_step(void)
         now = time_min(now + some_time(), locks_next_deadline(locks));
     } else if (choice == 11) {
         drop_keeper((int)pick(KEEPERS));
+    } else if (choice > 20) {
+        watch(pick(NAMES));
+    } else if (entry->expected == LINGERING) {
+        locks_revoke(locks, lease_of(locks, entry), false, now);
+        entry->expected = GONE;
     } else if (choice < 14 && entry->id[0] != '\0' && entry->expected != GONE && !entry->revoked) {
         retry(entry);
     } else if (entry->expected == HOLDING) {
@@ -308,20 +409,66 @@ static void take_a_step(void)
 
 /* The checks. */
 
+static bool is_about(duration actual, duration expected, duration rounding)
+{
+    return actual >= expected && actual <= expected + rounding;
+}
+
+static void compare_lease(struct locks *table, const struct entry *entry, duration rounding)
+{
+    const struct lease *lease = lease_of(table, entry);
+    bool ended = entry->expected == LINGERING;
+    duration lasts = ended ? 0 : end_of(entry, now) - now;
+    duration pinned = ended ? 0 : time_max(time_min(entry->pin_until, entry->hard_end) - now, 0);
+    duration excludes = time_max(time_max(lasts, pinned), entry->min_end - now);
+    struct lease_view view;
+
+    REQUIRE(lease != NULL && lease_has_ended(lease) == ended);
+    REQUIRE(is_about(lease_remaining(lease, now), lasts, rounding));
+    REQUIRE(is_about(lease_pin_remaining(lease, now), pinned, rounding));
+    REQUIRE(is_about(lease_excludes_for(lease, now), excludes, rounding));
+    lease_describe(lease, &view);
+    REQUIRE(view.slot == entry->slot && view.kind == entry->kind && view.revoked == entry->revoked);
+    REQUIRE(text_equal(view.id, text_of(entry->id)) &&
+            text_equal(view.owner, labels[entry->label]));
+}
+
+static uint64_t version_of(struct locks *table, unsigned name)
+{
+    return lock_version(locks_find(table, names[name], now));
+}
+
+static void compare_watch(unsigned name)
+{
+    struct watcher *watcher = &watchers[name];
+    bool has_changed = holders_of(name) != watcher->holders;
+
+    watcher->expected &= !has_changed && now < watcher->gives_up;
+    REQUIRE((watcher->wait != NULL) == watcher->expected);
+    REQUIRE((version_of(locks, name) != watcher->version) == has_changed);
+    watcher->holders = holders_of(name);
+    watcher->version = version_of(locks, name);
+}
+
 static void compare_with_model(void)
 {
     unsigned slots = 0;
+    size_t count = 0;
 
     for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
-        REQUIRE(entry->actual == entry->expected);
-        if (entry->actual != HOLDING)
+        REQUIRE(entry->actual == (entry->expected == LINGERING ? GONE : entry->expected));
+        if (!takes_room(entry))
             continue;
-        REQUIRE(lease_remaining(lease_of(locks, entry), now) == end_of(entry, now) - now);
+        count++;
+        compare_lease(locks, entry, 0);
         if (entry->kind == LOCK_SEMAPHORE) {
             REQUIRE(entry->slot < SLOTS && (slots >> entry->slot & 1) == 0);
             slots |= 1U << entry->slot;
         }
     }
+    REQUIRE(locks_lease_count(locks) == count);
+    for (unsigned name = 0; name < NAMES; name++)
+        compare_watch(name);
 }
 
 static void commit(size_t most)
@@ -348,6 +495,7 @@ static void commit(size_t most)
 static struct locks *restore(void)
 {
     struct locks *successor = new_table();
+    struct origin *stored_origin = origin_new(origin->peer, origin->user);
 
     for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
         struct stored_lease stored;
@@ -355,8 +503,9 @@ static struct locks *restore(void)
         if (entry->record[0] == '\0')
             continue;
         REQUIRE(lease_record_read(entry->token, text_of(entry->record), &stored));
-        REQUIRE(locks_replay(successor, &stored, origin));
+        REQUIRE(locks_replay(successor, &stored, stored_origin));
     }
+    origin_drop(stored_origin);
     return successor;
 }
 
@@ -369,23 +518,19 @@ static void compare_with_successor(void)
     locks_reap(successor, now);
     REQUIRE(locks_lease_count(successor) == locks_lease_count(locks));
     for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
-        struct lease_view view;
-
-        if (entry->actual != HOLDING)
-            continue;
-        REQUIRE(lease_of(successor, entry) != NULL);
-        lease_describe(lease_of(successor, entry), &view);
-        REQUIRE(view.promised >= end_of(entry, now) &&
-                view.promised < end_of(entry, now) + MILLISECOND);
-        REQUIRE(view.slot == entry->slot && view.kind == entry->kind &&
-                view.revoked == entry->revoked && text_equal(view.id, text_of(entry->id)));
+        if (takes_room(entry))
+            compare_lease(successor, entry, MILLISECOND);
     }
+    for (unsigned name = 0; name < NAMES; name++)
+        REQUIRE(version_of(successor, name) == watchers[name].version);
     locks_free(successor);
 }
 
 static void run_seed(void)
 {
     locks = new_table();
+    origin = origin_new(TEXT("127.0.0.1:1"), TEXT(""));
+    memset(watchers, 0, sizeof watchers);
     entry_count = 0;
     last_token = 0;
     now = MINUTE;
@@ -404,17 +549,16 @@ static void run_seed(void)
     locks_set_paused(locks, true);
     locks_abandon(locks, now);
     locks_free(locks);
+    REQUIRE(origin->references == 1);
+    origin_drop(origin);
 }
 
 START_TEST(the_table_agrees_with_a_plain_model)
 {
-    origin = origin_new(TEXT("127.0.0.1:1"), TEXT(""));
     for (first_seed = 1; first_seed <= SEEDS; first_seed++) {
         seed = first_seed;
         run_seed();
     }
-    ck_assert_uint_eq(origin->references, 1);
-    origin_drop(origin);
 }
 END_TEST
 
