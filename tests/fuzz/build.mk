@@ -32,3 +32,8 @@ run-fuzz-%: $(BUILD)/fuzz-%
 fuzz:
 	@$(MAKE) --no-print-directory $(addprefix run-fuzz-,$(or $(ONLY),$(FUZZ_TARGETS))) \
 		BUILD=$(BUILD)/fuzz CC=clang CFLAGS='$(FUZZ_FLAGS)'
+
+# This test drives the same rig.
+$(BUILD)/tests/unit/deadlocks_model: $(call objects,tests/fuzz/rig.c tests/sim/dataset.c \
+		tests/sim/run.c tests/sim/small_ring.c)
+$(BUILD)/tests/unit/deadlocks_model: private LINK += -Wl,--wrap=history_new
