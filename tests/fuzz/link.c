@@ -183,7 +183,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (size == 0)
         return 0;
 
-    struct service_policy policy = {.limits = {.leases = 20, .waiters = 10}};
+    struct service_policy policy = {.limits = {.leases = 20, .waiters = 10, .max_pin = 24 * HOUR}};
     struct service *service = rig_open(&empty_dataset, TEXT(""), &policy);
 
     memset(&test, 0, sizeof test);

@@ -103,7 +103,8 @@ static void converse(struct service *service)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    const struct service_policy policy = {.limits = {.leases = 20, .waiters = 10}};
+    const struct service_policy policy = {
+        .limits = {.leases = 20, .waiters = 10, .max_pin = 24 * HOUR}};
     struct text input = {(const char *)data, size};
     struct text state_file = pad_state_file(text_cut(&input, '|'));
     struct service *service = rig_open(read_dataset(input), state_file, &policy);

@@ -10,7 +10,12 @@
 
 static const char *const prefixes[] = {"stock:"};
 static const struct user users[] = {
-    {.name = "shop", .secret = {"s", 1}, .prefixes = prefixes, .prefix_count = 1},
+    {.name = "shop",
+     .secret = {"s", 1},
+     .prefixes = prefixes,
+     .prefix_count = 1,
+     .max_leases = 3,
+     .max_waiters = 2},
     {.name = "root", .secret = {"r", 1}, .admin = true},
 };
 
@@ -58,7 +63,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     struct service_policy policy = {.users = users,
                                     .user_count = data[0] % 2 == 1 ? COUNT_OF(users) : 0,
-                                    .limits = {.leases = 20, .waiters = 10}};
+                                    .limits = {.leases = 20, .waiters = 10, .max_pin = 24 * HOUR}};
     struct service *service = rig_open(&empty_dataset, TEXT(""), &policy);
     struct client *clients[CLIENTS];
 
