@@ -1,6 +1,7 @@
 #include "actors.h"
 
 #include "connections.h"
+#include "reservations.h"
 
 #define ACTORS_MAX 7
 
@@ -71,6 +72,13 @@ static duration random_ttl(const struct actor *actor)
 static duration random_option(unsigned odds, duration most)
 {
     return one_in(odds) ? whole_milliseconds(random_scale(10 * MILLISECOND, most)) : 0;
+}
+
+static duration random_reservation(unsigned odds)
+{
+    if (!workload.reserves || winding_down || !one_in(odds))
+        return 0;
+    return whole_milliseconds(random_scale(100 * MILLISECOND, LONGEST_PIN));
 }
 
 static void rest(struct actor *actor, duration time)
@@ -152,6 +160,10 @@ static struct attempt *new_attempt(const struct actor *actor)
         choose_names(&wish, workload.opposite_orders || one_in(4) ? 2 + random_below(2) : 1);
     }
     wish.max_hold = random_option(8, 4 * SECOND);
+    wish.pin = random_reservation(4);
+    wish.min_hold = random_reservation(5);
+    if (wish.max_hold > 0)
+        wish.min_hold = time_min(wish.min_hold, 2 * wish.max_hold);
     return history_add_attempt(&wish);
 }
 
@@ -220,6 +232,10 @@ static struct request prepare_reclaim(struct grant *grant)
     struct request request = {.verb = VERB_RECLAIM, .grant = grant, .ttl = attempt->ttl};
 
     grant->reclaims++;
+    request.label = attempt->labels;
+    request.pin = what_remains(&grant->pin);
+    request.has_pin = request.pin > 0;
+    request.min_hold = what_remains(&grant->min_hold);
     if (attempt->max_hold > 0) {
         duration left = time_max(grant->earliest + attempt->max_hold, grant->safe_until) - run.now;
 
@@ -293,6 +309,9 @@ static void use_lease(struct actor *actor)
         request.verb = VERB_RENEW;
         request.ttl = !is_working(actor) && one_in(3) ? random_ttl(actor) : 0;
         request.keep = random_option(5, 6 * SECOND);
+        request.has_pin = actor != job && workload.reserves && one_in(8);
+        request.pin = request.has_pin ? random_reservation(2) : 0;
+        request.label = one_in(4) ? ++actor->attempt->labels : 0;
         ask(actor, request);
         break;
     case MOVE_RECLAIM:
@@ -310,7 +329,9 @@ static void use_lease(struct actor *actor)
         ask(actor, request);
         break;
     case MOVE_PAUSE:
-        rest(actor, random_between(0, actor->attempt->ttl * 5 / 4));
+        rest(actor,
+             random_between(0, time_max(actor->attempt->ttl, what_remains(&actor->grant->pin)) * 5 /
+                                   4));
         break;
     case MOVE_DISCONNECT:
         leave(actor);

@@ -14,6 +14,7 @@ struct workload {
     unsigned clinginess; /* how many leases in four are never released */
     unsigned diligence;  /* how many long leases in four are renewed for a good while */
     bool revocations;
+    bool reserves;  /* with pins and minimum holds */
     bool job;       /* one more client holds a single lease throughout, as `picket run` does */
     unsigned hoard; /* one more client keeps this many leases, so that a rewrite takes many calls */
 };

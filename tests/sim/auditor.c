@@ -1,6 +1,7 @@
 #include "auditor.h"
 
 #include "connections.h"
+#include "reservations.h"
 
 #define ROUND_TIME (150 * MILLISECOND)
 #define LEASES 8
@@ -13,6 +14,7 @@ struct visit {
 
 static struct {
     bool running;
+    bool pins;
     struct visit visits[DAEMONS_MAX];
     struct attempt *leases[LEASES];
 } auditor;
@@ -43,6 +45,11 @@ static bool is_held(const struct grant *grant)
            !grant->revoked && grant->known_gone == FOREVER;
 }
 
+static true_time sure_until(const struct grant *grant)
+{
+    return time_max(grant->safe_until, pinned_until(grant));
+}
+
 static struct grant *own_grant(unsigned place)
 {
     const struct attempt *attempt = auditor.leases[place];
@@ -53,7 +60,7 @@ static struct grant *own_grant(unsigned place)
 static void check_leases(struct connection *connection, true_time ending_before)
 {
     for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
-        if (is_held(grant) && grant->safe_until < ending_before)
+        if ((is_held(grant) || run.now < pinned_until(grant)) && sure_until(grant) < ending_before)
             connection_send(connection, &(struct request){.verb = VERB_CHECK, .grant = grant});
 }
 
@@ -78,10 +85,21 @@ static void take_lease(struct connection *connection, unsigned place)
 
     if (one_in(4))
         wish = (struct attempt){.ttl = LONGEST_TTL, .has_default_ttl = true};
+    if (auditor.pins && one_in(3))
+        wish.pin = random_between(1, LONGEST_PIN / MILLISECOND) * MILLISECOND;
     auditor.leases[place] = history_add_attempt(&wish);
     connection_send(connection, &(struct request){.verb = VERB_ACQUIRE,
                                                   .attempt = auditor.leases[place],
                                                   .ttl = ttl_to_send(&wish)});
+}
+
+/* What the CHECK promises on the strength of the pin must outlast it. */
+static void unpin(struct connection *connection, struct grant *grant)
+{
+    connection_send(connection, &(struct request){.verb = VERB_CHECK, .grant = grant});
+    connection_send(
+        connection,
+        &(struct request){.verb = VERB_RENEW, .grant = grant, .ttl = MILLISECOND, .has_pin = true});
 }
 
 static void visit_server(struct visit *visit, bool has_rival)
@@ -99,6 +117,8 @@ static void visit_server(struct visit *visit, bool has_rival)
                         &(struct request){.verb = VERB_RELEASE, .grant = own_grant(place)});
     if (is_new || own_grant(place) == NULL || one_in(4))
         take_lease(connection, place);
+    else if (run.now < pinned_until(own_grant(place)) && one_in(3))
+        unpin(connection, own_grant(place));
     else
         renew_for_long(connection, own_grant(place));
 }
@@ -156,10 +176,11 @@ static void make_round(void *context)
     after(ROUND_TIME, make_round, context);
 }
 
-void auditor_begin(bool wanted)
+void auditor_begin(bool wanted, bool pins)
 {
     memset(&auditor, 0, sizeof auditor);
     auditor.running = wanted;
+    auditor.pins = pins;
     for (host i = 0; i < DAEMONS_MAX; i++)
         auditor.visits[i].listener = (struct listener){take_reply, forget_connection};
     make_round(NULL);
@@ -174,7 +195,8 @@ void auditor_finish(void)
         if (connection == NULL)
             continue;
         for (struct grant *grant = history_all_grants(); grant != NULL; grant = grant->older)
-            if (grant->attempt->name_count == 0 && is_held(grant) && leads(daemon_at(i)))
+            if (grant->attempt->name_count == 0 &&
+                (is_held(grant) || run.now < pinned_until(grant)) && leads(daemon_at(i)))
                 connection_send(connection,
                                 &(struct request){.verb = VERB_RELEASE, .grant = grant});
         connection_leave(connection, 0);

@@ -9,7 +9,7 @@
 #include "run.h"
 
 /* It does nothing unless `wanted`. */
-void auditor_begin(bool wanted);
+void auditor_begin(bool wanted, bool pins);
 
 /* It releases what it holds. */
 void auditor_finish(void);

@@ -4,6 +4,7 @@
 
 #include "connections.h"
 #include "excuses.h"
+#include "reservations.h"
 #include "truth.h"
 #include "wires.h"
 
@@ -11,6 +12,7 @@
 #define SLACK (3 * MILLISECOND)
 
 #define ANSWER_LIMIT (2 * SECOND)
+#define DEADLOCK_PATIENCE SECOND
 #define LINK_SILENCE (2 * SECOND)
 
 /* Each new epoch takes a token, and so may be this far ahead of the clock. */
@@ -64,7 +66,8 @@ static bool can_precede(const struct grant *a, const struct grant *b)
 
 static void check_tokens(const struct grant *earlier, const struct grant *later)
 {
-    if (later->token <= earlier->token && !excuses_token_order(earlier, later))
+    if (later->token <= earlier->token && later->returned_at == 0 &&
+        !excuses_token_order(earlier, later))
         violation("G1", "token %" PRIu64 " (a%u) came after %" PRIu64 " (a%u)", later->token,
                   later->attempt->number, earlier->token, earlier->attempt->number);
 }
@@ -99,6 +102,19 @@ static void check_exclusion(const struct grant *a, const struct grant *b)
     }
 }
 
+static void check_reserved(const struct grant *earlier, const struct grant *later)
+{
+    const struct attempt *attempt = earlier->attempt;
+
+    if (attempt == later->attempt && attempt->kind != LOCK_EXCLUSIVE)
+        return;
+    if (later->seen < reserved_until(earlier) && earlier->earliest <= later->seen &&
+        !excuses_loss(earlier) && !excuses_loss(later))
+        violation(later->seen < pinned_until(earlier) ? "pin" : "min_hold",
+                  "a%u got the lock that a%u has until %.6f", later->attempt->number,
+                  attempt->number, SECONDS(reserved_until(earlier)));
+}
+
 static void check_against_others(const struct grant *grant, bool is_new)
 {
     for (const struct grant *other = history_grants(); other != NULL; other = other->previous) {
@@ -106,6 +122,9 @@ static void check_against_others(const struct grant *grant, bool is_new)
             continue;
         if (conflict(grant, other))
             check_exclusion(other, grant);
+        if (is_new && conflict(grant, other))
+            check_reserved(other->token < grant->token ? other : grant,
+                           other->token < grant->token ? grant : other);
         if (is_new && (other->seen < grant->earliest || other->token == grant->token))
             check_tokens(other, grant);
     }
@@ -117,7 +136,13 @@ static led_time latest_end(const struct attempt *attempt)
 {
     led_time end = time_max(attempt->latest_end, attempt->latest_kept_end);
 
-    return attempt->extensions_pending > 0 ? FOREVER : end;
+    return attempt->extensions_pending > 0 ? FOREVER : time_max(end, attempt->latest_pin_end);
+}
+
+/* When the clock of an old table may last have been taken up again. */
+static led_time latest_return(void)
+{
+    return truth_last_grace() > truth_last_start() ? truth_led_time() : truth_last_recovery();
 }
 
 /* After a recovery, any lease may block its names for a TTL more. */
@@ -129,6 +154,10 @@ static led_time latest_block(const struct attempt *attempt)
     /* A grace period may start from an old table, with an old clock and a long renewal in it. */
     if (truth_last_grace() > attempt->first_arrival)
         ttl = time_max(ttl, attempt->longest_ttl);
+    if (may_be_back(attempt)) {
+        recovery = latest_return();
+        ttl = time_max(ttl, attempt->longest_pin);
+    }
     return time_max(latest_end(attempt), recovery + daemons_switchover_time() + ttl);
 }
 
@@ -137,21 +166,63 @@ static duration slack(void)
     return SLACK + 2 * daemons_drift(run.now);
 }
 
-static void check_not_late(const struct attempt *attempt, true_time moment, duration remaining)
+static led_time released(const struct attempt *attempt)
+{
+    return may_be_back(attempt) && attempt->released_at <= truth_last_grace() ? FOREVER
+                                                                              : attempt->released;
+}
+
+/* Until then its lock may stay taken although the lease has ended. */
+static led_time latest_min_hold(const struct attempt *attempt)
+{
+    duration after_recovery = time_max(attempt->ttl, may_be_back(attempt) ? attempt->min_hold : 0);
+
+    if (attempt->min_hold == 0)
+        return -FOREVER;
+    return time_max(attempt->extensions_pending > 0 ? FOREVER : attempt->latest_min_hold_end,
+                    truth_last_recovery() + daemons_switchover_time() + after_recovery);
+}
+
+static bool may_live(const struct attempt *attempt, true_time moment, duration remaining)
 {
     led_time held = truth_led_time_at(moment) - slack();
 
-    if ((held + remaining > latest_block(attempt) || held > attempt->released) &&
-        !excuses_return(attempt))
-        violation("G3", "a%u holds its lock for too long", attempt->number);
+    return (held + remaining <= latest_block(attempt) && held <= released(attempt)) ||
+           excuses_return(attempt);
+}
+
+static bool may_block(const struct attempt *attempt, true_time moment, duration remaining)
+{
+    return truth_led_time_at(moment) - slack() + remaining <= latest_min_hold(attempt) ||
+           may_live(attempt, moment, remaining);
+}
+
+bool may_hold(const struct attempt *attempt, true_time moment)
+{
+    return may_live(attempt, moment, 0);
+}
+
+static void report_lateness(const struct attempt *attempt)
+{
+    violation("G3", "a%u holds its lock for too long", attempt->number);
+}
+
+void check_shown(const struct attempt *attempt, true_time moment, bool as_ended)
+{
+    if (!(as_ended ? may_block : may_live)(attempt, moment, 0))
+        report_lateness(attempt);
 }
 
 static void check_max_hold(const struct grant *grant, const struct request *request,
                            duration remaining)
 {
-    if (truth_led_time_at(request->arrived) + remaining - slack() > grant->hold_ends &&
-        !excuses_return(grant->attempt))
-        violation("G3", "a%u outlasts its max_hold", grant->attempt->number);
+    const struct attempt *attempt = grant->attempt;
+    led_time end = grant->hold_ends;
+
+    if (may_be_back(attempt))
+        end = time_max(end, latest_return() + attempt->max_hold);
+    if (truth_led_time_at(request->arrived) + remaining - slack() > end && !excuses_return(attempt))
+        violation("G3", "a%u outlasts its max_hold", attempt->number);
 }
 
 static bool is_still_kept(const struct grant *grant, const struct request *request)
@@ -177,20 +248,29 @@ static bool is_excusably_displaced(const struct grant *grant)
     return false;
 }
 
-static void check_not_early(const struct grant *grant, const struct request *request)
+void check_not_early(const struct grant *grant, const struct request *request)
 {
     if (grant->revoked || grant->let_go != FOREVER)
         return;
     if (grant->longest.at > request->answerer.at)
         return; /* a RECLAIM has overtaken this reply */
-    if (run.now >= grant->safe_until && !is_still_kept(grant, request))
+    if (run.now >= time_max(grant->safe_until, pinned_until(grant)) &&
+        !is_still_kept(grant, request))
         return;
     if (request->verb == VERB_RECLAIM && excuses_refused_reclaim(request->answerer.daemon, grant))
         return;
     if (!excuses_loss(grant) && !excuses_ignorance(&request->answerer) &&
         !is_excusably_displaced(grant))
         violation("G3", "a%u lost its lock early; it was told %.6f", grant->attempt->number,
-                  SECONDS(grant->safe_until));
+                  SECONDS(time_max(grant->safe_until, pinned_until(grant))));
+}
+
+/* Nobody is there to reclaim a pin, so the end of the grace period has to confirm it. */
+static void check_unconfirmed(const struct grant *grant, const struct request *request)
+{
+    if (run.now < pinned_until(grant) && daemons_grace_seen(request) < request->arrived &&
+        !excuses_loss(grant))
+        violation("pin", "a%u stays unconfirmed", grant->attempt->number);
 }
 
 /* G4: first come, first served. */
@@ -205,8 +285,7 @@ static void report_overtaking(const struct request *earlier)
     violation("G4", "a later request was served before a%u", earlier->attempt->number);
 }
 
-/* A lease can begin and end while a link is failing. Its request then joins the queue again. */
-static bool may_have_ended_unheard(const struct request *request)
+bool may_have_ended_unheard(const struct request *request)
 {
     const struct attempt *attempt = request->attempt;
     duration life =
@@ -237,6 +316,12 @@ static bool is_ahead(const struct request *earlier, const struct request *later)
            (is_clearly_older || front->rerouted_at < earlier->arrived);
 }
 
+/* A cycle through a place in a queue is undone by letting a request pass. */
+static bool may_pass(const struct request *request)
+{
+    return request->attempt->nests && run.now - request->arrived >= at_least(DEADLOCK_PATIENCE);
+}
+
 static void check_no_overtaking(const struct request *request)
 {
     if (request->attempt->acquires > 1)
@@ -245,6 +330,10 @@ static void check_no_overtaking(const struct request *request)
          earlier = earlier->previous) {
         if (!contend(earlier, request) || !is_ahead(earlier, request))
             continue;
+        if (may_pass(request)) {
+            run.tallies[TALLY_PASSES] += !earlier->answered;
+            continue;
+        }
         if (earlier->granted > request->granted &&
             (earlier->grant == NULL || !excuses_token_order(earlier->grant, request->grant)))
             report_overtaking(earlier);
@@ -266,8 +355,8 @@ static void check_prompt_handoff(const struct request *request, true_time grante
     for (const struct request *other = history_acquires(); other != NULL; other = other->previous) {
         if (other == request || (other->attempt->name_set & request->attempt->name_set) == 0)
             continue;
-        if (other->gone_led >= moment ||
-            time_min(latest_block(other->attempt), other->attempt->released) >= moment)
+        if (other->gone_led >= moment || latest_min_hold(other->attempt) >= moment ||
+            time_min(latest_block(other->attempt), released(other->attempt)) >= moment)
             return;
     }
     for (const struct attempt *other = history_attempts(); other != NULL; other = other->previous)
@@ -296,17 +385,25 @@ static void check_busy(const struct request *request, const struct reply *reply)
 
     if (request->attempt->has_id && request->attempt->acquires > 1)
         moment = time_min(moment, time_max(request->attempt->first_deadline, request->arrived));
+    if (reply->deadlocked && request->holding != NULL)
+        moment = request->attempt->acquires > 1 ? request->arrived
+                                                : request->arrived + at_least(DEADLOCK_PATIENCE);
     if (moment > run.now)
         violation("G4", "the wait of a%u ended early", request->attempt->number);
-    if (reply->owner == request->attempt->number && request->attempt->acquires == 1)
+    if (reply->owner == request->attempt->number && request->attempt->acquires == 1 &&
+        !(request->attempt->min_hold > 0 && may_have_ended_unheard(request)))
         violation("takeover", "a%u is refused because of its own grant", reply->owner);
     if (request->overtaken_by != 0 && request->overtaken_at + SLACK < moment)
         report_overtaking(request);
     check_queue_length(request, reply, moment);
     for (const struct attempt *holder = history_attempts(); holder != NULL;
-         holder = holder->previous)
-        if (holder->number == reply->owner)
-            check_not_late(holder, moment, reply->ttl);
+         holder = holder->previous) {
+        if (holder->number != reply->owner)
+            continue;
+        if (!may_block(holder, moment, reply->ttl))
+            report_lateness(holder);
+        run.tallies[TALLY_MIN_HOLDS] += holder->min_hold > 0 && holder->released_at > 0;
+    }
 }
 
 static bool in_this_grace(const struct postmark *answerer, struct in_grace event)
@@ -336,6 +433,29 @@ static void check_not_back(const struct grant *grant, const struct request *requ
         violation("G3", "the lease of a%u came back", grant->attempt->number);
 }
 
+/* A pin that comes back begins a second life, which must overlap no other lease either. */
+static void allow_for_return(struct grant *grant)
+{
+    true_time grace = truth_last_grace();
+
+    if (grant->attempt->longest_pin == 0 || !may_be_back(grant->attempt))
+        return;
+    if (grant->known_gone <= grace)
+        grant->known_gone = FOREVER;
+    if (grant->returned_at <= grace && grant->safe_until < run.now && grant->seen <= grace)
+        grant->returned_at = grant->seen = run.now;
+}
+
+static void note_label(struct grant *grant, const struct request *request)
+{
+    if (request != grant->attempt->last_labelling || request->label == 0)
+        return;
+    count(TALLY_LABELS);
+    grant->label.number = request->label;
+    grant->label.asked_at = request->arrived;
+    grant->label.heard_at = run.now;
+}
+
 static void check_promise(struct grant *grant, const struct request *request,
                           const struct reply *reply, bool is_new)
 {
@@ -344,9 +464,11 @@ static void check_promise(struct grant *grant, const struct request *request,
     true_time deadline = counted_from + at_least(reply->ttl);
     bool reclaims = request->verb == VERB_RECLAIM && daemon->state == STORE_GRACE;
 
+    allow_for_return(grant);
     check_not_back(grant, request);
-    check_not_late(grant->attempt, counted_from, reply->ttl);
-    check_max_hold(grant, request, reply->ttl);
+    if (!may_live(grant->attempt, counted_from, time_max(reply->ttl, reply->pin)))
+        report_lateness(grant->attempt);
+    check_max_hold(grant, request, time_max(reply->ttl, reply->pin));
     if (reply->ttl > daemon->max_ttl)
         violation("G2", "a%u was promised more than max_ttl", grant->attempt->number);
 
@@ -357,7 +479,12 @@ static void check_promise(struct grant *grant, const struct request *request,
         return;
     }
     run.tallies[TALLY_RECLAIMS] += reclaims;
+    run.tallies[TALLY_PINS_AFTER_GRACE] += run.now < pinned_until(grant) &&
+                                           grant->pin.asked_at < truth_last_grace() &&
+                                           daemon->state == STORE_SERVING;
     excuses_note_reply(daemon, grant, true);
+    reservations_promised(grant, request, reply, is_new);
+    note_label(grant, request);
     if (grant->safe_until < deadline) {
         grant->safe_until = deadline;
         grant->longest.at = daemon->at;
@@ -427,11 +554,17 @@ static void check_answer_time(const struct request *request)
                   SECONDS(run.now - request->arrived));
 }
 
+static void lift_reservations(struct attempt *attempt)
+{
+    attempt->latest_pin_end = time_min(attempt->latest_pin_end, truth_led_time() + attempt->ttl);
+    attempt->latest_min_hold_end = time_min(attempt->latest_min_hold_end, truth_led_time());
+}
+
 static void note_gone(const struct request *request, bool by_request)
 {
     const struct postmark *daemon = &request->answerer;
     struct grant *grant = request->grant;
-    bool released = by_request && (request->verb == VERB_RELEASE || request->at_once);
+    bool frees = by_request && (request->verb == VERB_RELEASE || request->at_once);
 
     excuses_note_reply(daemon, grant, false);
 
@@ -444,8 +577,14 @@ static void note_gone(const struct request *request, bool by_request)
     if (daemon->at < run.now && truth_last_grace() >= daemon->at)
         return; /* a RECLAIM may have overtaken this reply */
     grant->known_gone = time_min(grant->known_gone, run.now);
-    if (released && grant->attempt->acquires == 1 && grant->attempt->released == FOREVER)
+    if (grant->attempt->acquires > 1)
+        return;
+    if (frees && released(grant->attempt) == FOREVER) {
         grant->attempt->released = truth_led_time();
+        grant->attempt->released_at = run.now;
+    }
+    if (by_request && request->verb == VERB_REVOKE)
+        lift_reservations(grant->attempt);
 }
 
 /* Takeovers: a client of a surviving daemon sees nothing but a slower reply. */
@@ -486,6 +625,8 @@ void check_reply(struct request *request, const struct reply *reply)
     } else if (reply->kind == REPLY_LOST) {
         check_not_early(request->grant, request);
         note_gone(request, false);
+    } else if (reply->in_grace && request->grant != NULL) {
+        check_unconfirmed(request->grant, request);
     } else if (reply->kind != REPLY_OK) {
         return;
     } else if (verb == VERB_ACQUIRE) {

@@ -193,13 +193,25 @@ static void read_request(struct connection *connection)
     daemon_observe(daemon);
 }
 
+static void accept_connection(struct connection *connection)
+{
+    struct daemon *daemon = connection->daemon;
+
+    connection->client =
+        client_new(daemon->service, &connection->woken, "10.0.0.1:50000", daemon_now(daemon));
+    connection->signing_in = daemons_have_users();
+    if (connection->signing_in)
+        client_receive(connection->client,
+                       connection->is_tenants ? TEXT("AUTH tenant s\n") : TEXT("AUTH admin s\n"),
+                       daemon_now(daemon));
+}
+
 static void read_connection(struct connection *connection)
 {
     struct daemon *daemon = connection->daemon;
 
     if (connection->client == NULL && !daemon->stopping)
-        connection->client =
-            client_new(daemon->service, &connection->woken, "10.0.0.1:50000", daemon_now(daemon));
+        accept_connection(connection);
     while (connection->client != NULL && can_read(connection))
         read_request(connection);
     if (connection->client == NULL || connection->reset) {
@@ -228,6 +240,10 @@ static void take_reply(struct connection *connection, struct text line,
     struct reply reply;
     struct request *request;
 
+    if (connection->signing_in && text_equal(line, TEXT("OK"))) {
+        connection->signing_in = false;
+        return;
+    }
     TRACE("daemon%u connection %u < %.*s", connection->daemon->index, connection->number,
           TEXT_ARGS(line));
     if (!reply_parse(line, &reply)) {

@@ -26,6 +26,8 @@ struct connection {
     struct client *client;     /* NULL until the daemon accepts it */
     struct listener *listener; /* NULL once its client has stopped listening */
     bool keeps;                /* it has asked for a lease to be kept */
+    bool is_tenants;           /* of the user with a quota, rather than the admin */
+    bool signing_in;
     bool woken;
     bool hung_up;
     bool reset;

@@ -2,6 +2,8 @@
 
 #include "connections.h"
 #include "excuses.h"
+#include "reservations.h"
+#include "tenant.h"
 #include "truth.h"
 #include "wires.h"
 
@@ -29,6 +31,11 @@ struct daemon *daemon_at(unsigned index)
 duration daemons_switchover_time(void)
 {
     return setup.switchover_time;
+}
+
+bool daemons_have_users(void)
+{
+    return setup.has_users;
 }
 
 duration daemons_drift(duration time)
@@ -146,6 +153,10 @@ void daemons_configure(uint64_t wanted)
 
 void daemon_start(struct daemon *daemon)
 {
+    static const struct user users[] = {
+        {.name = "admin", .secret = {"s", 1}, .admin = true},
+        {.name = "tenant", .secret = {"s", 1}, .max_leases = TENANT_QUOTA},
+    };
     struct service_options options = {
         .store = {.address = daemon->address,
                   .max_ttl = daemon->max_ttl,
@@ -157,7 +168,9 @@ void daemon_start(struct daemon *daemon)
                   .state_file = {daemon->disk.cached.bytes, daemon->disk.cached.size},
                   .state_file_identity = daemon->disk.identity,
                   .random = random_bits()},
-        .policy = {.allow_anonymous = true, .limits = {.leases = 100000, .waiters = 1000}},
+        .policy = {.users = users,
+                   .user_count = setup.has_users ? COUNT_OF(users) : 0,
+                   .limits = {.leases = 100000, .waiters = 1000, .max_pin = LONGEST_PIN}},
         .default_ttl = daemon->max_ttl,
     };
     struct service_host surroundings = {

@@ -59,6 +59,7 @@ struct daemon_setup {
     unsigned count;
     bool private_redis;
     bool local;
+    bool has_users; /* "admin" and "tenant", both with the secret "s" */
     int replica_acks;
     duration switchover_time;
     int64_t drift; /* no monotonic clock is off by more than this many parts per million */
@@ -71,6 +72,7 @@ unsigned daemon_count(void);
 struct daemon *daemon_at(unsigned index);
 void daemons_nudge(void);
 duration daemons_switchover_time(void);
+bool daemons_have_users(void);
 
 /* By how much any daemon may be wrong in measuring this time. */
 duration daemons_drift(duration time);

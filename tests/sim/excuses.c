@@ -1,5 +1,7 @@
 #include "excuses.h"
 
+#include "reservations.h"
+
 /* A daemon has had time to tell the others what it knows after this many reads, over this long. */
 #define READS_TO_SPEAK 4
 #define TIME_TO_SPEAK (600 * MILLISECOND)
@@ -104,7 +106,8 @@ static void skip_grace(const struct daemon *daemon, true_time grace_began, enum 
         bool reclaimed =
             grant->longest.process == daemon->process && grant->longest.at >= grace_began;
 
-        if (!reclaimed && (grant->safe_until > run.now || grant->kept_on != NULL))
+        if (!reclaimed && (time_max(grant->safe_until, reserved_until(grant)) > run.now ||
+                           grant->kept_on != NULL))
             put_at_risk(grant, excuse);
     }
     bypass_others(daemon, excuse);

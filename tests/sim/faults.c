@@ -445,6 +445,7 @@ void fault_damage_log(void)
             ((char *)writes[1].data)[place] ^= (char)(1 << random_below(7));
         TRACE("FAULT: %.*s is %s", TEXT_ARGS(field->name),
               call.delete_count > 0 ? "deleted" : "damaged");
+        truth_damaged();
         node_write(node, dataset_write(data, &call));
         return;
     }

@@ -45,6 +45,8 @@ struct attempt *history_add_attempt(const struct attempt *wish)
     attempt->number = ++attempt_count;
     attempt->released = attempt->first_deadline = FOREVER;
     attempt->latest_end = attempt->latest_kept_end = -FOREVER;
+    attempt->latest_pin_end = attempt->latest_min_hold_end = -FOREVER;
+    attempt->longest_pin = attempt->pin;
     for (unsigned i = 0; i < attempt->name_count; i++)
         attempt->name_set |= 1U << attempt->names[i];
     if (attempt->name_count > 0) {
@@ -119,9 +121,26 @@ static void note_rebinding(const struct request *request)
 {
     struct attempt *attempt = request->attempt;
 
-    attempt->last_binding = attempt->extensions_pending == 1 ? request : NULL;
+    attempt->last_binding = request->is_alone ? request : NULL;
     for (struct grant *grant = attempt->grant; grant != NULL; grant = grant->sibling)
         grant->kept_on = NULL;
+}
+
+static void note_repinning(const struct request *request)
+{
+    struct attempt *attempt = request->attempt;
+    struct reservation *pin = &request->grant->pin;
+
+    attempt->last_pinning = request->is_alone ? request : NULL;
+    attempt->longest_pin = time_max(attempt->longest_pin, request->pin);
+    pin->until = time_min(pin->until, run.now + request->pin - daemons_drift(request->pin));
+}
+
+static void note_relabelling(const struct request *request)
+{
+    request->attempt->last_labelling = request->is_alone ? request : NULL;
+    if (request->label < request->grant->label.number)
+        request->grant->label.number = request->label;
 }
 
 void history_arrived(struct request *request)
@@ -134,7 +153,11 @@ void history_arrived(struct request *request)
     request->first_in_line = !has_backlog(request);
     request->took_effect = daemon_state(server) == STORE_SERVING && request->first_in_line;
     if (extends(request))
-        request->attempt->extensions_pending++;
+        request->is_alone = request->attempt->extensions_pending++ == 0;
+    if (request->has_pin)
+        note_repinning(request);
+    if (request->verb == VERB_RECLAIM || request->label > 0)
+        note_relabelling(request);
     if (request->keep > 0)
         note_rebinding(request);
     if (request->verb == VERB_ACQUIRE)
@@ -166,6 +189,24 @@ static void note_reclaim(const struct request *request)
         grant->hold_ends = time_max(grant->hold_ends, truth_led_time() + request->max_hold);
 }
 
+static void note_reservations(const struct request *request, const struct reply *reply)
+{
+    struct attempt *attempt = request->attempt;
+    bool acquires_it = request->verb == VERB_ACQUIRE;
+    duration pin = acquires_it ? attempt->pin : request->pin;
+    duration min_hold = acquires_it ? attempt->min_hold : request->min_hold;
+    led_time now = truth_led_time();
+
+    /* A leader that was out of touch may yet end a grace period, with the old pin in its memory. */
+    if (request == attempt->last_pinning && reply != NULL && attempt->acquires == 1 &&
+        daemons_grace_seen(request) < request->arrived)
+        attempt->latest_pin_end = time_min(attempt->latest_pin_end, now + attempt->ttl);
+    if (pin > 0)
+        attempt->latest_pin_end = time_max(attempt->latest_pin_end, now + pin);
+    if (min_hold > 0)
+        attempt->latest_min_hold_end = time_max(attempt->latest_min_hold_end, now + min_hold);
+}
+
 void history_answered(struct request *request)
 {
     request->answered = true;
@@ -184,10 +225,13 @@ void history_settled(struct request *request, const struct reply *reply)
     attempt->longest_ttl = time_max(attempt->longest_ttl, request->ttl);
     if (reply != NULL && reply->kind != REPLY_OK) {
         /* An earlier leader may have granted it, unheard. That lease must be over by now. */
-        if (request->connection->daemon->rerouted_at >= request->arrived)
+        if (request->connection->daemon->rerouted_at >= request->arrived) {
             attempt->latest_end = time_max(attempt->latest_end, truth_led_time());
+            note_reservations(request, NULL);
+        }
         return;
     }
+    note_reservations(request, reply);
     attempt->latest_end =
         time_max(attempt->latest_end, truth_led_time() + time_max(request->ttl, attempt->ttl));
     if (request->keep > 0)

@@ -9,7 +9,8 @@
 #include "store/store.h"
 
 #define ATTEMPT_NAMES_MAX 3
-#define REQUEST_LINE_MAX 256
+#define REQUEST_LINE_MAX 320
+#define CYCLE_MAX 8
 
 /* How long a new leader may wait for the other daemons' waiters and keepers. */
 #define REPLAY_TIME (250 * MILLISECOND)
@@ -31,21 +32,31 @@ struct attempt {
     duration ttl; /* or if it leaves that to the daemon, the most that it can be */
     bool has_default_ttl;
     duration max_hold;
+    duration min_hold;
+    duration pin;
     bool has_id;
+    bool nests; /* its names are taken by clients that hold others meanwhile */
 
+    unsigned labels; /* how often it has changed its label, which then ends in that number */
     unsigned acquires;
     true_time first_arrival;
-    true_time first_deadline;           /* of its waits: a retry with an id may inherit it */
-    struct grant *grant;                /* the latest */
-    const struct request *last_binding; /* the latest with `keep`, unless it raced another */
+    true_time first_deadline;             /* of its waits: a retry with an id may inherit it */
+    struct grant *grant;                  /* the latest */
+    const struct request *last_binding;   /* the latest with `keep`, unless it raced another */
+    const struct request *last_pinning;   /* the same with `pin` */
+    const struct request *last_labelling; /* and with `owner` */
 
     /* The latest that any lease of this attempt may end, whether or not its client knows of it. */
     unsigned extensions_pending;
     duration longest_ttl; /* that it has asked for */
+    duration longest_pin;
     led_time latest_end;
+    led_time latest_pin_end;
+    led_time latest_min_hold_end; /* its lock may stay taken until then */
     led_time latest_kept_end;
     const struct connection *keeper; /* NULL unless exactly one connection can be keeping it */
     led_time released;               /* FOREVER until it is known to be */
+    true_time released_at;
 
     struct attempt *previous; /* of those with contended names */
 };
@@ -68,6 +79,13 @@ struct postmark {
     enum tally excuse; /* for whatever it says */
 };
 
+/* A pin or a minimum hold that a client may count on, unless Redis loses it. */
+struct reservation {
+    true_time until;
+    true_time asked_at;
+    true_time heard_at;
+};
+
 /* A lease that its client knows of. */
 struct grant {
     struct attempt *attempt;
@@ -82,6 +100,17 @@ struct grant {
     true_time known_gone; /* when a reply said so; else FOREVER */
     bool revoked;
     unsigned reclaims; /* sent, though they may not have arrived */
+
+    struct reservation pin;
+    struct reservation min_hold;
+    true_time returned_at; /* when its pin may last have brought it back; else zero */
+
+    /* The oldest label that it may still have. */
+    struct {
+        unsigned number;
+        true_time asked_at;
+        true_time heard_at;
+    } label;
 
     struct in_grace ended;   /* it was released or revoked */
     struct in_grace revived; /* a RECLAIM was taken after its deadline */
@@ -119,6 +148,7 @@ enum verb {
     VERB_REVOKE,
     VERB_RESUME,
     VERB_INIT,
+    VERB_WATCH,
 };
 
 struct request {
@@ -128,7 +158,14 @@ struct request {
     duration ttl; /* zero for the default */
     duration wait;
     duration keep;
-    duration max_hold;   /* RECLAIM: what remains of it */
+    duration max_hold; /* RECLAIM: what remains of it */
+    duration min_hold; /* the same */
+    bool has_pin;      /* RENEW and RECLAIM */
+    duration pin;
+    unsigned label; /* the same; zero leaves it, in a RENEW */
+    const struct grant *holding;
+    unsigned name; /* WATCH */
+    struct text version;
     bool at_once;        /* REVOKE now=yes */
     unsigned cancel_tag; /* CANCEL */
 
@@ -141,6 +178,7 @@ struct request {
     led_time gone_led;
     struct postmark answerer;
     bool first_in_line;     /* no earlier request of its connection could hold it up */
+    bool is_alone;          /* no other request to extend its lease was open when it arrived */
     unsigned may_end_grace; /* one bit for each daemon */
     bool took_effect;       /* at once, since the daemon was serving, or linked to one that was */
     bool cancelled;
@@ -167,6 +205,7 @@ struct reply {
     token token;
     duration ttl;
     duration waited;
+    duration pin;
     unsigned slot;
     unsigned waiters;
     unsigned owner;  /* an attempt's number, or zero */
@@ -174,10 +213,18 @@ struct reply {
     bool cancelled;
     bool in_grace; /* the reason for UNAVAILABLE */
     bool no_memory;
+    bool over_quota;
+    bool deadlocked;
+    unsigned cycle[CYCLE_MAX]; /* the attempts that hold its locks */
+    unsigned cycle_length;
+    struct text report;
 };
 
 struct text request_spell(const struct request *request, char space[REQUEST_LINE_MAX]);
 bool reply_parse(struct text line, struct reply *reply);
+
+/* Returns the attempt's number, or zero. */
+unsigned owner_parse(struct text owner, unsigned *label);
 
 void history_begin(void);
 

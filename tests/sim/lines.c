@@ -5,6 +5,7 @@ static const char *const verbs[] = {
     [VERB_ACQUIRE] = " ACQUIRE", [VERB_RENEW] = " RENEW",   [VERB_RELEASE] = " RELEASE",
     [VERB_CHECK] = " CHECK",     [VERB_CANCEL] = " CANCEL", [VERB_REVOKE] = " REVOKE",
     [VERB_RESUME] = " RESUME",   [VERB_INIT] = " INIT",     [VERB_RECLAIM] = " RECLAIM",
+    [VERB_WATCH] = " WATCH",
 };
 
 static char *add_number(char *end, const char *label, uint64_t number)
@@ -32,6 +33,12 @@ static char *add_name(char *end, const struct attempt *attempt, unsigned choice)
     return add_number(end, " lock", attempt->names[choice % attempt->name_count]);
 }
 
+static char *add_owner(char *end, const struct request *request)
+{
+    end = add_number(end, " owner=a", request->attempt->number);
+    return request->label > 0 ? add_number(end, ".", request->label) : end;
+}
+
 /* What ACQUIRE and RECLAIM both say of a lease. */
 static char *add_terms(char *end, const struct request *request)
 {
@@ -43,7 +50,12 @@ static char *add_terms(char *end, const struct request *request)
         end = add_number(end, " ", reclaimed->token);
     for (unsigned i = 1; i < attempt->name_count; i++)
         end = add_number(end, " and=lock", attempt->names[i]);
-    end = add_number(end, " owner=a", attempt->number);
+    end = add_owner(end, request);
+    if (request->holding != NULL)
+        end = add_number(end, " holding=", request->holding->token);
+    if (reclaimed == NULL)
+        end = add_duration(end, " pin=", attempt->pin);
+    end = add_duration(end, " min_hold=", reclaimed ? request->min_hold : attempt->min_hold);
     if (attempt->has_id)
         end = add_number(end, " id=0123456789abcde", attempt->number);
     if (attempt->kind == LOCK_SHARED)
@@ -63,9 +75,17 @@ struct text request_spell(const struct request *request, char space[REQUEST_LINE
         end = add_terms(end, request);
     else if (request->verb == VERB_CANCEL)
         end = add_number(end, " ", request->cancel_tag);
+    else if (request->verb == VERB_WATCH)
+        end = add_number(end, " lock", request->name);
     else if (request->grant != NULL)
         end = add_number(add_name(end, request->attempt, request->tag),
                          request->verb == VERB_REVOKE ? " token=" : " ", request->grant->token);
+    if (request->verb == VERB_RENEW && request->label > 0)
+        end = add_owner(end, request);
+    if (request->version.size > 0)
+        end = mempcpy(stpcpy(end, " version="), request->version.data, request->version.size);
+    if (request->has_pin)
+        end = request->pin > 0 ? add_duration(end, " pin=", request->pin) : stpcpy(end, " pin=0");
     end = add_duration(end, " ttl=", request->ttl);
     end = add_duration(end, " wait=", request->wait);
     end = add_duration(end, " keep=", request->keep);
@@ -80,9 +100,40 @@ static bool labelled(struct text word, struct text label, uint64_t *number)
            text_to_number((struct text){word.data + label.size, word.size - label.size}, number);
 }
 
+unsigned owner_parse(struct text owner, unsigned *label)
+{
+    uint64_t number = 0, suffix = 0;
+
+    if (!labelled(text_cut(&owner, '.'), TEXT("a"), &number) ||
+        (owner.size > 0 && !text_to_number(owner, &suffix)))
+        return 0;
+    *label = (unsigned)suffix;
+    return (unsigned)number;
+}
+
+/* Reads `a1 -> a2 -> a1"`, and leaves out the last. */
+static void parse_owners(struct text owners, struct reply *reply)
+{
+    unsigned label;
+
+    while (reply->cycle_length < CYCLE_MAX) {
+        unsigned number = owner_parse(text_cut(&owners, ' '), &label);
+
+        if (!text_equal(text_cut(&owners, ' '), TEXT("->")))
+            break;
+        reply->cycle[reply->cycle_length++] = number;
+    }
+}
+
+static struct text after_label(struct text text, struct text label)
+{
+    return (struct text){text.data + label.size, text.size - label.size};
+}
+
 static void parse_field(struct text word, struct reply *reply)
 {
     uint64_t number;
+    unsigned label;
 
     if (text_to_number(word, &number))
         reply->token = number;
@@ -94,8 +145,12 @@ static void parse_field(struct text word, struct reply *reply)
         reply->slot = (unsigned)number;
     else if (labelled(word, TEXT("waiters="), &number))
         reply->waiters = (unsigned)number;
-    else if (labelled(word, TEXT("owner=a"), &number))
-        reply->owner = (unsigned)number;
+    else if (labelled(word, TEXT("pin_ms="), &number))
+        reply->pin = (duration)number * MILLISECOND;
+    else if (text_starts_with(word, TEXT("owner=")))
+        reply->owner = owner_parse(after_label(word, TEXT("owner=")), &label);
+    else if (text_equal(word, TEXT("reason=deadlock")))
+        reply->deadlocked = true;
     else if (text_equal(word, TEXT("reason=cancelled")))
         reply->cancelled = true;
 }
@@ -106,6 +161,7 @@ static bool parse_error(struct text rest, struct reply *reply)
     uint64_t leader = 0;
 
     reply->no_memory = memmem(rest.data, rest.size, "memory", strlen("memory")) != NULL;
+    reply->over_quota = memmem(rest.data, rest.size, "max_leases", strlen("max_leases")) != NULL;
     if (text_equal(code, TEXT("UNAVAILABLE"))) {
         reply->in_grace = text_starts_with(rest, TEXT("reason=grace "));
         reply->kind = REPLY_UNAVAILABLE;
@@ -140,7 +196,14 @@ bool reply_parse(struct text line, struct reply *reply)
         reply->kind = REPLY_LOST;
     else if (!text_equal(status, TEXT("OK")))
         return false;
-    while (line.size > 0)
+    if (text_starts_with(line, TEXT("{"))) {
+        reply->report = line;
+        return true;
+    }
+    while (line.size > 0) {
+        if (text_starts_with(line, TEXT("owners=\"")))
+            parse_owners(after_label(line, TEXT("owners=\"")), reply);
         parse_field(text_cut(&line, ' '), reply);
+    }
     return true;
 }

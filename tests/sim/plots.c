@@ -310,6 +310,12 @@ static void start_from_copy(void)
     fault_start_from_copy(story.first, BRIEFLY);
 }
 
+static void copy_and_start_from_it(void)
+{
+    fault_take_backup();
+    start_from_copy();
+}
+
 static void damage_log(void)
 {
     for (unsigned times = 1 + random_below(3); times > 0; times--)
@@ -423,6 +429,10 @@ static const struct plot plots[] = {
         THEN(fault_take_backup),
         AWAIT(start_all, service, 300, 1500),
         THEN(start_from_copy)}},
+
+    /* Redis has everything, and nothing proves it. */
+    {"warm-copy", 1, 1, 0, 0, 2, {
+        THEN(copy_and_start_from_it)}},
 
     /* The leader dies between ending a grace period and freeing what nobody reclaimed. */
     {"interrupted-resume", 1, 1, 0, 0, 2, {

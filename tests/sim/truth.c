@@ -5,6 +5,9 @@
 /* A longer silence of a leader counts as time without one. */
 #define LONGEST_HEARTBEAT (300 * MILLISECOND)
 
+/* No rewrite of the log takes more writes. */
+#define REWRITE_LENGTH 10
+
 /* The latest of each daemon. */
 struct service_spell {
     unsigned process;
@@ -20,6 +23,9 @@ static struct {
     bool recovering;
 
     true_time last_commit_sent;
+    true_time last_loss;
+    unsigned rewriter;
+    unsigned rewrite_left;
     true_time last_grace;
     true_time last_service;
     true_time last_start;
@@ -31,6 +37,7 @@ void truth_begin(void)
 {
     memset(&truth, 0, sizeof truth);
     truth.last_grace = truth.last_service = truth.last_start = truth.last_recovery = -FOREVER;
+    truth.last_loss = -FOREVER;
 }
 
 struct stamp truth_sending(struct daemon *daemon, const struct store_call *call)
@@ -43,7 +50,31 @@ struct stamp truth_sending(struct daemon *daemon, const struct store_call *call)
                    .max_ttl = daemon->max_ttl,
                    .serving = daemon_state(daemon) == STORE_SERVING},
         .evidence = daemon->evidence,
+        .wipes = call->wipe,
+        .may_rewrite = daemon_state(daemon) != STORE_WAITING,
     };
+}
+
+void truth_damaged(void)
+{
+    truth.last_loss = FOREVER;
+}
+
+/* A daemon that wipes the log puts back what it has, if it is left the time. */
+static void look_for_loss(const struct commit *base, const struct stamp *stamp)
+{
+    unsigned process = stamp->commit.process;
+    bool cuts_rewrite = truth.rewrite_left > 0 && (process != truth.rewriter || stamp->wipes);
+    bool displaces_grace =
+        stamp->wipes && base != NULL && !base->serving && base->process != process;
+
+    if (base != truth.last_commit || cuts_rewrite || displaces_grace)
+        truth.last_loss = time_max(truth.last_loss, run.now);
+    truth.rewrite_left -= truth.rewrite_left > 0 && stamp->may_rewrite;
+    if (stamp->wipes) {
+        truth.rewriter = process;
+        truth.rewrite_left = REWRITE_LENGTH;
+    }
 }
 
 void truth_written(const struct dataset *before, struct dataset *after, const struct stamp *stamp)
@@ -53,6 +84,7 @@ void truth_written(const struct dataset *before, struct dataset *after, const st
     if (text_equal(dataset_get(before, TEXT(FIELD_POSITION)),
                    dataset_get(after, TEXT(FIELD_POSITION))))
         return;
+    look_for_loss(base, stamp);
     if (before->provenance.disguised && base != NULL && base != truth.last_commit) {
         excuses_commit_on_backup(stamp->daemon, &stamp->evidence, base);
         truth.recovering = true;
@@ -134,6 +166,11 @@ led_time truth_led_time_at(true_time moment)
 led_time truth_last_recovery(void)
 {
     return truth.last_recovery;
+}
+
+bool truth_may_have_lost(true_time since)
+{
+    return truth.last_loss >= since && truth.last_grace >= since;
 }
 
 true_time truth_last_grace(void)

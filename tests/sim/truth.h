@@ -13,6 +13,8 @@ struct stamp {
     struct daemon *daemon;
     struct commit commit; /* if it should turn out to be one */
     struct evidence evidence;
+    bool wipes;
+    bool may_rewrite; /* it does not while it waits for its heirs to answer */
 };
 
 void truth_begin(void);
@@ -24,6 +26,9 @@ void truth_written(const struct dataset *before, struct dataset *after, const st
 
 /* Redis, and enough replicas, have confirmed the write that made `dataset`. */
 void truth_acknowledged(const struct stamp *stamp, const struct dataset *dataset);
+
+/* An entry of the log is damaged, which may show at any later time. */
+void truth_damaged(void);
 
 /* Whenever the daemon's state may have changed, and when it stalls or ends. */
 void truth_observe(const struct daemon *daemon);
@@ -43,6 +48,9 @@ led_time truth_led_time_at(true_time moment);
 /* When service last went on after a grace period, a restore or from memory: each may hold names
  * back. */
 led_time truth_last_recovery(void);
+
+/* Whether Redis has lost data since then, and no leader's memory has spared a grace period. */
+bool truth_may_have_lost(true_time since);
 
 /* Each of these is -FOREVER until it first happens. */
 

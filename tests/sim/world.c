@@ -8,8 +8,11 @@
 #include "connections.h"
 #include "excuses.h"
 #include "faults.h"
+#include "followers.h"
+#include "nesters.h"
 #include "operator.h"
 #include "storm.h"
+#include "tenant.h"
 #include "truth.h"
 #include "wires.h"
 #include "witnesses.h"
@@ -66,11 +69,12 @@ static bool table_is_empty(void)
 
 static void watch_wind_down(void *context)
 {
-    if (actors_finished() && table_is_empty() && named_primary()->data->bytes < IDLE_BYTES)
+    if (actors_finished() && nesters_finished() && table_is_empty() &&
+        named_primary()->data->bytes < IDLE_BYTES)
         run_stop();
     else if (run.now - world.calm_since < WIND_DOWN_LIMIT)
         after(LOOK_INTERVAL, watch_wind_down, context);
-    else if (!actors_finished())
+    else if (!actors_finished() || !nesters_finished())
         violation("G4", "a client never got its lock");
     else if (!table_is_empty())
         violation("G3", "some leases never end");
@@ -83,7 +87,10 @@ static void await_service(void *context)
     if (truth_last_service() > world.calm_since + SECOND) {
         TRACE("service is back; each client takes one last lock");
         actors_wind_down();
+        nesters_wind_down();
         auditor_finish();
+        followers_finish();
+        tenant_finish();
         watch_wind_down(context);
     } else if (run.now - world.calm_since < SERVICE_LIMIT) {
         after(LOOK_INTERVAL, await_service, context);
@@ -228,6 +235,7 @@ static struct daemon_setup choose_daemons(const struct layout *layout)
     if (setup.switchover_time > SECOND && world.drill == NULL && one_in(4))
         setup.switchover_time += 2 * SECOND; /* for which a host name may be cached */
     setup.local = layout->nodes == 1 && !has_job() && one_in(4);
+    setup.has_users = one_in(6);
     setup.drift = world.drill == NULL && one_in(4) ? random_scale(10, 10000) : 0;
     if (world.drill == NULL && one_in(10))
         setup.replica_acks = (int)random_below(layout->nodes);
@@ -257,7 +265,7 @@ static void launch_daemons(bool varies_max_ttl)
     }
 }
 
-static void launch_actors(bool calm)
+static void launch_clients(bool calm)
 {
     struct workload workload = {.actors = 2 + random_below(4)};
 
@@ -274,7 +282,12 @@ static void launch_actors(bool calm)
     workload.diligence = workload.opposite_orders ? 0 : random_below(5);
     if (calm || one_in(10))
         workload.pace /= 5;
+    workload.reserves = one_in(3);
     actors_begin(&workload);
+    auditor_begin(world.plot != NULL || one_in(3), workload.reserves);
+    followers_begin(one_in(4) ? 1 + random_below(2) : 0, workload.names + 1);
+    nesters_begin(one_in(4) ? 2 + random_below(NESTERS_MAX - 1) : 0);
+    tenant_begin(daemons_have_users());
 }
 
 static enum storm_force choose_force(void)
@@ -328,8 +341,7 @@ static void build(const struct plot *plot)
     authority_begin(&authority);
     faults_begin(&faults);
     launch_daemons(faults.varies_max_ttl);
-    launch_actors(calm);
-    auditor_begin(world.plot != NULL || one_in(3));
+    launch_clients(calm);
     plot_begin(world.plot);
     storm_begin(choose_force(), layout->private_redis, calm_down);
     if (!world.is_stormy || !one_in(20))
