@@ -161,6 +161,7 @@ class Tasks(Adapter):
             self.dispatch(parse(line))
         if self.client:
             await self.client.close_async()
+        os._exit(0)  # asyncio.run would wait for the blocks that are still open
 
     def start(self, function, command):
         self.cancellers[command.id] = asyncio.create_task(function(command))

@@ -90,7 +90,7 @@ START_TEST(locks_waits_and_watches_survive_the_leader)
     await_waiters(wire, "wanted", 1);
     expect(wire, "OK", "RELEASE wanted %" PRIu64, rival);
     finish(library, "wait", "ok");
-    finish(library, "watch", "ok owners=library");
+    AWAIT(reply_matches(finish(library, "watch", "ok"), "ok owners=library"));
     expect(wire, "OK", "CHECK held %" PRIu64, held);
     call(library, "ok", "release held");
     call(library, "ok", "release wait");
