@@ -1,108 +1,167 @@
-/* The programs in scripts/examples, run as their comments say. */
+/* The flash-sale examples of all four languages, selling from one PostgreSQL row. */
 #include <stdlib.h>
 
+#include "support/fleet.h"
+#include "support/ledger.h"
 #include "support/postgres.h"
+#include "support/status.h"
 #include "support/support.h"
+#include "support/total_loss.h"
 
-static const char *const sellers[] = {"scripts/examples/stock.py", "scripts/examples/stock.js"};
+#define SKU "88231"
+#define LOCK "stock:" SKU
+#define PLENTY 100000
+#define LAST_ITEMS 8
 
-static struct picketd *start_daemon(void)
+static const char *const languages[] = {"go", "java", "node", "python"};
+
+#define SELLERS COUNT_OF(languages)
+
+static int64_t number_from(const char *sql)
 {
-    struct picketd *daemon = picketd_start(NULL, NULL);
-
-    setenv("PICKET_SERVER", daemon->address, 1);
-    return daemon;
+    return strtoll(postgres_query(sql), NULL, 10);
 }
 
-static void sells_nothing(const char *seller, const char *why)
+static void stock_the_shop(int items)
 {
-    struct outcome outcome = RUN(seller, "88231");
-
-    ck_assert_int_eq(outcome.status, 1);
-    assert_contains(outcome.errors, why);
-}
-
-START_TEST(a_seller_needs_the_lock_and_the_highest_token)
-{
-    struct wire *rival = picketd_connect(start_daemon());
-
     postgres_start();
-    postgres_query(read_whole_file("scripts/examples/stock.sql"));
-    ck_assert_str_eq(MUST_RUN(sellers[_i], "88231"), "sold one, 1 left\n");
+    postgres_query(formatted("%s%s UPDATE stock SET qty = %d;",
+                             read_whole_file("scripts/fence/postgresql.sql"),
+                             read_whole_file("scripts/examples/stock.sql"), items));
+}
 
-    token held = acquire(rival, "stock:88231");
-    sells_nothing(sellers[_i], "BUSY");
-    expect(rival, "OK", "RELEASE stock:88231 %" PRIu64, held);
+static void start_sellers(struct child **sellers, const char *servers)
+{
+    setenv("PICKET_SERVER", servers, 1);
+    for (size_t i = 0; i < SELLERS; i++)
+        sellers[i] = CHILD_START(built_path(formatted("tests/sdk/seller-%s", languages[i])), SKU);
+}
 
-    postgres_query("UPDATE stock SET fence = 9007199254740991");
-    sells_nothing(sellers[_i], "passed to another");
-    ck_assert_str_eq(postgres_query("UPDATE stock SET fence = 0 RETURNING qty"), "1\n");
+static void await_sold_out(struct child **sellers, int64_t items)
+{
+    size_t announced = 0;
 
-    postgres_query("UPDATE stock SET qty = 0");
-    sells_nothing(sellers[_i], "sold out");
-    acquire(rival, "stock:88231");
+    for (size_t i = 0; i < SELLERS; i++) {
+        ck_assert_int_eq(child_wait(sellers[i]), 0);
+        assert_contains(child_output(sellers[i]), "sold out");
+        announced += child_count(sellers[i], "sold one");
+    }
+    ck_assert_int_eq(number_from("SELECT qty FROM stock"), 0);
+    ck_assert_int_eq(number_from("SELECT count(*) FROM orders"), items);
+    ck_assert_int_eq((int64_t)announced, items);
+}
+
+static void await_sale(struct child *seller)
+{
+    size_t before = child_count(seller, "sold one");
+
+    AWAIT(child_count(seller, "sold one") > before);
+}
+
+static void await_sales(struct child **sellers)
+{
+    for (size_t i = 0; i < SELLERS; i++)
+        await_sale(sellers[i]);
+}
+
+/* The token that the seller holds the lock with, or 0. */
+static int64_t token_held_by(struct wire *wire, const struct child *seller)
+{
+    const json_t *holder = status_entry(wire, LOCK, "holders", 0);
+    const char *pid = strrchr(text_at(holder, "owner"), ':');
+
+    if (pid == NULL || atoi(pid + 1) != child_pid(seller))
+        return 0;
+    return json_integer_value(json_object_get(holder, "token"));
+}
+
+/* Leaves the seller frozen if it has begun a sale and has not finished it. */
+static bool freeze_in_mid_sale(struct wire *wire, struct child *seller)
+{
+    int64_t held = token_held_by(wire, seller);
+
+    if (held == 0)
+        return false;
+    fixture_sleep(20 * MILLISECOND); /* into the payment */
+    child_freeze(seller);
+    if (number_from(formatted("SELECT count(*) FROM picket_fences WHERE token = %" PRId64
+                              " AND token NOT IN (SELECT token FROM orders)",
+                              held)) == 1)
+        return true;
+    child_thaw(seller);
+    return false;
+}
+
+/* Its write would put back what the other has sold meanwhile. */
+static void wake_after_a_sale(struct child *paused, struct child *other)
+{
+    size_t complaints = strlen(child_errors(paused));
+
+    await_sale(other);
+    child_thaw(paused);
+    AWAIT(strlen(child_errors(paused)) > complaints);
+}
+
+/* Returns how many items it took off the shelf. */
+static int64_t leave_the_last_items(struct wire *wire)
+{
+    token held = acquire(wire, LOCK " wait=forever");
+    int64_t removed;
+
+    postgres_query(formatted("SELECT picket_fence('" LOCK "', %" PRIu64 ")", held));
+    removed = number_from("SELECT qty FROM stock") - LAST_ITEMS;
+    postgres_query(formatted("UPDATE stock SET qty = qty - %" PRId64, removed));
+    ask(wire, "RELEASE " LOCK " %" PRIu64, held);
+    return removed;
+}
+
+START_TEST(the_stock_is_exact_through_a_killed_leader_a_total_loss_and_paused_holders)
+{
+    const char *yaml = "lease: {default_ttl: 4s, max_ttl: 4s}\nredis: {switchover_time: 1s}";
+    struct test_redis *redis = test_redis_start(NULL);
+    struct picketd *leader = picketd_start_exposed(redis->url, yaml);
+    struct picketd *heir = heir_start(redis->url, yaml);
+    struct child *sellers[SELLERS];
+
+    stock_the_shop(PLENTY);
+    start_sellers(sellers, formatted("%s,%s", leader->address, heir->address));
+    await_sales(sellers);
+
+    struct wire *wire = picketd_connect(heir);
+
+    picketd_kill(leader);
+    await_sales(sellers);
+    for (size_t i = 0; i < SELLERS; i++) {
+        AWAIT(freeze_in_mid_sale(wire, sellers[i]));
+        if (i == SELLERS - 1) {
+            lose_everything(heir, redis, yaml);
+            wire = picketd_connect(heir);
+        }
+        wake_after_a_sale(sellers[i], sellers[(i + 1) % SELLERS]);
+    }
+    await_sales(sellers);
+    await_sold_out(sellers, PLENTY - leave_the_last_items(wire));
 }
 END_TEST
 
-/* The name needs quoting. */
-#define JAVA_LOCK "\"a \\\"b\\\"\""
-
-static struct wire *start_java(const char *ttl_ms, token *held)
+START_TEST(the_sellers_need_only_a_balancers_address)
 {
-    struct child *child;
-    struct wire *java = wire_to_child(
-        (struct child_options){.argv = ARGS("java", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData",
-                                            "scripts/examples/PicketLock.java", "a \"b\"", ttl_ms)},
-        &child);
+    struct fleet *fleet = fleet_start(NULL);
+    struct child *sellers[SELLERS];
 
-    *held = strtoull(expect_reply(java, "holding") + strlen("holding"), NULL, 10);
-    return java;
-}
-
-START_TEST(java_renews_and_releases)
-{
-    struct wire *rival = picketd_connect(start_daemon());
-    token held;
-    struct wire *java = start_java("3000", &held);
-
-    expect(rival, "OK", "CHECK " JAVA_LOCK " %" PRIu64 " wait=3500ms", held);
-    wire_end_input(java);
-    expect_reply(java, "done");
-    expect_closed(java);
-    expect(rival, "LOST reason=released", "CHECK " JAVA_LOCK " %" PRIu64, held);
-}
-END_TEST
-
-START_TEST(java_hears_of_a_revocation)
-{
-    struct wire *admin = picketd_connect(start_daemon());
-    token held;
-    struct wire *java = start_java("3000", &held);
-
-    expect(admin, "OK", "REVOKE " JAVA_LOCK);
-    expect_reply(java, "lost: LOST reason=revoked");
-    wire_end_input(java);
-    expect_reply(java, "too late");
-}
-END_TEST
-
-START_TEST(java_reports_the_loss_while_the_network_hangs)
-{
-    struct proxy *proxy = proxy_start(start_daemon()->port);
-    token held;
-
-    setenv("PICKET_SERVER", proxy_address(proxy), 1);
-    struct wire *java = start_java("1000", &held);
-    proxy_black_hole(proxy, PROXY_BOTH);
-    expect_reply(java, "lost: not renewed");
+    stock_the_shop(PLENTY);
+    start_sellers(sellers, fleet_balancer(fleet));
+    await_sales(sellers);
+    await_sold_out(sellers, PLENTY - leave_the_last_items(picketd_connect(fleet->daemons[0])));
+    ck_assert_int_eq(picketd_stat(fleet->daemons[0], "leases"), 0);
+    for (size_t i = 0; i < SELLERS; i++)
+        ck_assert_str_eq(child_errors(sellers[i]), "");
 }
 END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = SUITE_OF("examples", java_renews_and_releases, java_hears_of_a_revocation,
-                            java_reports_the_loss_while_the_network_hangs);
-
-    suite_add_loop(suite, a_seller_needs_the_lock_and_the_highest_token, COUNT_OF(sellers));
-    return suite;
+    return SUITE_OF("examples",
+                    the_stock_is_exact_through_a_killed_leader_a_total_loss_and_paused_holders,
+                    the_sellers_need_only_a_balancers_address);
 }

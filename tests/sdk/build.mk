@@ -20,3 +20,5 @@ $(SDK_SUITES): $(SDK_BUILD)/conformance-%: $(call objects,tests/sdk/suite/*.c) $
 	$(LINK) -o $@ $(filter %.o,$^) $(SUPPORT) $(CHECK_LIBRARIES) $(LIBRARIES)
 
 -include $(wildcard $(BUILD)/obj/tests/sdk/*/*.d)
+
+$(BUILD)/tests/scripts/examples: | $(SDK_SELLERS:%=$(SDK_BUILD)/seller-%)
