@@ -174,9 +174,9 @@ static size_t backlog(const struct pipeline *pipeline, const struct commit_terms
 {
     if (!terms->carries_changes)
         return 0;
-    return changes_unsent(pipeline->changes) + (pipeline->writer.log.incomplete
-                                                    ? ENTRY_CHANGES
-                                                    : log_writer_has_chores(&pipeline->writer));
+    return pipeline->changes->unsent_weight + (pipeline->writer.log.incomplete
+                                                   ? ENTRY_CHANGES
+                                                   : log_writer_has_chores(&pipeline->writer));
 }
 
 static mono_time send_what_is_due(struct pipeline *pipeline, const struct commit_terms *terms,
