@@ -19,6 +19,18 @@
 /* A session's reports wait while this much is held for it. */
 #define SESSION_HELD_SIZE_MAX ((size_t)256 * 1024)
 
+enum memory_level {
+    MEMORY_ENOUGH,
+    MEMORY_FULL,      /* no lease or wait is added */
+    MEMORY_EXHAUSTED, /* no lease grows either, and connections are rationed */
+};
+
+/* Requests of holders, which go before those that ask for a lock. */
+static inline bool verb_keeps_a_lease(enum verb verb)
+{
+    return verb == VERB_RENEW || verb == VERB_RELEASE || verb == VERB_RECLAIM;
+}
+
 /* How far a REVOKE of many holders has come. */
 struct revoke_progress {
     token newest; /* later grants are not meant; zero until it has begun */
@@ -42,6 +54,7 @@ struct job {
     enum {
         JOB_QUEUED,
         JOB_WAITING,
+        JOB_LEAVING, /* its wait is cancelled, but others' were first */
         JOB_HELD,
         JOB_READY
     } stage;
@@ -49,7 +62,9 @@ struct job {
     TAILQ_ENTRY(job) in_session;
     mono_time received_at;
     uint64_t ticket;
+    size_t weight;
     struct wait *wait;
+    bool is_unsent;
     bool has_acted; /* it has asked something of the store, and is run again for the answer */
     struct revoke_progress revoked;
 };
@@ -67,29 +82,46 @@ struct session_events {
     void (*done)(struct job *job, mono_time now);
 };
 
+/* What a session's queued jobs wait for. */
+enum session_hold {
+    HOLD_NONE,
+    HOLD_TURN,   /* nothing any more */
+    HOLD_STORE,  /* a leader, or Redis */
+    HOLD_GRACE,  /* the time from which reclaims are answered */
+    HOLD_ROOM,   /* its client, to read its replies */
+    HOLD_REPORT, /* a pass that has time for a costly job */
+
+    /* Room in the next commit, in one of the lanes of core/turns.h. */
+    HOLD_LIGHT_HOLDER,
+    HOLD_HEAVY_HOLDER,
+    HOLD_LIGHT_ASKER,
+    HOLD_HEAVY_ASKER,
+};
+
+#define HOLD_COUNT (HOLD_HEAVY_ASKER + 1)
+
 struct session {
     const struct session_events *events;
     keeper_key key; /* random; the same on every core that it is opened on */
     struct account *account;
     const char *peer;
 
+    /* If this points at true, it is about to be detached: nothing more is run or granted for it. */
+    const bool *is_cut_off;
+
     /* The backend's. */
     LIST_ENTRY(session) in_core;
-    enum session_hold {
-        HOLD_NONE,
-        HOLD_TURN,
-        HOLD_STORE,
-        HOLD_GRACE,
-        HOLD_ROOM
-    } hold;
+    enum session_hold hold;
     TAILQ_ENTRY(session) in_hold;
     struct deadline timer;
     mono_time store_deadline; /* shared by all the jobs that wait for the store together */
     struct job_list queued;
     struct job_list jobs;
     struct origin *origin;
+    size_t queued_count;
     size_t wait_count;
     size_t held_size;
+    size_t held_weight;
     bool paused;
 };
 
@@ -121,6 +153,9 @@ struct backend {
      * another core, so its grants stay, and what it keeps and its places in queues wait for it.
      */
     void (*detach)(void *context, struct session *session, mono_time now);
+
+    /* The same for one job, so that a session with many can be detached over several passes. */
+    void (*take_back)(void *context, struct job *job, mono_time now);
 };
 
 /* In a table that has jobs by the hash_number() of their ids. */

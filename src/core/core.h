@@ -28,6 +28,11 @@ const struct backend *core_backend(const struct core *core);
 const struct engine *core_engine(const struct core *core);
 
 void core_set_limits(struct core *core, struct locks_limits limits);
+void core_set_memory(struct core *core, enum memory_level level);
+
+/* About what the leases would take in Redis after a compaction, if every waiter had one too. */
+size_t core_stored_size(const struct core *core);
+
 void core_set_auditing(struct core *core, bool on);
 
 /* Whether a standby answers NOTLEADER at once, rather than wait for a link. */
@@ -36,10 +41,13 @@ void core_set_redirecting(struct core *core, bool on);
 /* How many other daemons' fronts have sent it all their open requests. */
 void core_set_synced_fronts(struct core *core, size_t count);
 
+/* Whether this daemon's own front has yet to do so. */
+void core_set_replaying(struct core *core, bool on);
+
 /* From now on jobs wait for a successor, or if `refusing`, are refused. */
 void core_stop(struct core *core, bool refusing);
 
-/* Gives the results that are ready to their sessions. */
+/* Gives some of the results that are ready to their sessions. */
 void core_deliver(struct core *core, mono_time now);
 
 /* Reaps, runs queued jobs and ticks the store. Returns when it next has work. */

@@ -34,6 +34,8 @@ static void obey_signals(struct daemon *daemon)
 /* Returns when there is next work to do. */
 static mono_time finish_pass(struct daemon *daemon)
 {
+    server_catch_up(daemon->server);
+
     mono_time next = service_tick(daemon->service, clock_now());
 
     /* Writing makes room for requests that were held back, and closing hands locks on. */

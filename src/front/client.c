@@ -10,7 +10,13 @@ const struct allowance *client_allowance(const struct front_client *client)
     return client->account != NULL ? &after_auth : &before_auth;
 }
 
-bool client_has_room(const struct front_client *client)
+/* A request that waits counts with the leases instead. */
+static size_t size_of_calls(const struct replies *replies)
+{
+    return replies->busy_count * sizeof(struct call) + replies->busy_size;
+}
+
+bool client_is_within_allowance(const struct front_client *client)
 {
     const struct replies *replies = &client->replies;
     const struct allowance *allowance = client_allowance(client);
@@ -19,6 +25,25 @@ bool client_has_room(const struct front_client *client)
     return replies->busy_count < allowance->pipelined &&
            replies->count < SESSION_WAITS_MAX + allowance->pipelined &&
            replies->busy_size + buffer_size(&replies->output) < allowance->unsent_size;
+}
+
+bool client_has_room(const struct front_client *client, bool as_holder)
+{
+    const struct buffers *buffers = &client->front->buffers;
+    size_t owed = size_of_calls(&client->replies) + buffer_size(&client->replies.output);
+
+    return client_is_within_allowance(client) &&
+           (as_holder ? buffers_have_room_for_holder(buffers, owed)
+                      : buffers_have_room(buffers, owed));
+}
+
+void client_recount(struct front_client *client)
+{
+    const struct buffer *output = &client->replies.output;
+
+    buffers_count(&client->front->buffers, &client->use,
+                  client->input.capacity + size_of_calls(&client->replies) + client->outside_size +
+                      (buffer_size(output) > 0 ? output->capacity : 0));
 }
 
 static void set_timer(struct front_client *client)
@@ -44,10 +69,11 @@ void client_block(struct front_client *client, enum obstacle obstacle, mono_time
 
 void client_review_room(struct front_client *client)
 {
+    client_recount(client);
     if (client->session != NULL)
         relay_pause(client->session, replies_are_stuck(&client->replies, after_auth.unsent_size),
                     client->front->now);
-    if (client->obstacle == OBSTACLE_ROOM && client_has_room(client)) {
+    if (client->obstacle == OBSTACLE_ROOM && client_has_room(client, false)) {
         client_block(client, OBSTACLE_TURN, FOREVER);
         client_wake(client);
     }
@@ -252,11 +278,12 @@ void client_set_account(struct front_client *client, struct account *account)
 {
     const struct account *old = client->account;
     bool is_same_user = old != NULL && account != NULL && text_equal(old->name, account->name);
+    bool loses_nothing = is_same_user && account_covers(account, old);
     mono_time now = client->front->now;
-    struct call *call;
 
     client->account = account;
-    TAILQ_FOREACH (call, &client->replies.waits, in_waits) {
+    for (struct call *call = loses_nothing ? NULL : TAILQ_FIRST(&client->replies.waits);
+         call != NULL; call = TAILQ_NEXT(call, in_waits)) {
         if (!is_same_user)
             interrupt(call, INTERRUPTION_SIGNED_OUT, CANCEL_DROP, now);
         else if (is_denied(call, account))
@@ -265,7 +292,7 @@ void client_set_account(struct front_client *client, struct account *account)
     if (!is_same_user)
         end_session(client);
     else if (client->session != NULL)
-        relay_update(client->session, account, !account_covers(account, old), now);
+        relay_update(client->session, account, !loses_nothing, now);
     if (account != NULL)
         client->auth_deadline = FOREVER;
     else if (client->auth_deadline == FOREVER)
@@ -286,6 +313,8 @@ void client_drop(struct front_client *client)
 
     client->input_state = INPUT_DISCARDED;
     client->auth_deadline = FOREVER;
+    client->is_dropped = true;
+    client->outside_size = 0;
     if (client->penalized != NULL)
         client->penalized->state = CALL_READY;
     client->penalized = NULL;
@@ -303,4 +332,5 @@ void client_drop(struct front_client *client)
     client_block(client, OBSTACLE_NONE, FOREVER);
     buffer_free(&client->input);
     buffer_free(&client->replies.output);
+    client_recount(client);
 }

@@ -3,14 +3,16 @@
 #define FRONT_CLIENT_H
 
 #include "base/throttle.h"
+#include "front/buffers.h"
 #include "front/front.h"
+#include "front/logins.h"
 #include "front/replies.h"
 
 /* Why a client's next request stays unread. */
 enum obstacle {
     OBSTACLE_NONE,
     OBSTACLE_TURN,    /* none any more: it is in the `runnable` queue */
-    OBSTACLE_PENALTY, /* a failed AUTH, which is answered at `blocked_until` */
+    OBSTACLE_PENALTY, /* an AUTH has failed, or must wait for that of another connection */
     OBSTACLE_ROOM,    /* too many replies are owed or unsent */
 };
 
@@ -31,6 +33,7 @@ struct front_client {
     struct relayed_session *session; /* opened for its first request to a core */
     char *default_owner;             /* from CLIENT SETNAME, or NULL */
     mono_time auth_deadline;
+    unsigned revision; /* the front's, when it was last reviewed */
 
     struct buffer input;
     enum input_state input_state;
@@ -43,9 +46,12 @@ struct front_client {
     TAILQ_ENTRY(front_client) in_queue;
     mono_time blocked_until;
     struct deadline timer;
-    struct call *penalized;
+    struct call *penalized; /* the failed AUTH, which is answered at `blocked_until` */
 
     struct replies replies;
+    struct buffer_use use;
+    size_t outside_size; /* what the host has buffered for it */
+    bool is_dropped;
     char peer[];
 };
 
@@ -57,10 +63,18 @@ struct front {
     mono_time now; /* as of the latest call from outside */
     bool closed;
 
+    /* A reload, or closing, reaches a few clients in each pass, and any that speaks meanwhile. */
+    unsigned revision;
+    struct front_client *next_to_review;
+    struct users *old_users; /* until a reload has reached them all */
+
     LIST_HEAD(, front_client) clients;
     TAILQ_HEAD(, front_client) runnable;
     struct heap timers;
     struct front_totals totals;
+    struct buffers buffers;
+    mono_time quiet_until; /* about clients that were closed for their buffers */
+    struct logins logins;
     struct throttle auth_warnings;
     struct frame frame; /* the request in hand */
 };
@@ -72,7 +86,13 @@ struct allowance {
 };
 
 const struct allowance *client_allowance(const struct front_client *client);
-bool client_has_room(const struct front_client *client);
+bool client_is_within_allowance(const struct front_client *client);
+
+/* Whether it may send another request: any, or with `as_holder` one that keeps or ends a lease. */
+bool client_has_room(const struct front_client *client, bool as_holder);
+
+/* Its buffers may have changed. */
+void client_recount(struct front_client *client);
 
 static inline void client_wake(const struct front_client *client)
 {

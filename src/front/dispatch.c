@@ -60,7 +60,8 @@ static void send_to_core(struct front_client *client, struct call *call,
 
     request->verb = command->verb;
     request->names = parse_join_names(parse, names);
-    if (client->default_owner != NULL && (command->syntax.options & ~parse->given & OPTION_OWNER))
+    if (client->default_owner != NULL && command->verb != VERB_RENEW &&
+        (command->syntax.options & ~parse->given & OPTION_OWNER))
         request->owner = text_of(client->default_owner);
     request_keep_texts(request, &job->texts);
     client_submit(client, call);
@@ -94,4 +95,12 @@ void dispatch_frame(struct front_client *client, const struct frame *frame)
         local_verbs_answer(client, call, command->local, &parse);
     else
         send_to_core(client, call, command, &parse);
+}
+
+bool dispatch_is_of_holder(const struct frame *frame)
+{
+    const struct command_type *command =
+        frame->word_count > 0 ? commands_find(frame->words[0]) : NULL;
+
+    return command != NULL && command->local == LOCAL_NONE && verb_keeps_a_lease(command->verb);
 }

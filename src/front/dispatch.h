@@ -6,4 +6,7 @@
 
 void dispatch_frame(struct front_client *client, const struct frame *frame);
 
+/* Whether it is a request that keeps or ends a lease. */
+bool dispatch_is_of_holder(const struct frame *frame);
+
 #endif

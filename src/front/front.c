@@ -11,6 +11,16 @@
 
 /* A client that has had this many requests read lets the others go. */
 #define TURN_WORK 1024
+#define BYTES_PER_WORK 128
+#define WRITE_WORK 12 /* each turn ends in one */
+
+/* For each of a tick's walks over clients, counted in clients and their open requests. */
+#define WALK_WORK 4096
+
+/* Nothing else tells a client that was held to its share that the crowd has gone. */
+#define CROWD_RECHECK SECOND
+
+#define EVICTION_WARNING_INTERVAL (10 * SECOND)
 
 /* An empty output buffer larger than this is given back. */
 #define IDLE_OUTPUT_CAPACITY 512
@@ -58,17 +68,30 @@ static enum frame_state read_frame(struct front_client *client, struct text inpu
     return state;
 }
 
+static size_t wait_for_room(struct front_client *client)
+{
+    client->backlogged = true;
+    client_block(client, OBSTACLE_ROOM,
+                 client_is_within_allowance(client) ? client->front->now + CROWD_RECHECK : FOREVER);
+    return 0;
+}
+
 /* Returns the size of the first request, or zero if it stays unread. */
 static size_t take_request(struct front_client *client, struct text input)
 {
-    if (!client_has_room(client) || client->work >= TURN_WORK) {
-        client->backlogged |= !client_has_room(client);
-        client_block(client, client_has_room(client) ? OBSTACLE_TURN : OBSTACLE_ROOM, FOREVER);
+    if (!client_has_room(client, true))
+        return wait_for_room(client);
+    if (client->work >= TURN_WORK) {
+        client_block(client, OBSTACLE_TURN, FOREVER);
         return 0;
     }
 
+    const struct frame *frame = &client->front->frame;
     enum frame_state state = read_frame(client, input);
 
+    if (!client_has_room(client, false) &&
+        !(state == FRAME_COMPLETE && dispatch_is_of_holder(frame)))
+        return wait_for_room(client);
     if (state == FRAME_PARTIAL)
         return client->input_state >= INPUT_ENDED ? input.size : 0;
     if (state != FRAME_COMPLETE) {
@@ -76,9 +99,45 @@ static size_t take_request(struct front_client *client, struct text input)
         return input.size;
     }
     client->has_spoken = true;
-    client->work++;
-    dispatch_frame(client, &client->front->frame);
-    return client->front->frame.size;
+    client->work += 1 + frame->size / BYTES_PER_WORK;
+    dispatch_frame(client, frame);
+    return client->obstacle == OBSTACLE_PENALTY && client->penalized == NULL ? 0 : frame->size;
+}
+
+static void review(struct front_client *client)
+{
+    struct front *front = client->front;
+
+    if (client->revision == front->revision)
+        return;
+    client->revision = front->revision;
+    if (front->old_users != NULL)
+        client_set_account(client,
+                           users_carry_over(front->users, front->old_users, client->account));
+    else
+        client_close_input(client, INPUT_CUT);
+}
+
+static void review_clients(struct front *front, size_t budget)
+{
+    struct front_client *client;
+
+    for (size_t work = 0; work < budget && (client = front->next_to_review) != NULL;
+         work += 1 + client->replies.count) {
+        front->next_to_review = LIST_NEXT(client, in_front);
+        review(client);
+    }
+    if (front->next_to_review == NULL && front->old_users != NULL) {
+        users_free(front->old_users);
+        front->old_users = NULL;
+    }
+}
+
+static void begin_review(struct front *front)
+{
+    front->revision++;
+    front->next_to_review = LIST_FIRST(&front->clients);
+    review_clients(front, WALK_WORK);
 }
 
 /* Returns how much of `input` is dealt with. */
@@ -101,18 +160,22 @@ static size_t take_turn(struct front_client *client, struct text input)
 /* Takes a turn at the requests that were left unread. */
 static void resume(struct front_client *client)
 {
+    review(client);
     client_block(client, OBSTACLE_NONE, FOREVER);
     buffer_consume(&client->input, take_turn(client, buffer_text(&client->input)));
     if (buffer_size(&client->input) == 0)
         buffer_free(&client->input);
+    client_recount(client);
     client_wake(client);
 }
 
 void front_client_receive(struct front_client *client, struct text bytes, mono_time now)
 {
     bool is_first = buffer_size(&client->input) == 0;
+    bool is_all = bytes.size < front_read_size(client->front);
 
     client->front->now = now;
+    review(client);
     if (client->input_state >= INPUT_ENDED)
         return;
     client->arrival = now;
@@ -127,9 +190,10 @@ void front_client_receive(struct front_client *client, struct text bytes, mono_t
         resume(client);
     else if (!front_client_wants_input(client))
         client_wake(client);
+    client_recount(client);
 
     /* A read that does not fill the buffer has emptied the socket. */
-    if (client->obstacle == OBSTACLE_NONE && bytes.size < CLIENT_READ_MAX)
+    if (client->obstacle == OBSTACLE_NONE && is_all)
         client->backlogged = false;
 }
 
@@ -168,6 +232,7 @@ void front_client_sent(struct front_client *client, size_t size, mono_time now)
     buffer_consume(output, size);
     if (buffer_size(output) == 0 && output->capacity > IDLE_OUTPUT_CAPACITY)
         buffer_free(output);
+    buffers_note_progress(&client->front->buffers, &client->use);
     client_review_room(client);
 }
 
@@ -175,6 +240,17 @@ bool front_client_finished(const struct front_client *client)
 {
     return client->input_state >= INPUT_ENDED && client->obstacle == OBSTACLE_NONE &&
            replies_any(&client->replies) == NULL;
+}
+
+void front_client_count_outside(struct front_client *client, size_t size)
+{
+    client->outside_size = client->is_dropped ? 0 : size;
+    client_recount(client);
+}
+
+bool front_client_is_dropped(const struct front_client *client)
+{
+    return client->is_dropped;
 }
 
 const struct account *front_client_account(const struct front_client *client)
@@ -191,6 +267,7 @@ struct front_client *front_client_new(struct front *front, void *handle, const c
     front->now = now;
     client->front = front;
     client->handle = handle;
+    client->revision = front->revision;
     memcpy(client->peer, peer, peer_size);
     client->auth_deadline = FOREVER;
     client->blocked_until = FOREVER;
@@ -207,6 +284,8 @@ void front_client_free(struct front_client *client, mono_time now)
 {
     client->front->now = now;
     client_drop(client);
+    if (client->front->next_to_review == client)
+        client->front->next_to_review = LIST_NEXT(client, in_front);
     LIST_REMOVE(client, in_front);
     client->front->totals.clients--;
     free(client->default_owner);
@@ -214,7 +293,8 @@ void front_client_free(struct front_client *client, mono_time now)
 }
 
 struct front *front_new(const struct front_host *host, struct users *users,
-                        const struct backend *backend, uint64_t random, bool has_peers)
+                        const struct backend *backend, const struct hash_key *key, uint64_t random,
+                        bool has_peers)
 {
     struct front *front = must_allocate(sizeof *front);
 
@@ -225,6 +305,8 @@ struct front *front_new(const struct front_host *host, struct users *users,
                has_peers);
     call_pool_init(&front->pool);
     TAILQ_INIT(&front->runnable);
+    buffers_init(&front->buffers);
+    front->logins.key = *key;
     return front;
 }
 
@@ -234,26 +316,45 @@ void front_free(struct front *front)
     relay_drop_all(&front->relay, front->now);
     call_pool_free(&front->pool);
     heap_free(&front->timers);
+    logins_free(&front->logins);
+    review_clients(front, SIZE_MAX);
     users_free(front->users);
     free(front);
 }
 
 void front_set_users(struct front *front, struct users *users, mono_time now)
 {
-    struct users *old = front->users;
-    struct front_client *client;
-
     front->now = now;
+    review_clients(front, SIZE_MAX);
+    front->old_users = front->users;
     front->users = users;
-    LIST_FOREACH (client, &front->clients, in_front)
-        client_set_account(client, users_carry_over(users, old, client->account));
-    users_free(old);
+    begin_review(front);
+}
+
+void front_set_buffer_limit(struct front *front, size_t size)
+{
+    buffers_set_limit(&front->buffers, size);
+}
+
+size_t front_buffered(const struct front *front)
+{
+    return front->buffers.total;
+}
+
+size_t front_read_size(const struct front *front)
+{
+    return buffers_read_size(&front->buffers);
 }
 
 void front_switch(struct front *front, const struct backend *backend, mono_time now)
 {
     front->now = now;
     relay_switch(&front->relay, backend, now);
+}
+
+bool front_is_replaying(const struct front *front)
+{
+    return !TAILQ_EMPTY(&front->relay.unsent);
 }
 
 void front_note_lead(struct front *front, mono_time now)
@@ -264,17 +365,16 @@ void front_note_lead(struct front *front, mono_time now)
 
 void front_close(struct front *front, mono_time now)
 {
-    struct front_client *client;
-
     front->now = now;
+    review_clients(front, SIZE_MAX);
     front->closed = true;
-    LIST_FOREACH (client, &front->clients, in_front)
-        client_close_input(client, INPUT_CUT);
+    begin_review(front);
 }
 
 bool front_is_empty(const struct front *front)
 {
-    return front->totals.clients == 0 && TAILQ_EMPTY(&front->relay.jobs);
+    return front->totals.clients == 0 && TAILQ_EMPTY(&front->relay.jobs) &&
+           !front_is_replaying(front);
 }
 
 const struct front_totals *front_totals(const struct front *front)
@@ -298,7 +398,39 @@ static void fire_timer(struct front_client *client)
     }
     client->penalized = NULL;
     client_block(client, OBSTACLE_TURN, FOREVER);
-    client_answer(client, penalized);
+    if (penalized != NULL)
+        client_answer(client, penalized);
+}
+
+static void evict(struct front_client *client)
+{
+    struct front *front = client->front;
+
+    if (front->now >= front->quiet_until) {
+        front->quiet_until = front->now + EVICTION_WARNING_INTERVAL;
+        host_log(front->host.log, LEVEL_WARNING,
+                 "closed the connection from %s, which had %zu bytes of requests and unread "
+                 "replies: clients have used up their share of limits.memory",
+                 client->peer, client->use.size);
+    }
+    front->totals.evictions++;
+    client_drop(client);
+    client_wake(client);
+}
+
+static void limit_buffers(struct front *front)
+{
+    for (size_t work = 0; work < WALK_WORK && buffers_overflow(&front->buffers); work++) {
+        struct buffer_use *use = buffers_next_victim(&front->buffers);
+
+        if (use == NULL)
+            continue;
+
+        struct front_client *client = CONTAINER_OF(use, struct front_client, use);
+
+        work += client->replies.count;
+        evict(client);
+    }
 }
 
 mono_time front_tick(struct front *front, mono_time now)
@@ -308,10 +440,17 @@ mono_time front_tick(struct front *front, mono_time now)
     struct deadline *timer;
 
     front->now = now;
-    while ((timer = heap_due(&front->timers, now)) != NULL)
-        fire_timer(CONTAINER_OF(timer, struct front_client, timer));
+    review_clients(front, WALK_WORK);
+    relay_replay(&front->relay, now);
+    limit_buffers(front);
+    for (size_t work = 0; work < WALK_WORK && (timer = heap_due(&front->timers, now)) != NULL;
+         work++) {
+        client = CONTAINER_OF(timer, struct front_client, timer);
+        work += client->replies.count;
+        fire_timer(client);
+    }
     for (size_t work = 0; work < TURN_WORK && (client = TAILQ_FIRST(&front->runnable)) != NULL;
-         work += client->work + 1)
+         work += client->work + WRITE_WORK)
         resume(client);
     if (unreported > 0)
         host_log(front->host.log, LEVEL_WARNING,
@@ -322,5 +461,6 @@ mono_time front_tick(struct front *front, mono_time now)
 
 bool front_is_busy(const struct front *front)
 {
-    return !TAILQ_EMPTY(&front->runnable);
+    return !TAILQ_EMPTY(&front->runnable) || front->next_to_review != NULL ||
+           front_is_replaying(front) || buffers_overflow(&front->buffers);
 }

@@ -20,28 +20,37 @@ struct front_host {
     /* This client's output, appetite for input or end may have changed. */
     void (*wake)(void *context, void *handle);
 
-    /* Appends the object that answers STATS. */
+    /* These append the objects that answer STATS and DOCTOR. */
     void *stats_context;
     void (*stats)(void *context, struct buffer *out, mono_time now);
+    void (*doctor)(void *context, struct buffer *out, mono_time now);
 };
 
 struct front_totals {
     size_t clients;
     uint64_t errors[ERROR_CODE_COUNT];
     uint64_t auth_failures;
+    uint64_t evictions; /* clients that were closed for their buffers */
 };
 
 /* Takes over `users`. `has_peers`: another daemon may come to lead. */
 struct front *front_new(const struct front_host *host, struct users *users,
-                        const struct backend *backend, uint64_t random, bool has_peers);
+                        const struct backend *backend, const struct hash_key *key, uint64_t random,
+                        bool has_peers);
 
 /* Free every client first. */
 void front_free(struct front *front);
 
 void front_set_users(struct front *front, struct users *users, mono_time now);
 
-/* Sends all open requests to `backend`, afresh even if it has them. */
+/* For all clients' unread input, open requests and unsent replies; see front/buffers.h. */
+void front_set_buffer_limit(struct front *front, size_t size);
+size_t front_buffered(const struct front *front);
+size_t front_read_size(const struct front *front);
+
+/* Sends all open requests to `backend`, afresh even if it has them. It may take several ticks. */
 void front_switch(struct front *front, const struct backend *backend, mono_time now);
+bool front_is_replaying(const struct front *front);
 
 /* This daemon's own core has come to lead. */
 void front_note_lead(struct front *front, mono_time now);
@@ -70,6 +79,12 @@ void front_client_end_input(struct front_client *client, mono_time now);
 struct text front_client_output(const struct front_client *client);
 void front_client_sent(struct front_client *client, size_t size, mono_time now);
 bool front_client_finished(const struct front_client *client);
+
+/* For a host that has buffers of its own for the client. They count toward the front's limit. */
+void front_client_count_outside(struct front_client *client, size_t size);
+
+/* Whether the front has given it up, with all that it is owed. Such a host should do the same. */
+bool front_client_is_dropped(const struct front_client *client);
 
 /* NULL while it has no access. */
 const struct account *front_client_account(const struct front_client *client);

@@ -7,8 +7,6 @@
 #include "protocol/names.h"
 #include "store/problem.h"
 
-#define AUTH_PENALTY (250 * MILLISECOND)
-
 /* In plain requests. */
 #define WAITS_PER_WORK 32
 #define STATS_WORK 16
@@ -43,6 +41,13 @@ static bool log_in(const struct exchange *exchange, struct text user, struct tex
         return result_error(exchange->result, ERROR_AUTH,
                             "this daemon has no users: leave out AUTH");
 
+    mono_time allowed_at = logins_allowed_at(&front->logins, client->peer, user);
+
+    if (front->now < allowed_at) {
+        client_block(client, OBSTACLE_PENALTY, allowed_at);
+        return false;
+    }
+
     struct account *account = users_log_in(front->users, user, secret);
 
     if (account != NULL) {
@@ -53,8 +58,9 @@ static bool log_in(const struct exchange *exchange, struct text user, struct tex
     if (throttle_allows(&front->auth_warnings, front->now))
         host_log(front->host.log, LEVEL_WARNING, "wrong user or secret from %s", client->peer);
     front->totals.auth_failures++;
+    logins_note_failure(&front->logins, client->peer, user, secret, front->now);
     client->penalized = exchange->call;
-    client_block(client, OBSTACLE_PENALTY, front->now + AUTH_PENALTY);
+    client_block(client, OBSTACLE_PENALTY, front->now + LOGIN_PENALTY);
     return result_error(exchange->result, ERROR_AUTH, "wrong user or secret");
 }
 
@@ -231,6 +237,11 @@ void local_verbs_answer(struct front_client *client, struct call *call, enum loc
         &(struct exchange){client, call, result, parse, parse->words, parse->word_count});
     if (result->text.failed)
         out_of_memory();
-    if (client->penalized != call)
+    if (client->obstacle != OBSTACLE_PENALTY) {
         client_answer(client, call);
+    } else if (client->penalized != call) {
+        /* It has not been looked at, and is read again when its time has come. */
+        call->state = CALL_READY;
+        replies_forget(call);
+    }
 }

@@ -6,6 +6,12 @@
 
 #define DOUBTS_MAX 1024
 
+/* How many jobs are sent again at a time, and how many of them a new one may pull ahead. */
+#ifndef REPLAYS_PER_PASS
+#define REPLAYS_PER_PASS 512
+#endif
+#define FEW_REPLAYS (REPLAYS_PER_PASS / 8)
+
 /* Looks for the grant of an ACQUIRE that failed, which makes the core stop keeping it. */
 struct doubt {
     struct relayed_job relayed;
@@ -20,6 +26,8 @@ struct relayed_session {
     LIST_ENTRY(relayed_session) link;
     LIST_HEAD(, doubt) doubts;
     size_t doubt_count;
+    struct job_list unsent; /* through `in_session`, which no backend needs meanwhile */
+    size_t unsent_count;
     size_t references; /* its client's, and one for each job */
     bool opened;       /* on the present backend */
     bool keeps;        /* it has asked to keep a lease */
@@ -59,11 +67,52 @@ static void send_job(struct relayed_job *job, mono_time now)
     backend->submit(backend->context, &job->job, now);
 }
 
+static void add_unsent(struct job *job)
+{
+    struct relayed_session *session = session_of(job);
+
+    relayed(job)->is_unsent = true;
+    job->started = false;
+    TAILQ_INSERT_TAIL(&session->relay->unsent, job, in_owner);
+    TAILQ_INSERT_TAIL(&session->unsent, job, in_session);
+    session->unsent_count++;
+}
+
+static void remove_unsent(struct job *job)
+{
+    struct relayed_session *session = session_of(job);
+
+    relayed(job)->is_unsent = false;
+    TAILQ_REMOVE(&session->relay->unsent, job, in_owner);
+    TAILQ_REMOVE(&session->unsent, job, in_session);
+    session->unsent_count--;
+    TAILQ_INSERT_TAIL(&session->relay->jobs, job, in_owner);
+}
+
+static void replay(struct job *job, mono_time now)
+{
+    remove_unsent(job);
+    job->request.age = time_max(now - relayed(job)->read_at, 1);
+    send_job(relayed(job), now);
+}
+
+void relay_replay(struct relay *relay, mono_time now)
+{
+    for (int i = 0; i < REPLAYS_PER_PASS && !TAILQ_EMPTY(&relay->unsent); i++)
+        replay(TAILQ_FIRST(&relay->unsent), now);
+}
+
 static void start_job(struct relayed_session *session, struct relayed_job *job, mono_time now)
 {
     job->job.session = &session->session;
     job->job.id = ++session->relay->serial;
     session->references++;
+    while (session->unsent_count > 0 && session->unsent_count <= FEW_REPLAYS)
+        replay(TAILQ_FIRST(&session->unsent), now);
+    if (session->unsent_count > 0 && !job->job.request.urgent) {
+        add_unsent(&job->job);
+        return;
+    }
     TAILQ_INSERT_TAIL(&session->relay->jobs, &job->job, in_owner);
     send_job(job, now);
 }
@@ -142,7 +191,8 @@ static void review_doubts(struct relayed_session *session, const struct job *job
 
     if (job->result.kind != RESULT_ERROR && job->result.kind != RESULT_DROPPED)
         send_doubts(session, now);
-    else if (is_inconclusive(&job->result) && request->verb == VERB_ACQUIRE && request->keep > 0 &&
+    else if (is_inconclusive(&job->result) && request->verb == VERB_ACQUIRE &&
+             (request->keep > 0 || request->pin > 0 || request->min_hold > 0) &&
              session->relay->stamps && (job->started || request->maybe_done))
         add_doubt(session, request);
 }
@@ -202,8 +252,7 @@ static void withdraw(struct job *job, mono_time now)
 
 static void on_done(struct job *job, mono_time now)
 {
-    if (relayed(job)->orphaned && job->result.kind == RESULT_GRANT && job->request.maybe_done &&
-        job->request.id.size == 0)
+    if (relayed(job)->orphaned && job->result.kind == RESULT_GRANT && job->request.id.size == 0)
         withdraw(job, now);
     else
         finish(job, now);
@@ -222,6 +271,7 @@ void relay_init(struct relay *relay, const struct backend *backend,
 {
     *relay = (struct relay){backend, *events, .serial = random, .stamps = stamps};
     TAILQ_INIT(&relay->jobs);
+    TAILQ_INIT(&relay->unsent);
 }
 
 static void detach_all(struct relay *relay, mono_time now)
@@ -233,6 +283,8 @@ static void detach_all(struct relay *relay, mono_time now)
             relay->backend->detach(relay->backend->context, &session->session, now);
         session->opened = false;
     }
+    while (!TAILQ_EMPTY(&relay->unsent))
+        remove_unsent(TAILQ_FIRST(&relay->unsent));
 }
 
 void relay_drop_all(struct relay *relay, mono_time now)
@@ -270,12 +322,13 @@ void relay_switch(struct relay *relay, const struct backend *backend, mono_time 
         bool fails = job->started && is_unrepeatable(&job->request);
 
         TAILQ_REMOVE(&open, job, in_owner);
-        TAILQ_INSERT_TAIL(fails ? &failed : &relay->jobs, job, in_owner);
         job->request.maybe_done |= job->started;
-        job->request.age = time_max(now - relayed(job)->read_at, 1);
-        if (!fails)
-            send_job(relayed(job), now);
+        if (fails)
+            TAILQ_INSERT_TAIL(&failed, job, in_owner);
+        else
+            add_unsent(job);
     }
+    relay_replay(relay, now);
     relay_settle_doubts(relay, now);
 
     /* Only now, since a client may answer a result with more jobs, or with cancellations. */
@@ -300,6 +353,7 @@ struct relayed_session *relay_open(struct relay *relay, struct account *account,
     session->session.peer = memcpy(session->peer, peer, peer_size);
     session->relay = relay;
     session->references = 1;
+    TAILQ_INIT(&session->unsent);
     LIST_INSERT_HEAD(&relay->sessions, session, link);
     return session;
 }
@@ -347,5 +401,6 @@ void relay_cancel(struct relayed_job *job, unsigned cancellation, mono_time now)
         job->job.request.cancellation == cancellation)
         return;
     job->job.request.cancellation = cancellation;
-    backend->cancel(backend->context, &job->job, now);
+    if (!job->is_unsent)
+        backend->cancel(backend->context, &job->job, now);
 }

@@ -4,11 +4,12 @@
  * When the leader changes, every open job is sent again, oldest first and with its age, so that the
  * queues form again in the same order. An ACQUIRE has an id or a stamp, by which the new leader
  * finds a grant that the old one made. The few requests that cannot be repeated safely fail
- * instead.
+ * instead. A long replay takes several passes, and meanwhile a session with little to replay does
+ * not wait for the others'.
  *
  * An ACQUIRE that fails for want of a leader may have been granted all the same. If it asked for
- * `keep`, its session would then hold a lock that its client knows nothing of. So it leaves a
- * doubt, which the relay takes to each core until one has dealt with it.
+ * `keep`, a pin or a minimum hold, a lease that its client knows nothing of would then outlast its
+ * TTL. So it leaves a doubt, which the relay takes to each core until one has dealt with it.
  */
 #ifndef FRONT_RELAY_H
 #define FRONT_RELAY_H
@@ -19,8 +20,9 @@ struct relayed_job {
     struct job job;
     mono_time read_at; /* no earlier than the request really arrived */
     mono_time sent_at;
-    bool orphaned; /* nobody is left to answer */
-    bool is_doubt; /* the relay's own */
+    bool orphaned;  /* nobody is left to answer */
+    bool is_unsent; /* to the present backend */
+    bool is_doubt;  /* the relay's own */
 };
 
 struct relay_events {
@@ -32,7 +34,8 @@ struct relay_events {
 struct relay {
     const struct backend *backend;
     struct relay_events events;
-    struct job_list jobs; /* in the order of their arrival */
+    struct job_list jobs; /* in the order in which they were sent */
+    struct job_list unsent;
     LIST_HEAD(, relayed_session) sessions;
     uint64_t serial; /* starts at random; numbers sessions and jobs */
     bool stamps;     /* another core may come to lead */
@@ -48,6 +51,9 @@ void relay_drop_all(struct relay *relay, mono_time now);
 
 /* Moves every session and job to `backend`, which may be the one that has them. */
 void relay_switch(struct relay *relay, const struct backend *backend, mono_time now);
+
+/* Sends some more of the jobs that a switch has left unsent. */
+void relay_replay(struct relay *relay, mono_time now);
 
 /* The backend may be able to serve now, though it is the same one. */
 void relay_settle_doubts(struct relay *relay, mono_time now);

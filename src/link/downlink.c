@@ -8,6 +8,14 @@
 /* Reports wait while this much is unsent. */
 #define BACKLOG_MAX ((size_t)1024 * 1024)
 
+/* Sessions and jobs, at a time. */
+#ifndef DETACHES_PER_CALL
+#define DETACHES_PER_CALL 256
+#endif
+
+/* More than one read and one frame, so that only a link that was held has any left over. */
+#define BYTES_PER_CALL ((size_t)128 * 1024)
+
 /* Both are more than a front allows its clients. */
 #define SESSIONS_MAX ((size_t)4 * 1024 * 1024)
 #define SESSION_JOBS_MAX 16384
@@ -57,7 +65,8 @@ static void on_done(struct job *job, mono_time now)
     struct remote_session *session = remote(job);
     struct downlink *downlink = session->downlink;
 
-    message_write_result(&downlink->channel.out.plain, job->id, &job->result);
+    if (downlink->channel.closed == NULL)
+        message_write_result(&downlink->channel.out.plain, job->id, &job->result);
     free_job(session, job);
     if (session->congested || channel_backlog(&downlink->channel) < BACKLOG_MAX)
         return;
@@ -143,6 +152,7 @@ static bool take_open(struct downlink *downlink, struct message *message, mono_t
     session->session.key = message->subject;
     session->session.account = account_hold(downlink->account);
     session->session.peer = memcpy(session->peer, peer.data, peer.size);
+    session->session.is_cut_off = &downlink->is_cut_off;
     session->downlink = downlink;
     TAILQ_INIT(&session->jobs);
     LIST_INSERT_HEAD(&downlink->all, session, in_all);
@@ -249,35 +259,72 @@ static bool take_message(struct downlink *downlink, struct message *message, mon
     case MESSAGE_SYNCED:
         downlink->synced = true;
         return true;
+    case MESSAGE_FULL:
+        downlink->capacity = message->value != 0 ? 0 : message->subject;
+        return true;
     default:
         return false;
     }
 }
 
-void downlink_receive(struct downlink *downlink, struct text bytes, mono_time now)
+void downlink_catch_up(struct downlink *downlink, mono_time now)
 {
     struct channel *channel = &downlink->channel;
     struct message message;
 
-    channel_receive(channel, bytes, now);
-    while (channel->closed == NULL && message_read(buffer_text(&channel->in.plain), &message)) {
+    for (size_t done = 0; downlink->has_unread && !downlink->is_held && done < BYTES_PER_CALL;
+         done += message.size) {
+        if (channel->closed != NULL || !message_read(buffer_text(&channel->in.plain), &message)) {
+            downlink->has_unread = false;
+            break;
+        }
         if (message.damaged || !take_message(downlink, &message, now))
             channel_fail(channel, "the standby sent a message that this release cannot follow");
         buffer_consume(&channel->in.plain, message.size);
     }
+}
+
+void downlink_receive(struct downlink *downlink, struct text bytes, mono_time now)
+{
+    channel_receive(&downlink->channel, bytes, now);
+    downlink->has_unread = true;
+    downlink_catch_up(downlink, now);
     downlink_review(downlink, now);
+}
+
+static void detach_some(struct downlink *downlink, mono_time now)
+{
+    const struct backend *core = downlink->host.core;
+
+    downlink->is_cut_off = true;
+    for (int i = 0; i < DETACHES_PER_CALL && downlink_has_sessions(downlink); i++) {
+        struct remote_session *session = LIST_FIRST(&downlink->all);
+        struct job *job = TAILQ_FIRST(&session->jobs);
+
+        if (job != NULL) {
+            core->take_back(core->context, job, now);
+            free_job(session, job);
+        } else {
+            core->detach(core->context, &session->session, now);
+            free_session(session);
+        }
+    }
+}
+
+bool downlink_is_busy(const struct downlink *downlink)
+{
+    if (downlink->channel.closed != NULL)
+        return downlink_has_sessions(downlink);
+    return downlink->has_unread;
 }
 
 void downlink_review(struct downlink *downlink, mono_time now)
 {
-    const struct backend *core = downlink->host.core;
-    struct remote_session *session = LIST_FIRST(&downlink->all);
+    struct remote_session *session;
 
-    for (struct remote_session *next; downlink->channel.closed != NULL && session != NULL;
-         session = next) {
-        next = LIST_NEXT(session, in_all);
-        core->detach(core->context, &session->session, now);
-        free_session(session);
+    if (downlink->channel.closed != NULL) {
+        detach_some(downlink, now);
+        return;
     }
     while (channel_backlog(&downlink->channel) < BACKLOG_MAX / 2 &&
            (session = LIST_FIRST(&downlink->congested)) != NULL) {
@@ -296,7 +343,7 @@ void downlink_close(struct downlink *downlink, const char *why, mono_time now)
 void downlink_init(struct downlink *downlink, const struct channel_setup *setup,
                    const struct downlink_host *host, mono_time now)
 {
-    *downlink = (struct downlink){.host = *host};
+    *downlink = (struct downlink){.host = *host, .capacity = UINT64_MAX};
     channel_init(&downlink->channel, setup, now);
     table_init(&downlink->sessions);
     table_init(&downlink->jobs);
@@ -304,7 +351,9 @@ void downlink_init(struct downlink *downlink, const struct channel_setup *setup,
 
 void downlink_free(struct downlink *downlink, mono_time now)
 {
-    downlink_close(downlink, "the connection ended", now);
+    do
+        downlink_close(downlink, "the connection ended", now);
+    while (downlink_has_sessions(downlink));
     for (size_t i = 0; i < RECENT_ACCOUNTS; i++)
         account_drop(downlink->recent[i]);
     table_free(&downlink->sessions);

@@ -62,8 +62,11 @@ static void close_session(void *context, struct session *session, mono_time now)
     message_write(output_of(context), MESSAGE_CLOSE, session->key, 0);
 }
 
-static void forget(struct uplink *uplink, struct job *job)
+static void take_back(void *context, struct job *job, mono_time now)
 {
+    struct uplink *uplink = context;
+
+    (void)now;
     table_remove(&uplink->jobs, &job->by_id);
     TAILQ_REMOVE(&job->session->jobs, job, in_session);
 }
@@ -71,16 +74,16 @@ static void forget(struct uplink *uplink, struct job *job)
 /* The core does the same when it sees the link end. */
 static void detach_session(void *context, struct session *session, mono_time now)
 {
-    (void)now;
     while (!TAILQ_EMPTY(&session->jobs))
-        forget(context, TAILQ_FIRST(&session->jobs));
+        take_back(context, TAILQ_FIRST(&session->jobs), now);
 }
 
 void uplink_init(struct uplink *uplink, const struct channel_setup *setup, uint64_t process,
                  uint64_t serial, mono_time now)
 {
-    *uplink = (struct uplink){.backend = {uplink, open_session, update_session, pause_session,
-                                          submit, cancel, close_session, detach_session}};
+    *uplink =
+        (struct uplink){.backend = {uplink, open_session, update_session, pause_session, submit,
+                                    cancel, close_session, detach_session, take_back}};
     channel_init(&uplink->channel, setup, now);
     table_init(&uplink->jobs);
     message_write(output_of(uplink), MESSAGE_HELLO, process, serial);
@@ -95,7 +98,17 @@ void uplink_free(struct uplink *uplink)
 
 void uplink_report_synced(struct uplink *uplink)
 {
-    message_write(output_of(uplink), MESSAGE_SYNCED, 0, 0);
+    if (!uplink->has_synced)
+        message_write(output_of(uplink), MESSAGE_SYNCED, 0, 0);
+    uplink->has_synced = true;
+}
+
+void uplink_report_memory(struct uplink *uplink, size_t capacity, bool is_full)
+{
+    if (uplink->capacity != capacity || uplink->is_full != is_full)
+        message_write(output_of(uplink), MESSAGE_FULL, capacity, is_full);
+    uplink->capacity = capacity;
+    uplink->is_full = is_full;
 }
 
 static bool is_about_a_lease(const struct result *result)
@@ -116,7 +129,7 @@ static bool take_message(struct uplink *uplink, struct message *message, mono_ti
     if (message->kind != MESSAGE_RESULT || !message_read_result(message, &job->result) ||
         (is_about_a_lease(&job->result) && job->request.names.size == 0))
         return false;
-    forget(uplink, job);
+    take_back(uplink, job, now);
     job->session->events->done(job, now);
     return true;
 }

@@ -10,6 +10,9 @@ struct uplink {
     struct backend backend;
     struct table jobs;
     struct account *account; /* the last that it has sent */
+    bool has_synced;
+    size_t capacity; /* these two as last sent */
+    bool is_full;
 };
 
 /* `serial` rises with each link of `process`. Close the channel before detaching any session. */
@@ -21,7 +24,11 @@ void uplink_free(struct uplink *uplink);
 
 void uplink_receive(struct uplink *uplink, struct text bytes, mono_time now);
 
-/* Tells the core that it has been sent every request that was open before this link. */
+/* Tells the core that it has been sent every request that was open before this link, once. */
 void uplink_report_synced(struct uplink *uplink);
+
+/* Tells it how large a table this daemon has memory for, and if that is used up, if either is news.
+ */
+void uplink_report_memory(struct uplink *uplink, size_t capacity, bool is_full);
 
 #endif

@@ -38,7 +38,11 @@ static void send_refusal(struct connection *connection)
     (void)snprintf(message, sizeof message,
                    "this daemon takes %zu connections; share them, or raise limits.connections",
                    connection->pool->limit);
-    send_error(connection, ERROR_LIMIT, message);
+    send_error(
+        connection, ERROR_LIMIT,
+        connection->lacks_memory
+            ? "this daemon has no memory for another connection; share them, or raise limits.memory"
+            : message);
 }
 
 static void add_client(struct connection *connection, mono_time now)
@@ -95,6 +99,13 @@ void admission_shake_hands(struct connection *connection, mono_time now)
 {
     if (connection->pool->handshake_steps++ >= HANDSHAKE_STEPS_PER_PASS)
         return;
+
+    /* The excess are few, and one that is not told why would only come again. */
+    if (connection->group != GROUP_EXCESS && connections_lack_memory(connection->pool, true)) {
+        note_failed_handshake(connection, "there is no memory for it (limits.memory)", now);
+        connection_destroy(connection, now);
+        return;
+    }
     switch (transport_handshake(&connection->transport)) {
     case TRANSPORT_DONE:
         begin(connection, now);
@@ -307,7 +318,8 @@ static void make_room_for_excess(struct pool *pool, mono_time now)
 void admission_start(struct pool *pool, int fd, const char *peer, SSL_CTX *tls, bool from_proxy,
                      bool is_web, mono_time now)
 {
-    bool admitted = pool->groups[GROUP_CLIENTS].count < pool->limit;
+    bool lacks_memory = connections_lack_memory(pool, tls != NULL);
+    bool admitted = pool->groups[GROUP_CLIENTS].count < pool->limit && !lacks_memory;
 
     if (admitted)
         pool->accepted++;
@@ -318,6 +330,7 @@ void admission_start(struct pool *pool, int fd, const char *peer, SSL_CTX *tls, 
         connection_new(pool, fd, admitted ? GROUP_CLIENTS : GROUP_EXCESS);
 
     connection->peer = must_copy(peer);
+    connection->lacks_memory = lacks_memory;
     connection->owes_header = from_proxy;
     connection->is_web = is_web;
     if (tls == NULL || start_tls(connection, tls))

@@ -6,30 +6,84 @@
 #include "os/clock.h"
 #include "os/log.h"
 
+/* Past this many, reporting them all again in every pass costs more than two system calls each. */
+#define PUT_OFF_UNMUTED_MAX 256
+
+#define PLAIN_CONNECTION_SIZE 2048
+#define TLS_CONNECTION_SIZE 65536
+
+bool connections_lack_memory(const struct pool *pool, bool with_tls)
+{
+    size_t size = with_tls ? TLS_CONNECTION_SIZE : PLAIN_CONNECTION_SIZE;
+
+    return !service_affords_connections(pool->service, pool->groups[GROUP_CLIENTS].count * size);
+}
+
 mono_time connection_read_clock(struct pool *pool)
 {
     mono_time now = clock_now();
 
     pool->busy_since = time_min(pool->busy_since, now);
+    pool->read_at = now;
     return now;
 }
 
 void connection_wake(struct connection *connection)
 {
+    struct connection_list *woken = &connection->pool->woken[connection->lane];
+
     if (connection->woken)
         return;
     connection->woken = true;
-    connection->pool->woken_count++;
-    TAILQ_INSERT_TAIL(&connection->pool->woken, connection, in_woken);
+    connection->woken_lane = connection->lane;
+    woken->count++;
+    TAILQ_INSERT_TAIL(&woken->members, connection, in_woken);
 }
 
 void connection_unwake(struct connection *connection)
 {
+    struct connection_list *woken = &connection->pool->woken[connection->woken_lane];
+
     if (!connection->woken)
         return;
     connection->woken = false;
-    connection->pool->woken_count--;
-    TAILQ_REMOVE(&connection->pool->woken, connection, in_woken);
+    woken->count--;
+    TAILQ_REMOVE(&woken->members, connection, in_woken);
+}
+
+void connection_put_off(struct connection *connection, short events, enum lane lane)
+{
+    struct connection_list *put_off = &connection->pool->put_off[lane];
+
+    connection->put_off = events;
+    connection->put_off_lane = lane;
+    TAILQ_INSERT_TAIL(&put_off->members, connection, in_put_off);
+    connection->is_muted = ++put_off->count > PUT_OFF_UNMUTED_MAX && lane == LANE_BULKY &&
+                           (connection->watched & EV_ET) == 0;
+    if (connection->is_muted)
+        (void)event_del(&connection->event);
+}
+
+static void forget_put_off(struct connection *connection)
+{
+    struct connection_list *put_off = &connection->pool->put_off[connection->put_off_lane];
+
+    if (connection->put_off == 0)
+        return;
+    connection->put_off = 0;
+    put_off->count--;
+    TAILQ_REMOVE(&put_off->members, connection, in_put_off);
+}
+
+short connection_take_up(struct connection *connection)
+{
+    short events = connection->put_off;
+
+    forget_put_off(connection);
+    if (!connection->is_muted || event_add(&connection->event, NULL) == 0)
+        return events;
+    connection_destroy(connection, connection_read_clock(connection->pool));
+    return 0;
 }
 
 void connection_free_client(struct connection *connection, mono_time now)
@@ -55,7 +109,7 @@ static void join_group(struct connection *connection, enum group group)
 
 static void leave_group(struct connection *connection)
 {
-    struct connection_group *group = &connection->pool->groups[connection->group];
+    struct connection_list *group = &connection->pool->groups[connection->group];
 
     group->count--;
     TAILQ_REMOVE(&group->members, connection, in_group);
@@ -83,7 +137,10 @@ void connection_enter_phase(struct connection *connection, enum phase phase, mon
 
     if (connection->phase == PHASE_OPENING && connection->group == GROUP_EXCESS) {
         pool->refused++;
-        if (complaint_is_due(&pool->limit_complaint, now))
+        if (connection->lacks_memory && complaint_is_due(&pool->limit_complaint, now))
+            log_warning("refused %s: there is no memory for another connection (limits.memory)",
+                        connection->peer);
+        else if (complaint_is_due(&pool->limit_complaint, now))
             log_warning("refused %s: all %zu connections are in use (limits.connections)",
                         connection->peer, pool->limit);
     }
@@ -99,6 +156,7 @@ void connection_destroy(struct connection *connection, mono_time now)
     connection_free_client(connection, now);
     if (connection->watched != 0)
         (void)event_del(&connection->event);
+    forget_put_off(connection);
     transport_close(&connection->transport);
     heap_remove(&pool->deadlines, &connection->deadline);
     leave_group(connection);

@@ -30,6 +30,15 @@
 
 TAILQ_HEAD(connection_queue, connection);
 
+/* A connection that has sent a request or two is brief, and goes first; see server/pool.h. */
+enum lane {
+    LANE_BRIEF,
+    LANE_BULKY,
+    LANE_TOTAL,
+};
+
+#define BRIEF_SIZE 512
+
 /* Each is counted apart. */
 enum group {
     GROUP_CLIENTS,
@@ -39,7 +48,7 @@ enum group {
     GROUP_COUNT,
 };
 
-struct connection_group {
+struct connection_list {
     struct connection_queue members; /* the oldest first */
     size_t count;
 };
@@ -49,14 +58,15 @@ struct pool {
     struct event_base *base;
     event_callback_fn on_event; /* its context is the connection */
     struct service *service;
-    struct connection_group groups[GROUP_COUNT];
-    struct connection_queue woken;
-    size_t woken_count;
+    struct connection_list groups[GROUP_COUNT];
+    struct connection_list woken[LANE_TOTAL];
+    struct connection_list put_off[LANE_TOTAL]; /* they have events that are yet to be handled */
     struct heap deadlines;
     size_t limit;             /* of GROUP_CLIENTS */
     unsigned handshake_steps; /* in this pass */
-    unsigned endings;         /* steps toward closing, in this flush */
+    unsigned endings;         /* steps toward closing, since the flush last looked */
     mono_time busy_since;     /* the first event of this pass, or FOREVER */
+    mono_time read_at;        /* the latest event's time */
     uint64_t accepted;
     uint64_t refused;
     uint64_t failed_handshakes;
@@ -90,7 +100,13 @@ struct connection {
     enum phase phase : 8;
     enum group group : 8;
     short watched;
-    bool is_web; /* it came to the listener for HTTP */
+    short put_off; /* the events that it has yet to handle */
+    enum lane put_off_lane : 8;
+    enum lane woken_lane : 8;
+    enum lane lane : 8; /* by its last read */
+    bool is_muted;      /* its event is deleted until it is taken up */
+    bool is_web;        /* it came to the listener for HTTP */
+    bool lacks_memory;  /* that, and not their number, has put it among the excess */
     bool owes_header;
     bool undecided; /* the bytes that were peeked at are too few */
     bool woken;
@@ -103,8 +119,17 @@ struct connection {
     struct deadline deadline;
     TAILQ_ENTRY(connection) in_group;
     TAILQ_ENTRY(connection) in_woken;
+    TAILQ_ENTRY(connection) in_put_off;
     struct event event;
 };
+
+static inline bool connection_is_link(const struct connection *connection)
+{
+    return connection->group == GROUP_DOWNLINKS || connection->group == GROUP_UPLINKS;
+}
+
+/* Whether the clients' connections must not grow, in number or in what TLS has buffered. */
+bool connections_lack_memory(const struct pool *pool, bool with_tls);
 
 /* Takes over `fd`. The connection is opening, and is not yet watched. */
 struct connection *connection_new(struct pool *pool, int fd, enum group group);
@@ -133,6 +158,12 @@ void connection_close_by(struct connection *connection, mono_time at);
 /* Has the next pool_flush() look at it. It is the handle that the service knows. */
 void connection_wake(struct connection *connection);
 void connection_unwake(struct connection *connection);
+
+/* Joins the back of the pool's `put_off`. */
+void connection_put_off(struct connection *connection, short events, enum lane lane);
+
+/* Leaves it. Returns the events, or zero if the connection had to be destroyed. */
+short connection_take_up(struct connection *connection);
 
 void connection_change_group(struct connection *connection, enum group group);
 

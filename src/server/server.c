@@ -221,6 +221,11 @@ void server_set_proxies(struct server *server, struct network_list proxies)
         server->proxies[i] = proxies.items[i];
 }
 
+void server_catch_up(struct server *server)
+{
+    pool_catch_up(&server->pool);
+}
+
 bool server_flush(struct server *server, mono_time now)
 {
     bool stirred = pool_flush(&server->pool, now);

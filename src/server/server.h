@@ -52,6 +52,9 @@ void server_set_tls(struct server *server, SSL_CTX *context);
 /* New connections from these, and no others, must start with a PROXY header. It takes a copy. */
 void server_set_proxies(struct server *server, struct network_list proxies);
 
+/* Reads from some of the clients that this pass or earlier ones had no time for. */
+void server_catch_up(struct server *server);
+
 /* Writes to clients, after service_tick(). Returns true if the service needs another tick. */
 bool server_flush(struct server *server, mono_time now);
 

@@ -1,13 +1,29 @@
 #include "server/serving.h"
 
-static void receive(struct connection *connection)
+/* A link carries many clients' requests, so one event may read it this often. */
+#define LINK_READS 16
+
+/* OpenSSL keeps a whole record's buffer for a part of one, which the service cannot count. */
+static bool is_unaffordable(const struct connection *connection)
+{
+    return connection->transport.tls != NULL && connections_lack_memory(connection->pool, true) &&
+           (connection->blocked || transport_has_buffered_input(&connection->transport));
+}
+
+/* Returns whether the connection is still there, and the read has filled the buffer. */
+static bool receive(struct connection *connection)
 {
     struct pool *pool = connection->pool;
+    bool reads_all = connection_is_link(connection) || connection->transport.tls != NULL;
+    size_t capacity = reads_all ? sizeof pool->input : service_read_size(pool->service);
     size_t size = 0;
     enum transport_result result =
-        transport_read(&connection->transport, pool->input, sizeof pool->input, &size);
+        transport_read(&connection->transport, pool->input, capacity, &size);
     mono_time now = connection_read_clock(pool);
 
+    connection->lane = connection_is_link(connection) || (size > 0 && size <= BRIEF_SIZE)
+                           ? LANE_BRIEF
+                           : LANE_BULKY;
     connection->input_buffered =
         result == TRANSPORT_DONE && transport_has_buffered_input(&connection->transport);
     if (connection->input_buffered || connection->read_blocked || result != TRANSPORT_DONE)
@@ -19,9 +35,21 @@ static void receive(struct connection *connection)
         connection->input_ended = true;
         connection->paused = true;
         client_end_input(connection->client, now);
-    } else if (result == TRANSPORT_BROKEN) {
+    } else if (result == TRANSPORT_BROKEN ||
+               (result == TRANSPORT_WANTS_READ && is_unaffordable(connection))) {
         connection_destroy(connection, now);
     }
+    return result == TRANSPORT_DONE && size == capacity;
+}
+
+static void receive_some(struct connection *connection)
+{
+    int reads = connection_is_link(connection) && client_is_authenticated_link(connection->client)
+                    ? LINK_READS
+                    : 1;
+
+    while (receive(connection) && --reads > 0 && client_wants_input(connection->client))
+        continue;
 }
 
 /* A client that is not being read must still leave the queues when its peer goes. */
@@ -46,7 +74,7 @@ void serving_handle_event(struct connection *connection, short what)
             check_peer(connection);
     } else if ((what & EV_READ) != 0 || connection->read_blocked) {
         if (client_wants_input(connection->client)) {
-            receive(connection);
+            receive_some(connection);
         } else {
             connection->paused = true;
             connection_wake(connection);
@@ -82,7 +110,8 @@ static short events_wanted(const struct connection *connection)
 
 void serving_flush(struct connection *connection, mono_time now)
 {
-    if (!send_output(connection, now)) {
+    if (!send_output(connection, now) ||
+        ((connection->blocked || connection->paused) && is_unaffordable(connection))) {
         connection_destroy(connection, now);
         return;
     }

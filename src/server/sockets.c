@@ -22,6 +22,9 @@
 #define KEEPALIVE_INTERVAL_SECONDS 5
 #define UNACKNOWLEDGED_MILLISECONDS 25000
 
+/* Else the kernel would take megabytes for each client that does not read. */
+#define UNSENT_BYTES 32768
+
 static void set_option(int fd, int level, int option, int value)
 {
     (void)setsockopt(fd, level, option, &value, sizeof value);
@@ -235,6 +238,7 @@ void socket_tune_tcp(int fd)
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, KEEPALIVE_IDLE_SECONDS);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, KEEPALIVE_INTERVAL_SECONDS);
     set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, UNACKNOWLEDGED_MILLISECONDS);
+    set_option(fd, IPPROTO_TCP, TCP_NOTSENT_LOWAT, UNSENT_BYTES);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
 }
 

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <poll.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -74,6 +75,14 @@ enum transport_result transport_read(struct transport *transport, char *space, s
                                                                        : tls_failure(transport, 0);
     }
     return receive(transport->fd, space, capacity, 0, size);
+}
+
+size_t transport_unread(const struct transport *transport)
+{
+    int size = 0;
+
+    (void)ioctl(transport->fd, FIONREAD, &size);
+    return (size_t)size;
 }
 
 bool transport_has_buffered_input(const struct transport *transport)

@@ -37,6 +37,9 @@ bool transport_peer_is_plain(void);
 enum transport_result transport_read(struct transport *transport, char *space, size_t capacity,
                                      size_t *size);
 
+/* How many bytes wait in the socket, beneath any TLS. */
+size_t transport_unread(const struct transport *transport);
+
 /* True if input has left the socket but was not yet read, so that no event will announce it. */
 bool transport_has_buffered_input(const struct transport *transport);
 

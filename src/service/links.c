@@ -4,12 +4,15 @@
 
 #include "base/memory.h"
 
+#define SHED_BACKLOG ((size_t)8 * 1024 * 1024)
+
 struct link {
     struct links *links;
     void *handle;
     LIST_ENTRY(link) in_links;
     bool is_uplink;
     bool has_told_of_end;
+    bool is_gone;   /* its connection, and so its handle */
     size_t offered; /* the output that the host knows of: waking it for that again would spin */
     union {
         struct uplink up;
@@ -60,6 +63,18 @@ static bool is_open_downlink_of(const struct link *link, process_id process)
     return !link->is_uplink && link->down.process == process && link->down.channel.closed == NULL;
 }
 
+static bool has_predecessor(const struct links *links, const struct downlink *downlink)
+{
+    const struct link *link;
+
+    LIST_FOREACH (link, &links->all, in_links) {
+        if (!link->is_uplink && &link->down != downlink &&
+            link->down.process == downlink->process && downlink_has_sessions(&link->down))
+            return true;
+    }
+    return false;
+}
+
 /* Whatever is still on its way over a front's older link has been sent again over the newer. */
 static void on_identified(void *context, struct downlink *downlink, mono_time now)
 {
@@ -71,6 +86,7 @@ static void on_identified(void *context, struct downlink *downlink, mono_time no
             downlink_close(link->down.serial < downlink->serial ? &link->down : downlink,
                            "the standby has a newer link", now);
     }
+    downlink->is_held = has_predecessor(links, downlink);
 }
 
 struct link *links_add_downlink(struct links *links, void *handle, mono_time now)
@@ -86,9 +102,8 @@ struct link *links_add_downlink(struct links *links, void *handle, mono_time now
     return link;
 }
 
-void link_free(struct link *link, mono_time now)
+static void destroy(struct link *link, mono_time now)
 {
-    link_end_input(link, now);
     if (link->is_uplink) {
         router_remove_uplink(link->links->host.router, &link->up, now);
         uplink_free(&link->up);
@@ -97,6 +112,22 @@ void link_free(struct link *link, mono_time now)
     }
     LIST_REMOVE(link, in_links);
     free(link);
+}
+
+void link_free(struct link *link, mono_time now)
+{
+    link_end_input(link, now);
+    link->is_gone = true;
+    if (link->is_uplink || !downlink_has_sessions(&link->down))
+        destroy(link, now);
+}
+
+void links_free(struct links *links)
+{
+    for (struct link *link = LIST_FIRST(&links->all), *next; link != NULL; link = next) {
+        next = LIST_NEXT(link, in_links);
+        destroy(link, core_engine(links->host.core)->now);
+    }
 }
 
 void link_receive(struct link *link, struct text bytes, mono_time now)
@@ -122,21 +153,32 @@ void link_sent(struct link *link, size_t size, mono_time now)
         downlink_review(&link->down, now);
 }
 
+static void review_downlink(struct link *link, mono_time now)
+{
+    struct downlink *downlink = &link->down;
+
+    downlink->is_held = downlink->is_held && has_predecessor(link->links, downlink);
+    downlink_catch_up(downlink, now);
+    downlink_review(downlink, now);
+}
+
 void links_review(struct links *links, mono_time now)
 {
     const struct store *store = links->host.store;
     bool leads = store_is_leading(store) && store_state(store) != STORE_STOPPED;
     size_t synced = 0;
-    struct link *link;
 
-    LIST_FOREACH (link, &links->all, in_links) {
+    for (struct link *link = LIST_FIRST(&links->all), *next; link != NULL; link = next) {
+        next = LIST_NEXT(link, in_links);
         if (link->is_uplink)
             continue;
         if (leads)
-            downlink_review(&link->down, now);
+            review_downlink(link, now);
         else
             downlink_close(&link->down, "this daemon does not lead", now);
         synced += link->down.synced && link->down.channel.closed == NULL;
+        if (link->is_gone && !downlink_has_sessions(&link->down))
+            destroy(link, now);
     }
     core_set_synced_fronts(links->host.core, synced);
 }
@@ -149,6 +191,10 @@ mono_time links_flush(struct links *links, mono_time now)
     LIST_FOREACH (link, &links->all, in_links) {
         struct channel *channel = link_channel(link);
 
+        if (!link->is_uplink && downlink_is_busy(&link->down))
+            next = now;
+        if (link->is_gone)
+            continue;
         next = time_min(next, channel_tick(channel, now));
         if (channel->closed != NULL && !link->has_told_of_end)
             next = now;
@@ -157,6 +203,27 @@ mono_time links_flush(struct links *links, mono_time now)
             wake(link);
     }
     return next;
+}
+
+bool links_have_memory_for(const struct links *links, size_t size)
+{
+    const struct link *link;
+
+    LIST_FOREACH (link, &links->all, in_links) {
+        if (!link->is_uplink && size >= link->down.capacity && link->down.channel.closed == NULL)
+            return false;
+    }
+    return true;
+}
+
+void links_shed(struct links *links)
+{
+    struct link *link;
+
+    LIST_FOREACH (link, &links->all, in_links) {
+        if (!link->is_uplink && channel_backlog(&link->down.channel) > SHED_BACKLOG)
+            channel_fail(&link->down.channel, "the standby does not read, and memory is short");
+    }
 }
 
 bool links_include(const struct links *links, process_id process)

@@ -23,7 +23,13 @@ struct links {
 
 struct link *links_add_uplink(struct links *links, void *handle, mono_time now);
 struct link *links_add_downlink(struct links *links, void *handle, mono_time now);
+
+/* Its connection is gone. A downlink with many sessions stays until links_review() has ended them.
+ */
 void link_free(struct link *link, mono_time now);
+
+/* Frees those. */
+void links_free(struct links *links);
 
 struct channel *link_channel(struct link *link);
 void link_receive(struct link *link, struct text bytes, mono_time now);
@@ -35,6 +41,12 @@ void links_review(struct links *links, mono_time now);
 
 /* Seals what has been added to each. Returns when it next has work. */
 mono_time links_flush(struct links *links, mono_time now);
+
+/* Whether every standby has memory for a table of this size. Their own copies lag behind. */
+bool links_have_memory_for(const struct links *links, size_t size);
+
+/* Ends the downlinks whose standbys are far behind with reading. Those link again. */
+void links_shed(struct links *links);
 
 /* Whether that process's front has a downlink here. */
 bool links_include(const struct links *links, process_id process);

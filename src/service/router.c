@@ -146,7 +146,6 @@ static void use_uplink(struct router *router, mono_time now)
     router->just_lost = router->has_warned = false;
     router->next_dial = now + REDIAL;
     front_switch(router->front, &router->uplink->backend, now);
-    uplink_report_synced(router->uplink);
     host_log(router->host.log, LEVEL_INFO, "passing requests on to the leader at %s",
              address_of(router));
 }
@@ -197,6 +196,8 @@ mono_time router_tick(struct router *router, mono_time now)
     if (router->uplink != NULL && !router->linked &&
         channel_is_authenticated(&router->uplink->channel))
         use_uplink(router, now);
+    if (router->linked && !front_is_replaying(router->front))
+        uplink_report_synced(router->uplink);
     if (router->stopped && front_is_empty(router->front))
         drop_uplink(router, "this daemon is stopping", now);
     return time_min(dial(router, now), redirect_if_need_be(router, now));

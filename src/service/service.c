@@ -5,8 +5,12 @@
 
 #include "base/memory.h"
 #include "core/json_out.h"
+#include "service/doctor.h"
 #include "service/state.h"
 #include "service/stats.h"
+#include "store/problem.h"
+
+#define MEMORY_WARNING_INTERVAL MINUTE
 
 static bool is_linked(void *context, process_id process)
 {
@@ -27,6 +31,13 @@ static void write_stats(void *context, struct buffer *out, mono_time now)
     out_end_object(out);
 }
 
+static void write_doctor(void *context, struct buffer *out, mono_time now)
+{
+    const struct service *service = context;
+
+    doctor_report(service->store, out, now);
+}
+
 static struct users *users_of(const struct service_policy *policy)
 {
     return users_new(policy->users, policy->user_count, policy->allow_anonymous);
@@ -39,7 +50,7 @@ struct service *service_new(const struct service_options *options, const struct 
     struct core_host core_host = {host->store, host->context, host->audit,
                                   service,     is_linked,     add_stats};
     struct front_host front_host = {&service->host.store, host->context, host->wake, service,
-                                    write_stats};
+                                    write_stats,          write_doctor};
 
     service->core =
         core_new(&options->store, options->default_ttl, &options->hash_key, &core_host, error);
@@ -50,8 +61,9 @@ struct service *service_new(const struct service_options *options, const struct 
     core_set_limits(service->core, options->policy.limits);
     service->host = *host;
     service->store = core_engine(service->core)->store;
-    service->front = front_new(&front_host, users_of(&options->policy), core_backend(service->core),
-                               store_process(service->store), !options->store.private_redis);
+    service->front =
+        front_new(&front_host, users_of(&options->policy), core_backend(service->core),
+                  &options->hash_key, store_process(service->store), !options->store.private_redis);
     service->web = web_new(service->front, host->wake, host->context);
     web_set_hosts(service->web, options->policy.web_hosts, options->policy.web_host_count);
     service->router = (struct router){.host = {&service->host.store, host->context, host->dial},
@@ -63,6 +75,7 @@ struct service *service_new(const struct service_options *options, const struct 
     memcpy(service->links.secret, options->store.link_secret, LINK_SECRET_SIZE);
     service->namespace = must_copy(options->namespace != NULL ? options->namespace : "");
     service->database = options->store.database;
+    service->has_private_redis = options->store.private_redis;
     service->handover_until = FOREVER;
     return service;
 }
@@ -70,6 +83,7 @@ struct service *service_new(const struct service_options *options, const struct 
 void service_free(struct service *service)
 {
     web_free(service->web);
+    links_free(&service->links);
     front_free(service->front);
     core_free(service->core);
     free(service->namespace);
@@ -104,6 +118,52 @@ size_t service_population(const struct service *service)
 
     return locks_lease_count(locks) + locks_waiter_count(locks) +
            front_totals(service->front)->clients;
+}
+
+static void warn_of_memory(struct service *service, mono_time now)
+{
+    if (now < service->quiet_until)
+        return;
+    service->quiet_until = now + MEMORY_WARNING_INTERVAL;
+    host_log(&service->host.store, LEVEL_WARNING,
+             "no lease or wait is added for now: %s; release some, or raise limits.memory",
+             service->budget.level != MEMORY_ENOUGH ? "they fill this daemon's memory"
+                                                    : "they fill a standby's memory");
+}
+
+void service_review_memory(struct service *service, size_t limit, struct heap_use heap,
+                           mono_time now)
+{
+    struct budget budget = budget_review(
+        &(struct budget_facts){limit, heap.allocated, heap.occupied, front_buffered(service->front),
+                               service->has_private_redis ? core_stored_size(service->core) : 0});
+    enum memory_level level = budget.level;
+
+    service->memory_limit = limit;
+    service->budget = budget;
+    if (level == MEMORY_ENOUGH && !links_have_memory_for(&service->links, budget.used))
+        level = MEMORY_FULL;
+    if (level != MEMORY_ENOUGH)
+        warn_of_memory(service, now);
+    if (level == MEMORY_EXHAUSTED)
+        links_shed(&service->links);
+    if (service->router.linked)
+        uplink_report_memory(service->router.uplink, budget.available,
+                             budget.level != MEMORY_ENOUGH);
+    core_set_memory(service->core, level);
+    store_set_frugal(service->store, budget.frugal);
+    front_set_buffer_limit(service->front,
+                           level == MEMORY_EXHAUSTED ? budget.for_buffers / 2 : budget.for_buffers);
+}
+
+bool service_affords_connections(const struct service *service, size_t size)
+{
+    return service->budget.level != MEMORY_EXHAUSTED || size < service->budget.for_buffers / 2;
+}
+
+size_t service_read_size(const struct service *service)
+{
+    return front_read_size(service->front);
 }
 
 void service_set_auditing(struct service *service, bool on)
@@ -162,6 +222,7 @@ mono_time service_tick(struct service *service, mono_time now)
     mono_time next = route_and_deliver(service, now);
 
     next = time_min(next, front_tick(service->front, now));
+    core_set_replaying(service->core, front_is_replaying(service->front));
     next = time_min(next, core_tick(service->core, now));
     next = time_min(next, route_and_deliver(service, now));
     next = time_min(next, web_tick(service->web, now));

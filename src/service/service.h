@@ -34,6 +34,11 @@ struct service_options {
     struct hash_key hash_key;
 };
 
+struct heap_use {
+    size_t allocated;
+    size_t occupied; /* with the holes between allocations */
+};
+
 /* None of these calls back into the service. */
 struct service_host {
     struct store_host store;
@@ -71,8 +76,24 @@ bool service_is_linked(const struct service *service);
 /* Whether the store has stopped, and no successor is still to be told of open requests. */
 bool service_has_stopped(const struct service *service);
 
-/* How many leases, waiters and clients there are: what memory grows and shrinks with. */
+/* How many leases, waiters and clients there are. */
 size_t service_population(const struct service *service);
+
+/*
+ * Call it before every tick; see service/budget.h. `limit` is for the process and its private Redis
+ * together. A service that is never told has no limit.
+ */
+void service_review_memory(struct service *service, size_t limit, struct heap_use heap,
+                           mono_time now);
+
+/*
+ * Whether the host's connections may take this much at worst. Even when memory is exhausted they
+ * have a share, so that holders can come to renew and release.
+ */
+bool service_affords_connections(const struct service *service, size_t size);
+
+/* How much to read from a client at a time: at most CLIENT_READ_MAX, and less in a crowd. */
+size_t service_read_size(const struct service *service);
 
 /* Audit records are made only while this is on. */
 void service_set_auditing(struct service *service, bool on);

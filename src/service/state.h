@@ -2,6 +2,7 @@
 #ifndef SERVICE_STATE_H
 #define SERVICE_STATE_H
 
+#include "service/budget.h"
 #include "service/links.h"
 #include "service/service.h"
 #include "web/web.h"
@@ -17,6 +18,11 @@ struct service {
 
     char *namespace;
     unsigned database;
+
+    bool has_private_redis;
+    size_t memory_limit;
+    struct budget budget;
+    mono_time quiet_until; /* about memory */
 
     bool stopping;
     mono_time handover_until; /* FOREVER unless it is looking for a successor to its requests */

@@ -143,6 +143,28 @@ START_TEST(failed_logins_are_slow_and_never_logged_in_full)
 }
 END_TEST
 
+START_TEST(new_connections_make_guessing_no_faster)
+{
+    struct picketd *daemon = start_with_users("");
+    struct wire *guessers[6];
+    mono_time began = fixture_now();
+
+    for (size_t i = 0; i < COUNT_OF(guessers); i++) {
+        guessers[i] = connect_as(daemon, NULL, i % 2 == 1);
+        say(guessers[i], i % 2 == 1 ? "HELLO 2 AUTH shop guess-%zu" : "AUTH shop guess-%zu", i);
+    }
+
+    struct wire *honest = connect_as(daemon, NULL, false);
+
+    say(honest, "AUTH shop secret-of-shop\nACQUIRE stock:1");
+    for (size_t i = 0; i < COUNT_OF(guessers); i++)
+        expect_reply(guessers[i], AUTH);
+    ck_assert_int_ge(fixture_now() - began, 250 * MILLISECOND * (duration)COUNT_OF(guessers));
+    expect_reply(honest, "OK");
+    expect_reply(honest, "OK*ttl_ms");
+}
+END_TEST
+
 START_TEST(anonymous_clients_are_no_admins_beside_users)
 {
     struct picketd *daemon = start_with_users("allow_anonymous: true\n");
@@ -229,7 +251,7 @@ Suite *test_suite(void)
 {
     Suite *suite = SUITE_OF(
         "access", the_other_names_of_a_lease_stay_hidden_and_untouched,
-        failed_logins_are_slow_and_never_logged_in_full,
+        failed_logins_are_slow_and_never_logged_in_full, new_connections_make_guessing_no_faster,
         anonymous_clients_are_no_admins_beside_users, a_stranger_gets_little_memory_and_little_time,
         a_lost_prefix_ends_only_the_waits_that_need_it, a_wider_prefix_disturbs_nothing);
 
