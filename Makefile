@@ -29,8 +29,9 @@ $(BUILD)/parts.a: $(PARTS)
 	@rm -f $@
 	$(AR) qcs $@ $^
 
+# Only the daemon has an allocator of its own; see src/daemon/allocator.h.
 $(BUILD)/picketd: $(BUILD)/obj/src/daemon/main.o $(BUILD)/parts.a
-	$(LINK) -o $@ $^ $(LIBRARIES)
+	$(LINK) -o $@ $^ $(shell $(PKG_CONFIG) --libs jemalloc) $(LIBRARIES)
 
 clean:
 	rm -rf $(BUILD)

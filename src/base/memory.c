@@ -19,11 +19,7 @@ static void *checked(void *memory)
 
 void *must_allocate(size_t size)
 {
-    /* Unlike calloc(), malloc() is served from glibc's per-thread cache. */
-    void *memory = checked(malloc(size));
-
-    explicit_bzero(memory, size);
-    return memory;
+    return checked(calloc(1, size));
 }
 
 void *must_resize(void *memory, size_t count, size_t size)

@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "daemon/allocator.h"
+#include "daemon/memory_limit.h"
 #include "daemon/profile.h"
 #include "os/clock.h"
 #include "os/random.h"
@@ -275,7 +277,8 @@ bool daemon_open(struct daemon *daemon)
     log_configure(config->log_level, config->log_format);
     log_info("picketd " PICKET_VERSION " starting: pid %d, state in %s", getpid(),
              config->state_dir);
-    trimmer_init(&daemon->trimmer);
+    allocator_init();
+    daemon->memory_limit = memory_limit_choose(config->max_memory);
     systemd_init(&daemon->systemd, clock_now());
     if (!open_loop(daemon) || !open_files(daemon) || !listeners_open(&daemon->listeners, config) ||
         !open_redis(daemon) || !open_service(daemon) || !open_servers(daemon))
@@ -314,7 +317,6 @@ void daemon_close(struct daemon *daemon)
         service_free(daemon->service);
     audit_close(daemon->audit);
     state_dir_close(daemon->state_dir);
-    trimmer_free(&daemon->trimmer);
     close_loop(daemon);
     config_free(daemon->config);
 }

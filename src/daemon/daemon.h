@@ -10,7 +10,6 @@
 #include "daemon/private_redis.h"
 #include "daemon/state_dir.h"
 #include "daemon/systemd.h"
-#include "daemon/trim.h"
 #include "server/http.h"
 #include "server/server.h"
 
@@ -43,7 +42,7 @@ struct daemon {
     struct service *service;
     struct server *server;
     struct http *http;
-    struct trimmer trimmer;
+    size_t memory_limit;
 
     bool reload_wanted;
     unsigned stops_wanted; /* signals that have yet to be obeyed */

@@ -1,9 +1,10 @@
 /*
- * One pass of the loop: libevent delivers what clients and Redis sent, the service's tick sends
+ * One pass of the loop: what clients and Redis sent is read, to a budget, the service's tick sends
  * the next commit, and only then are replies written, so that Redis works while the daemon writes.
  */
 #include "daemon/daemon.h"
 
+#include "daemon/allocator.h"
 #include "os/clock.h"
 
 /* How long clients may take to collect their last replies once the service has stopped. */
@@ -31,23 +32,29 @@ static void obey_signals(struct daemon *daemon)
     daemon->reload_wanted = false;
 }
 
+static mono_time tick_service(struct daemon *daemon)
+{
+    mono_time now = clock_now();
+
+    service_review_memory(daemon->service, daemon->memory_limit, allocator_use(), now);
+    return service_tick(daemon->service, now);
+}
+
 /* Returns when there is next work to do. */
 static mono_time finish_pass(struct daemon *daemon)
 {
     server_catch_up(daemon->server);
 
-    mono_time next = service_tick(daemon->service, clock_now());
+    mono_time next = tick_service(daemon);
 
     /* Writing makes room for requests that were held back, and closing hands locks on. */
     if (server_flush(daemon->server, clock_now()))
-        next = service_tick(daemon->service, clock_now());
+        next = tick_service(daemon);
 
     mono_time now = clock_now();
-    size_t population = service_population(daemon->service);
     next = time_min(next, server_next_deadline(daemon->server));
     next = time_min(next, audit_tick(daemon->audit, now));
-    next = time_min(next, systemd_tick(&daemon->systemd, daemon->service, now));
-    return time_min(next, trimmer_tick(&daemon->trimmer, population, now));
+    return time_min(next, systemd_tick(&daemon->systemd, daemon->service, now));
 }
 
 static void record_pass(struct loop_times *times, mono_time now)

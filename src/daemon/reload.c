@@ -1,6 +1,7 @@
 /* SIGHUP: applies a new configuration whole or not at all, and drops no connection or lease. */
 #include "daemon/daemon.h"
 
+#include "daemon/memory_limit.h"
 #include "daemon/profile.h"
 #include "os/clock.h"
 
@@ -13,6 +14,7 @@ static void apply(struct daemon *daemon, const struct config *next)
     daemon->guards = config_guards(next);
     log_configure(next->log_level, next->log_format);
     service_set_policy(daemon->service, &next->policy, clock_now());
+    daemon->memory_limit = memory_limit_choose(next->max_memory);
     (void)server_set_limit(daemon->server, next->max_connections);
     server_set_tls(daemon->server, next->tls);
     server_set_proxies(daemon->server, next->trusted_proxies);
