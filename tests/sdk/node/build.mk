@@ -6,3 +6,8 @@ $(SDK_BUILD)/adapter-node:
 
 $(SDK_BUILD)/seller-node:
 	$(call sdk_launcher,$(abspath scripts/examples/flash_sale.js))
+
+PLAIN_TESTS += $(SDK_BUILD)/library-node
+$(SDK_BUILD)/library-node: $(BUILD)/obj/tests/sdk/node/library.o $(CHECK_MAIN) $(SUPPORT) | all
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(CHECK_LIBRARIES) $(LIBRARIES)

@@ -14,3 +14,8 @@ $(SDK_BUILD)/adapter-python-async:
 
 $(SDK_BUILD)/seller-python:
 	$(call sdk_launcher,$(PYTHON_PATH) $(abspath scripts/examples/flash_sale.py))
+
+PLAIN_TESTS += $(SDK_BUILD)/library-python
+$(SDK_BUILD)/library-python: $(BUILD)/obj/tests/sdk/python/library.o $(CHECK_MAIN) $(SUPPORT) | all
+	@mkdir -p $(@D)
+	$(LINK) -o $@ $^ $(CHECK_LIBRARIES) $(LIBRARIES)
