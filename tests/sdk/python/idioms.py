@@ -3,7 +3,6 @@
 import asyncio
 import concurrent.futures
 import gc
-import os
 import pickle
 import signal
 import subprocess
