@@ -33,15 +33,15 @@ static void add_field(struct buffer *out, struct text key, struct text value)
         out_text(out, name, value);
 }
 
-/* Adds each `key=value`, and returns the bare number among them, or zero. */
-static token add_fields(struct buffer *out, struct text words)
+/* Adds each `key=value`. A bare number is the token. */
+static void add_fields(struct buffer *out, struct text words)
 {
     struct word_reader reader = {words, must_allocate(words.size + 1), NULL};
     char *scratch = reader.scratch;
     struct text word;
     struct text key;
     struct text value;
-    token bare = 0;
+    token bare;
 
     while (word_read(&reader, &word)) {
         if (word_split(word, &key, &value))
@@ -50,7 +50,6 @@ static token add_fields(struct buffer *out, struct text words)
             out_number(out, "token", bare);
     }
     free(scratch);
-    return bare;
 }
 
 /* One code covers both a request that can never pass, and a daemon that is full for now. */
@@ -114,15 +113,14 @@ static void start_error(struct web_response *response, struct text message)
     add_fields(&response->body, fields);
 }
 
-token response_from_line(struct web_response *response, struct text reply)
+void response_from_line(struct web_response *response, struct text reply)
 {
     struct text outcome = text_cut(&reply, ' ');
-    token granted = 0;
 
     response_start(response, HTTP_STATUS_OK);
     if (text_starts_with(reply, TEXT("{"))) {
         buffer_add(&response->body, reply);
-        return 0;
+        return;
     }
     if (word_is(outcome, "ERR")) {
         start_error(response, reply);
@@ -136,8 +134,7 @@ token response_from_line(struct web_response *response, struct text reply)
         add_fields(&response->body, reply);
     } else {
         out_begin(&response->body);
-        granted = add_fields(&response->body, reply);
+        add_fields(&response->body, reply);
     }
     out_end_object(&response->body);
-    return granted;
 }

@@ -5,7 +5,7 @@
 
 #include "web/response.h"
 
-/* `reply` has no newline. Returns the token of an OK that has one, and otherwise zero. */
-token response_from_line(struct web_response *response, struct text reply);
+/* `reply` has no newline. */
+void response_from_line(struct web_response *response, struct text reply);
 
 #endif

@@ -71,7 +71,6 @@ static bool add_field(struct draft *draft, struct text key, struct text value)
     }
     word_write(out, value);
     draft->line->has_wait |= word_is(key, "wait");
-    draft->line->has_id |= word_is(key, "id");
     return true;
 }
 
@@ -269,7 +268,6 @@ bool line_from_request(struct line *line, const struct command_type *command,
                    add_body(&draft, web_request_part(request, PART_BODY));
 
     join(&draft, &line->text);
-    line->name_size = buffer_size(&draft.name);
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
         if (buffers[i]->failed)
             out_of_memory();

@@ -12,9 +12,7 @@
 
 struct line {
     struct buffer text; /* with its newline */
-    size_t name_size;   /* of the lock's name as it is spelled there, after the verb and a blank */
     bool has_wait;
-    bool has_id;
 };
 
 /* The fields are those of the query and of the body, which is JSON or a form. */

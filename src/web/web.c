@@ -18,8 +18,7 @@
 /* Longer than the minute after which most balancers give up an idle connection themselves. */
 #define IDLE_TIME (75 * SECOND)
 
-/* For the requests of all connections together that have arrived only in part. */
-#define PARTIAL_SIZE_MAX ((size_t)16 * 1024 * 1024)
+#define TIMEOUTS_PER_TICK 1024
 
 /* An empty output buffer larger than this is given back. */
 #define IDLE_OUTPUT_CAPACITY 1024
@@ -30,7 +29,6 @@ struct web {
     void *context;
     struct buffer hosts; /* each ends with a NUL */
     struct heap timers;
-    size_t partial_size;
     mono_time now; /* as of the latest call from outside */
 
     /* Each is used within one call. */
@@ -55,18 +53,14 @@ struct web_client {
     enum phase phase;
     bool has_hung_up;
     bool has_input_ended;
+    bool was_dropped;
     struct deadline timer;
     struct buffer input; /* what came after the request in hand */
     struct buffer output;
 
     struct web_request request;
-    size_t partial_size; /* its share of the web's */
     const struct command_type *command;
-    bool may_wait;
-
-    /* A grant that the caller may never hear of is given back, unless an id can find it again. */
-    struct buffer release; /* a RELEASE but for its token, while such an ACQUIRE is in hand */
-    token untold;          /* its token, until the response starts to leave */
+    bool waits_for_grant;
 
     char peer[];
 };
@@ -81,10 +75,17 @@ static void set_timer(struct web_client *client, duration time)
     heap_set(&client->web->timers, &client->timer, client->web->now + time);
 }
 
-static void set_partial_size(struct web_client *client, size_t size)
+static size_t memory_in_use(const struct buffer *buffer)
 {
-    client->web->partial_size += size - client->partial_size;
-    client->partial_size = size;
+    return buffer_size(buffer) > 0 ? buffer->capacity : 0;
+}
+
+/* The front bounds all clients' buffers together, by dropping those that sit on the most. */
+static void report_buffers(const struct web_client *client)
+{
+    front_client_count_outside(client->front, memory_in_use(&client->request.bytes) +
+                                                  memory_in_use(&client->input) +
+                                                  memory_in_use(&client->output));
 }
 
 static void tell_front(struct web_client *client, struct text line)
@@ -127,21 +128,45 @@ static void describe_caller(const struct web_client *client, struct web_response
     out_end_object(out);
 }
 
+static void replace_front_client(struct web_client *client)
+{
+    struct web *web = client->web;
+
+    buffer_free(&client->credentials);
+    front_client_free(client->front, web->now);
+    client->front = front_client_new(web->front, client->handle, client->peer, web->now);
+}
+
+/*
+ * A caller that has closed its side is most likely gone. Once the front takes it for gone too, it
+ * gives back a grant that was made in the same moment.
+ */
+static void give_up_wait(struct web_client *client)
+{
+    struct web_response *response = &client->web->response;
+
+    replace_front_client(client);
+    response_start_error(response, HTTP_STATUS_CONFLICT, TEXT("BUSY"),
+                         TEXT("the caller closed its side of the connection, which ends a wait"));
+    out_word(&response->body, "reason", TEXT("cancelled"));
+    out_end_object(&response->body);
+    respond(client, false);
+}
+
 static void submit(struct web_client *client, const struct line *line)
 {
     const struct command_type *command = client->command;
-    struct text text = buffer_text(&line->text);
 
-    if (command->local == LOCAL_NONE && command->verb == VERB_ACQUIRE && !line->has_id) {
-        buffer_add(&client->release, TEXT("RELEASE"));
-        buffer_add(&client->release,
-                   (struct text){text.data + strlen(command->name), 1 + line->name_size});
-    }
-    client->may_wait = line->has_wait;
     client->phase = PHASE_ASKING;
+    client->waits_for_grant =
+        line->has_wait && command->local == LOCAL_NONE && command->verb == VERB_ACQUIRE;
+    if (client->has_hung_up && client->waits_for_grant) {
+        give_up_wait(client);
+        return;
+    }
     if (client->has_hung_up)
         front_client_hang_up(client->front, client->web->now);
-    tell_front(client, text);
+    tell_front(client, buffer_text(&line->text));
 }
 
 /* The front's client is now who the request says that it is. */
@@ -174,24 +199,13 @@ static bool is_signed_in_with(const struct web_client *client, struct text crede
            (known.size == 0 || (account != NULL && account->name.size > 0));
 }
 
-static void sign_out(struct web_client *client)
-{
-    struct web *web = client->web;
-
-    if (buffer_size(&client->credentials) == 0)
-        return;
-    buffer_free(&client->credentials);
-    front_client_free(client->front, web->now);
-    client->front = front_client_new(web->front, client->handle, client->peer, web->now);
-}
-
 static void sign_in_and_ask(struct web_client *client)
 {
     struct web *web = client->web;
     struct text credentials = web_request_part(&client->request, PART_AUTHORIZATION);
 
-    if (!is_signed_in_with(client, credentials))
-        sign_out(client);
+    if (buffer_size(&client->credentials) > 0 && !is_signed_in_with(client, credentials))
+        replace_front_client(client);
     if (is_signed_in_with(client, credentials)) {
         ask(client);
     } else if (line_from_credentials(&web->line, credentials, &web->response)) {
@@ -215,43 +229,14 @@ static void handle_request(struct web_client *client)
         respond(client, true);
 }
 
-/* The front finishes a RELEASE even when its client is gone. Its reply is never read. */
-static void release_untold_grant(struct web_client *client)
-{
-    if (client->untold == 0)
-        return;
-    buffer_add(&client->release, TEXT(" "));
-    buffer_add_number(&client->release, client->untold);
-    buffer_add(&client->release, TEXT("\n"));
-    if (client->release.failed)
-        out_of_memory();
-    client->untold = 0;
-    tell_front(client, buffer_text(&client->release));
-}
-
-static void finish_asking(struct web_client *client, token granted)
-{
-    client->untold = buffer_size(&client->release) > 0 ? granted : 0;
-
-    bool crossed_hang_up = client->untold != 0 && client->may_wait && client->has_hung_up;
-
-    if (crossed_hang_up) {
-        release_untold_grant(client);
-        response_from_line(&client->web->response, TEXT("BUSY reason=cancelled"));
-    }
-    respond(client, !crossed_hang_up);
-}
-
 static void take_reply(struct web_client *client, struct text output)
 {
     struct web *web = client->web;
     struct text reply = text_cut(&output, '\n');
-    token granted = response_from_line(&web->response, reply);
 
+    response_from_line(&web->response, reply);
     front_client_sent(client->front, reply.size + 1, web->now);
-    if (client->phase == PHASE_ASKING) {
-        finish_asking(client, granted);
-    } else if (web->response.status != HTTP_STATUS_OK) {
+    if (client->phase == PHASE_ASKING || web->response.status != HTTP_STATUS_OK) {
         respond(client, true);
     } else {
         buffer_add(&client->credentials, web_request_part(&client->request, PART_AUTHORIZATION));
@@ -261,39 +246,49 @@ static void take_reply(struct web_client *client, struct text output)
     }
 }
 
+static void refuse_and_close(struct web_client *client)
+{
+    response_refuse(&client->web->response, HTTP_STATUS_SERVICE_UNAVAILABLE, ERROR_UNAVAILABLE,
+                    "this connection is being closed: the daemon is stopping, is short of memory "
+                    "(limits.memory), or has waited too long for a secret; try again");
+    respond(client, false);
+}
+
 /* The front wakes the host, not this module, so its replies are fetched when they are wanted. */
 static void collect_replies(struct web_client *client)
 {
     while (client->phase == PHASE_SIGNING_IN || client->phase == PHASE_ASKING) {
         struct text output = front_client_output(client->front);
 
-        if (output.size > 0) {
+        if (output.size > 0)
             take_reply(client, output);
-        } else if (front_client_finished(client->front)) {
-            response_refuse(&client->web->response, HTTP_STATUS_SERVICE_UNAVAILABLE,
-                            ERROR_UNAVAILABLE, "this connection is closing; try again");
-            respond(client, false);
-        } else {
+        else if (front_client_finished(client->front))
+            refuse_and_close(client);
+        else
             break;
-        }
     }
+}
+
+/* A caller in the middle of a request is told, unless it has yet to read what came before. */
+static void follow_drop(struct web_client *client)
+{
+    bool is_owed_word = client->request.has_begun && buffer_size(&client->output) == 0;
+
+    client->was_dropped = true;
+    client->phase = PHASE_CLOSING;
+    buffer_free(&client->input);
+    buffer_free(&client->output);
+    if (is_owed_word)
+        refuse_and_close(client);
+    web_request_reset(&client->request);
 }
 
 static enum request_state read_request(struct web_client *client, struct text *input)
 {
-    struct web *web = client->web;
     bool had_begun = client->request.has_begun;
-    enum request_state state = web_request_read(&client->request, input, &web->response);
-    bool is_partial = state == REQUEST_PARTIAL || state == REQUEST_AWAITS_CONTINUE;
+    enum request_state state = web_request_read(&client->request, input, &client->web->response);
 
-    set_partial_size(client, is_partial ? buffer_size(&client->request.bytes) : 0);
-    if (is_partial && web->partial_size > PARTIAL_SIZE_MAX) {
-        set_partial_size(client, 0);
-        response_refuse(&web->response, HTTP_STATUS_TOO_MANY_REQUESTS, ERROR_LIMIT,
-                        "too many large requests are arriving at once; try again");
-        return REQUEST_REFUSED;
-    }
-    if (is_partial && client->request.has_begun && !had_begun)
+    if (client->request.has_begun && !had_begun)
         set_timer(client, REQUEST_TIME);
     return state;
 }
@@ -326,7 +321,6 @@ static void read_next_request(struct web_client *client)
     struct text input = buffer_text(&client->input);
 
     client->phase = PHASE_READING;
-    buffer_clear(&client->release);
     take_input(client, &input);
     buffer_consume(&client->input, buffer_size(&client->input) - input.size);
     if (buffer_size(&client->input) == 0)
@@ -341,6 +335,7 @@ void web_client_receive(struct web_client *client, struct text bytes, mono_time 
         buffer_add(&client->input, bytes);
     if (client->input.failed)
         out_of_memory();
+    report_buffers(client);
 }
 
 /* It reads on while it has a request in hand, since that is how a hang-up shows. */
@@ -354,26 +349,32 @@ void web_client_hang_up(struct web_client *client, mono_time now)
 {
     client->web->now = now;
     client->has_hung_up = true;
-    front_client_hang_up(client->front, now);
+    collect_replies(client);
+    if (client->phase == PHASE_ASKING && client->waits_for_grant)
+        give_up_wait(client);
+    else
+        front_client_hang_up(client->front, now);
+    wake_host(client);
 }
 
 void web_client_end_input(struct web_client *client, mono_time now)
 {
     client->has_input_ended = true;
     web_client_hang_up(client, now);
-    wake_host(client);
 }
 
 struct text web_client_output(struct web_client *client)
 {
+    if (front_client_is_dropped(client->front) && !client->was_dropped)
+        follow_drop(client);
     collect_replies(client);
+    report_buffers(client);
     return buffer_text(&client->output);
 }
 
 void web_client_sent(struct web_client *client, size_t size, mono_time now)
 {
     client->web->now = now;
-    client->untold = 0;
     buffer_consume(&client->output, size);
     if (buffer_size(&client->output) > 0)
         return;
@@ -381,6 +382,7 @@ void web_client_sent(struct web_client *client, size_t size, mono_time now)
         buffer_free(&client->output);
     if (client->phase == PHASE_RESPONDING)
         read_next_request(client);
+    report_buffers(client);
 }
 
 bool web_client_finished(const struct web_client *client)
@@ -408,17 +410,12 @@ struct web_client *web_client_new(struct web *web, void *handle, const char *pee
 void web_client_free(struct web_client *client, mono_time now)
 {
     client->web->now = now;
-    if (client->phase == PHASE_ASKING)
-        collect_replies(client);
-    release_untold_grant(client);
     front_client_free(client->front, now);
     heap_remove(&client->web->timers, &client->timer);
-    set_partial_size(client, 0);
     web_request_free(&client->request);
     buffer_free(&client->credentials);
     buffer_free(&client->input);
     buffer_free(&client->output);
-    buffer_free(&client->release);
     free(client);
 }
 
@@ -440,7 +437,7 @@ mono_time web_tick(struct web *web, mono_time now)
     struct deadline *timer;
 
     web->now = now;
-    while ((timer = heap_due(&web->timers, now)) != NULL)
+    for (int i = 0; i < TIMEOUTS_PER_TICK && (timer = heap_due(&web->timers, now)) != NULL; i++)
         time_out(CONTAINER_OF(timer, struct web_client, timer));
     return heap_next(&web->timers);
 }

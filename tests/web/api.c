@@ -92,6 +92,9 @@ START_TEST(a_bad_request_names_its_fault_and_takes_nothing)
         many = formatted("%s&and=%d", many, i);
     expect_response(post(web, "acquire", formatted("name=a%s", many)), 400, "LIMIT");
     expect_response(post(web, "acquire", formatted("name=%s", repeated("n", 513))), 400, "LIMIT");
+    expect_response(post(web, "acquire", formatted("name=a&holding=1%s", repeated(",1", 256))), 400,
+                    "LIMIT");
+    expect_response(post(web, "list", formatted("contains=%s", repeated("n", 513))), 400, "LIMIT");
     expect_response(post(web, "release", "{'name': 'a', 'ttl': '5s'}"), 400, "token that");
     expect_response(post(web, "lock", "{'name': 'a'}"), 404, "acquire");
     expect_response(post(web, "quit", ""), 404, "no verb");
@@ -127,6 +130,12 @@ START_TEST(requests_may_come_in_pieces_or_together)
 }
 END_TEST
 
+static void let_passes_go_by(struct wire *observer)
+{
+    for (int pass = 0; pass < 5; pass++)
+        expect(observer, "PONG", "PING");
+}
+
 /* The lock is granted in the daemon's memory, but Redis has yet to confirm that. */
 START_TEST(a_grant_that_crosses_a_hang_up_is_given_back)
 {
@@ -137,11 +146,30 @@ START_TEST(a_grant_that_crosses_a_hang_up_is_given_back)
 
     child_freeze(redis->child);
     wire_send(web, text_of(spell_post("acquire", "{'name': 'a', 'ttl': '30s', 'wait': '5s'}")));
+    let_passes_go_by(observer);
     wire_end_input(web);
-    for (int pass = 0; pass < 5; pass++)
-        expect(observer, "PONG", "PING");
+    let_passes_go_by(observer);
     child_thaw(redis->child);
     ck_assert_int_ne(hear_response(web).status, 200);
+    acquire(observer, "a wait=5s");
+}
+END_TEST
+
+START_TEST(a_grant_that_crosses_a_reset_is_given_back)
+{
+    struct test_redis *redis = test_redis_start(NULL);
+    struct picketd *daemon = picketd_start(redis->url, WITH_WEB);
+    struct wire *observer = picketd_connect(daemon);
+    struct wire *web = web_connect(daemon);
+
+    child_freeze(redis->child);
+    wire_send(web, text_of(spell_post("acquire", "{'name': 'a', 'ttl': '30s', 'wait': '5s'}")));
+    let_passes_go_by(observer);
+    setsockopt(wire_socket(web), SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+               sizeof(struct linger));
+    wire_close(web);
+    let_passes_go_by(observer);
+    child_thaw(redis->child);
     acquire(observer, "a wait=5s");
 }
 END_TEST
@@ -190,6 +218,8 @@ START_TEST(each_request_is_judged_by_its_own_credentials)
 
     token_in(exchange(web, "POST /v1/acquire", ops, "name=payroll"));
     assert_contains(exchange(web, "GET /v1/list", "", "").head, "WWW-Authenticate: Basic");
+    assert_contains(exchange(web, "POST /v1/list", "Origin: http://localhost:7442\r\n", "").head,
+                    "WWW-Authenticate: Form");
     expect_response(exchange(web, "GET /v1/auth", ops, ""), 200, "\"admin\":true");
     expect_response(exchange(web, "GET /v1/list", shop, ""), 200, "\"locks\":[]");
     expect_response(exchange(web, "GET /v1/auth", shop, ""), 200, "\"prefixes\":[\"stock:\"]");
@@ -310,7 +340,7 @@ END_TEST
 
 START_TEST(slow_requests_are_bounded_in_size_and_in_time)
 {
-    struct picketd *daemon = picketd_start(NULL, WITH_WEB);
+    struct picketd *daemon = picketd_start(NULL, WITH_WEB "limits: {memory: 64MiB}\n");
     const char *request = spell_post("list", formatted("{%s}", repeated(" ", 65000)));
     struct wire *callers[300];
     size_t crowded_out = 0;
@@ -323,13 +353,13 @@ START_TEST(slow_requests_are_bounded_in_size_and_in_time)
     for (size_t i = 0; i < COUNT_OF(callers); i++) {
         struct response response = hear_response(callers[i]);
 
-        if (response.status == 429)
+        if (response.status == 503)
             crowded_out++;
         else
             expect_response(response, 408, "10 seconds");
     }
     ck_assert_uint_gt(crowded_out, 0);
-    ck_assert_uint_lt(crowded_out, COUNT_OF(callers) / 2);
+    ck_assert_uint_lt(crowded_out, COUNT_OF(callers));
     expect_response(post(web_connect(daemon), "list", formatted("{%s}", repeated(" ", 65000))), 200,
                     "locks");
 }
@@ -374,8 +404,8 @@ Suite *test_suite(void)
     return SUITE_OF(
         "api", fields_of_each_type_reach_the_lock, a_bad_request_names_its_fault_and_takes_nothing,
         requests_may_come_in_pieces_or_together, a_grant_that_crosses_a_hang_up_is_given_back,
-        a_stop_answers_the_waits, a_grace_period_says_when_to_try_again,
-        each_request_is_judged_by_its_own_credentials,
+        a_grant_that_crosses_a_reset_is_given_back, a_stop_answers_the_waits,
+        a_grace_period_says_when_to_try_again, each_request_is_judged_by_its_own_credentials,
         a_replaced_secret_does_not_fall_back_to_anonymous_access, other_sites_are_refused,
         with_users_any_host_name_will_do, an_oversized_or_broken_request_is_refused_before_its_end,
         slow_requests_are_bounded_in_size_and_in_time, a_caller_that_never_reads_is_not_read_either,

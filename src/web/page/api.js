@@ -42,7 +42,7 @@
  * @typedef {{
  *   address: string,
  *   redis: {
- *     kind: string, up: boolean, address?: string, server?: string,
+ *     kind?: string, up: boolean, address?: string, server?: string,
  *     used_bytes?: number, max_bytes?: number, synced?: boolean, replicas?: number,
  *   },
  *   findings: {check: string, severity: "risk" | "note", problem: string, cure: string}[],

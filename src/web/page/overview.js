@@ -9,12 +9,15 @@ import { badge, card, empty, holderBadges, label, lockLink, prose } from './widg
 import { staleNote, table, waiting, who } from './widgets.js';
 
 /** @typedef {import("./health.js").Health} Health */
-/** @typedef {import("./api.js").OldHolder & {since: number}} OldHolder */
+/** @typedef {import("./api.js").OldHolder} OldHolder */
 /** @typedef {import("./api.js").Checkup} Checkup */
 /** @typedef {import("./health.js").Sample} Sample */
 /** @typedef {Parameters<Sample["growth"]>[0]} Total */
 
 const ROWS = 8;
+
+// What the doctor finds in these, a banner says already.
+const BANNER_CHECKS = ['redis', 'grace'];
 
 /**
  * @param {string} title
@@ -113,7 +116,7 @@ function oldestTable(holders) {
   return table(holders, (holder) => holder.name, [
     { title: 'Lock', cell: (holder) => lockLink(holder.name), class: 'lead' },
     { title: 'Holder', cell: (holder) => [who(holder), holderBadges(holder)] },
-    { title: 'Held for', cell: (holder) => duration(Date.now() - holder.since), class: 'figure' },
+    { title: 'Held for', cell: (holder) => duration(holder.held_ms), class: 'figure' },
     { title: 'Queue', cell: (holder) => waiting(holder.waiters), class: 'figure' },
   ]);
 }
@@ -154,10 +157,10 @@ function redisFacts(redis, samples) {
         Server: `${server} (${kind})`,
         Address: address ?? '',
         Memory: bytes(used_bytes) + (max_bytes ? ` of ${bytes(max_bytes)}` : ', with no limit'),
-        Copies: `${synced ? 'each' : 'not every'} write synced to disk, ${count(replicas ?? 0, 'replica')}`,
+        Copies: `${count(replicas ?? 0, 'replica')}, ${synced ? 'synced' : 'not known to sync'} to disk`,
         Commits: Number.isFinite(commitTime) ? `take ${number(commitTime)}ms` : '–',
       }
-    : { Server: `out of reach (${kind})` };
+    : { Server: 'out of reach' };
   return h(
     'dl',
     { class: 'facts' },
@@ -188,8 +191,7 @@ async function findOldest(signal, progress) {
   let oldest = [];
   for (let cursor = '0'; ; progress(oldest)) {
     const page = await call('top', { cursor });
-    const found = page.longest.map((holder) => ({ ...holder, since: Date.now() - holder.held_ms }));
-    oldest = [...oldest, ...found].sort((a, b) => a.token - b.token).slice(0, ROWS);
+    oldest = [...oldest, ...page.longest].sort((a, b) => a.token - b.token).slice(0, ROWS);
     cursor = page.cursor;
     if (cursor === '0' || signal.aborted) return oldest;
   }
@@ -210,6 +212,7 @@ export function showOverview(root, { health, signal }) {
     const pending = () => empty(error ? 'Not known.' : 'Loading…');
     const age = lastSeen(health);
     const isUp = checkup?.redis.up;
+    const findings = checkup?.findings.filter(({ check }) => !BANNER_CHECKS.includes(check)) ?? [];
     patch(
       root,
       h('h1', {}, 'Overview'),
@@ -228,7 +231,7 @@ export function showOverview(root, { health, signal }) {
           checkup ? redisFacts(checkup.redis, health.samples) : pending(),
         ),
       ),
-      checkup && checkup.findings.length > 0 && findingsCard(checkup.findings),
+      findings.length > 0 && findingsCard(findings),
     );
   }
 

@@ -29,7 +29,7 @@ function unbrokenRuns(points) {
   const runs = [];
   points.forEach((point, index) => {
     const missed = point.time - point.span - (points[index - 1]?.time ?? -Infinity);
-    if (missed > GAP_MS) runs.push([]);
+    if (missed > GAP_MS) runs.push([{ ...point, time: point.time - point.span }]);
     runs[runs.length - 1].push(point);
   });
   return runs;
@@ -53,7 +53,7 @@ export function plot(title, unit, tone, points, headline) {
   const top = roundUp(peak);
 
   /** @param {number} time */
-  const x = (time) => (100 - (100 * (end - time)) / (minutes * MINUTE_MS)).toFixed(2);
+  const x = (time) => Math.max(100 - (100 * (end - time)) / (minutes * MINUTE_MS), 0).toFixed(2);
   const shapes = unbrokenRuns(points).map((run) => {
     const line = run.map(
       ({ time, value }) => `${x(time)},${(100 - (100 * value) / top).toFixed(2)}`,
