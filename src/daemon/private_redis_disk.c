@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "daemon/private_redis_log.h"
 #include "daemon/private_redis_process.h"
 #include "daemon/worker.h"
 
@@ -47,7 +48,7 @@ static bool measure(int state_dir, struct disk_usage *usage)
 
 static bool has_snapshot(int state_dir)
 {
-    int file = openat(state_dir, PRIVATE_REDIS_DIRECTORY "/appendonlydir", O_RDONLY | O_CLOEXEC);
+    int file = openat(state_dir, PRIVATE_REDIS_DIRECTORY "/" LOG_DIRECTORY, O_RDONLY | O_CLOEXEC);
     DIR *directory = file >= 0 ? fdopendir(file) : NULL;
     const struct dirent *entry;
     bool found = false;

@@ -14,8 +14,6 @@
 #include "os/clock.h"
 #include "redis/link.h"
 
-/* Redis 7 has a directory of files. It converts the one file of Redis 6 if it finds only that. */
-#define LOG_DIRECTORY "appendonlydir"
 #define MANIFEST LOG_DIRECTORY "/appendonly.aof.manifest"
 #define SINGLE_FILE "appendonly.aof"
 #define NEW_FILE "temp-salvage.aof"

@@ -13,6 +13,9 @@
 
 #include "base/types.h"
 
+/* Redis 7 has a directory of files. It converts the one file of Redis 6 if it finds only that. */
+#define LOG_DIRECTORY "appendonlydir"
+
 /* Starts each line that these write to standard error for an operator. */
 #define MENDING_NOTICE "mended: "
 

@@ -32,6 +32,7 @@ static const struct {
     {"append log", BLAMES_LOG},
     {"AOF", BLAMES_LOG},
     {"RDB", BLAMES_LOG},
+    {"appenddirname", BLAMES_LOG},
     {"loading:1", BLAMES_LOG},
 };
 

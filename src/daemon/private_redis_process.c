@@ -168,7 +168,7 @@ static void mend_log(enum mending mending)
 /* NOTIFY_SOCKET, LISTEN_FDS and the like are the daemon's alone. */
 static _Noreturn void execute(const struct redis_launch *launch)
 {
-    char *words[COUNT_OF(arguments) + 2] = {NULL};
+    char *words[COUNT_OF(arguments) + 4] = {NULL};
     char *environment[3] = {NULL};
     size_t count = 0;
 
@@ -178,6 +178,12 @@ static _Noreturn void execute(const struct redis_launch *launch)
             environment[count++] = *entry;
     memcpy((void *)words, arguments, sizeof arguments);
     words[COUNT_OF(arguments)] = launch->disk_is_full ? "1" : "0";
+
+    /* Redis 6 would overlook the directory and start empty. This makes it fail instead. */
+    if (access(LOG_DIRECTORY, F_OK) == 0) {
+        words[COUNT_OF(arguments) + 1] = "--appenddirname";
+        words[COUNT_OF(arguments) + 2] = LOG_DIRECTORY;
+    }
     (void)execve(launch->program, words, environment);
     require(false, "run the program");
     abort();
