@@ -20,10 +20,9 @@ static bool receive(struct connection *connection)
     enum transport_result result =
         transport_read(&connection->transport, pool->input, capacity, &size);
     mono_time now = connection_read_clock(pool);
+    bool is_brief = size > 0 && size <= BRIEF_SIZE && size < capacity;
 
-    connection->lane = connection_is_link(connection) || (size > 0 && size <= BRIEF_SIZE)
-                           ? LANE_BRIEF
-                           : LANE_BULKY;
+    connection->lane = is_brief || connection_is_link(connection) ? LANE_BRIEF : LANE_BULKY;
     connection->input_buffered =
         result == TRANSPORT_DONE && transport_has_buffered_input(&connection->transport);
     if (connection->input_buffered || connection->read_blocked || result != TRANSPORT_DONE)
