@@ -5,6 +5,7 @@
 #include "topology.h"
 
 #include <assert.h>
+#include <ctype.h>
 
 #include "daemons.h"
 #include "truth.h"
@@ -149,6 +150,12 @@ static void report_warning(void *context, const char *message)
 
 /* Events for discovery */
 
+/* Redis starts its own with a code in capitals. The others are the network's. */
+static bool is_error_reply(const char *error)
+{
+    return isupper((unsigned char)error[0]);
+}
+
 static void finish(struct topology *topology, struct line *line)
 {
     struct discovery *discovery = topology->discovery;
@@ -161,7 +168,7 @@ static void finish(struct topology *topology, struct line *line)
     if (line->probe == NULL && answer != NULL)
         discovery_primary_answered(discovery, answer, now);
     else if (line->probe == NULL)
-        discovery_primary_failed(discovery, error, error, now);
+        discovery_primary_failed(discovery, error, is_error_reply(error) ? error : "", now);
     else if (answer != NULL)
         discovery_answered(discovery, line->probe, answer, now);
     else
