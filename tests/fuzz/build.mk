@@ -4,7 +4,7 @@
 # that fails in $(BUILD)/fuzz. To replay that: $(BUILD)/fuzz/fuzz-TARGET FILE.
 
 FUZZ_SECONDS ?= 5
-FUZZ_TARGETS := requests records recovery config discovery opening link
+FUZZ_TARGETS := requests records recovery config discovery opening link web
 FUZZ_FLAGS := -O1 -g -fsanitize=fuzzer-no-link $(SANITIZERS)
 FUZZ_SEEDS_config := conf
 FUZZ_LINK_config := -Wl,--wrap=secret_read,--wrap=tls_server_context,--wrap=tls_client_context
