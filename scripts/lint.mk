@@ -76,7 +76,7 @@ lint-types/%: node-tools
 
 # Below the level "warning", mandoc also reports each page that is not installed.
 lint-manuals:
-	$(call on_files,mandoc -T lint -W warning,$(filter man/%,$(FILES)))
+	$(call on_files,mandoc -T lint -W warning,$(filter $(foreach n,1 3 5 7 8,man/%.$(n)),$(FILES)))
 
 lint-includes:
 	$(call on_files,awk -f .ci/includes.awk,$(filter src/%,$(LINT_C)))
