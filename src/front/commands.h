@@ -15,6 +15,7 @@ enum local_verb {
     LOCAL_NONE,
     LOCAL_CANCEL,
     LOCAL_STATS,
+    LOCAL_DOCTOR,
     LOCAL_AUTH,
     LOCAL_PING,
     LOCAL_ECHO,

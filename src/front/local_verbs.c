@@ -219,6 +219,15 @@ static void answer_stats(const struct exchange *exchange)
     exchange->client->work += STATS_WORK;
 }
 
+static void answer_doctor(const struct exchange *exchange)
+{
+    const struct front *front = exchange->client->front;
+
+    exchange->result->kind = RESULT_REPORT;
+    front->host.doctor(front->host.stats_context, &exchange->result->text, front->now);
+    exchange->client->work += 4 * STATS_WORK;
+}
+
 void local_verbs_answer(struct front_client *client, struct call *call, enum local_verb local,
                         const struct parse *parse)
 {
@@ -228,7 +237,7 @@ void local_verbs_answer(struct front_client *client, struct call *call, enum loc
         [LOCAL_ECHO] = answer_echo,     [LOCAL_HELP] = answer_help,
         [LOCAL_QUIT] = answer_quit,     [LOCAL_HELLO] = answer_hello,
         [LOCAL_CLIENT] = answer_client, [LOCAL_SELECT] = answer_select,
-        [LOCAL_INFO] = answer_info,
+        [LOCAL_INFO] = answer_info,     [LOCAL_DOCTOR] = answer_doctor,
     };
     struct result *result = &call->relayed.job.result;
 

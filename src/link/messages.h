@@ -25,7 +25,7 @@ enum message_kind {
     MESSAGE_REQUEST, /* a job, and its session; the request follows */
     MESSAGE_CANCEL,  /* a job, and its cancellation */
     MESSAGE_SYNCED,  /* every request that was open before this link has been sent */
-    MESSAGE_FULL,    /* no subject; whether its daemon has no memory for a larger table */
+    MESSAGE_FULL,    /* the bytes that its daemon has for a table, and whether they are used up */
 
     /* From the core. */
     MESSAGE_WAITING, /* a job, and its wait; its mark follows */

@@ -107,7 +107,7 @@ static struct lease *find_by_stamp(const struct locks *locks, const struct lock_
     for (uint32_t i = 0; claim != NULL && i < lock->holder_count; i++) {
         struct lease *lease = (claim = claim->previous)->lease;
 
-        if (lease->stamp == request->stamp && !lease_has_ended(lease) &&
+        if (lease->stamp == request->stamp &&
             text_equal(lease->origin->peer, request->origin->peer))
             return lease;
         if (i >= SURE_SEARCH && lease->since < request->arrival - MINUTE)
@@ -126,7 +126,13 @@ static struct lease *find_earlier(struct locks *locks, const struct lock_request
         earlier = find_by_id(locks, request->id);
     else if (request->resent && request->stamp != 0)
         earlier = find_by_stamp(locks, request, hash);
-    if (earlier == NULL || earlier->token == 0 || !expire_if_over(locks, earlier, now))
+    if (earlier == NULL || earlier->token == 0)
+        return earlier;
+
+    /* Only a stamp finds one that has ended. Nobody heard of it, so its minimum hold goes too. */
+    if (lease_has_ended(earlier))
+        end_lease(locks, earlier, earlier->terms->end_reason, now);
+    else if (!expire_if_over(locks, earlier, now))
         return earlier;
     admit_ready(locks, 1, now);
     return NULL;

@@ -67,6 +67,20 @@ static void write_client_metrics(const struct service *service, struct buffer *o
                       error_code_name((enum error_code)i), front_totals(service->front)->errors[i]);
 }
 
+static void write_memory_metrics(const struct service *service, struct buffer *out)
+{
+    metric_gauge(out, "memory_limit_bytes", (double)service->memory_limit,
+                 "limits.memory, or its default.");
+    metric_gauge(out, "memory_available_bytes", (double)service->budget.available,
+                 "The part of that for leases, waits and connections.");
+    metric_gauge(out, "memory_used_bytes", (double)service->budget.used,
+                 "What those take, with what is set aside for them in the private Redis.");
+    metric_gauge(out, "buffer_bytes", (double)front_buffered(service->front),
+                 "Clients' unanswered requests and unsent replies.");
+    metric_counter(out, "evictions_total", front_totals(service->front)->evictions,
+                   "Connections closed because buffers had used up their share of memory.");
+}
+
 static void write_store_metrics(const struct service *service, struct buffer *out, mono_time now)
 {
     struct store_status status;
@@ -104,5 +118,6 @@ void service_metrics(const struct service *service, struct buffer *out, mono_tim
     buffer_printf(out, "picket_build_info{version=\"%s\"} 1\n", PICKET_VERSION);
     write_lock_metrics(service, out, now);
     write_client_metrics(service, out);
+    write_memory_metrics(service, out);
     write_store_metrics(service, out, now);
 }

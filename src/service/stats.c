@@ -71,6 +71,11 @@ void stats_add(const struct service *service, struct buffer *out, mono_time now)
         {"grace_periods", status.grace_periods},
         {"compactions", status.compactions},
         {"log_bytes", status.log_bytes},
+        {"memory_used", service->budget.used},
+        {"memory_available", service->budget.available},
+        {"memory_limit", service->memory_limit},
+        {"buffer_bytes", front_buffered(service->front)},
+        {"evictions", front_totals(service->front)->evictions},
         {"database", service->database},
     };
 

@@ -23,7 +23,8 @@ static const struct part {
     {"leases", bench_leases, true},         {"connections", bench_connections, true},
     {"standbys", bench_standbys, true},     {"idle", bench_idle, true},
     {"verbs", bench_verbs, true},           {"library", bench_library, true},
-    {"command", bench_command, true},       {"churn", bench_churn, false},
+    {"command", bench_command, true},       {"overload", bench_overload, true},
+    {"churn", bench_churn, false},
 };
 
 int connect_to(int port)
