@@ -576,6 +576,8 @@ void core_set_memory(struct core *core, enum memory_level level)
 {
     core->memory = level;
     core->engine.no_memory = level != MEMORY_ENOUGH;
+    if (level == MEMORY_EXHAUSTED)
+        locks_put_off_search(core->engine.locks, engine_clock(&core->engine));
 }
 
 size_t core_stored_size(const struct core *core)

@@ -356,6 +356,16 @@ static void end_round(struct deadlocks *deadlocks, lease_time now)
     deadlocks->next_round = time_max(deadlocks->next_round, now + ROUND_INTERVAL / 2);
 }
 
+void locks_put_off_search(struct locks *locks, lease_time now)
+{
+    struct deadlocks *deadlocks = locks->deadlocks;
+
+    if (deadlocks->stage == RESTING || deadlocks->stage == SEARCHING)
+        return;
+    end_round(deadlocks, now);
+    need_round(deadlocks, now + DEADLOCK_TIMEOUT);
+}
+
 /* Does the next bit of building, and returns its cost. */
 static long build(struct locks *locks, lease_time now)
 {

@@ -217,6 +217,9 @@ void locks_cancel(struct locks *locks, struct wait *wait, lease_time now);
  */
 void locks_set_cancellation_test(struct locks *locks, bool (*is_cancelled)(const void *handle));
 
+/* Frees the graph that a search for deadlocks is building, if any. It begins again later. */
+void locks_put_off_search(struct locks *locks, lease_time now);
+
 /* The connection ended: the TTL of each lease that it kept starts to run. */
 void locks_drop_keeper(struct locks *locks, keeper_key keeper, lease_time now);
 
