@@ -147,6 +147,7 @@ static void take_end(struct private_redis *redis, const siginfo_t *end)
 {
     int failure = end->si_code << CHAR_BIT | end->si_status;
     bool never_ran = end->si_code == CLD_EXITED && end->si_status == STATUS_CANNOT_RUN;
+    bool has_settled = clock_now() - redis->started >= SETTLING_TIME;
 
     if (upkeep_has_loaded(redis->upkeep))
         redis->tried = MEND_NOTHING;
@@ -155,9 +156,9 @@ static void take_end(struct private_redis *redis, const siginfo_t *end)
 
     bool mends = could_not_load(redis, end) && mend_further(redis);
 
-    if (mends || clock_now() - redis->started >= SETTLING_TIME)
+    if (mends || has_settled)
         redis->restart_delay = RESTART_DELAY_MIN;
-    if (upkeep_has_loaded(redis->upkeep) || failure != redis->last_failure)
+    if ((has_settled && upkeep_has_loaded(redis->upkeep)) || failure != redis->last_failure)
         redis->last_failure = 0;
     explain_end(redis, end, mends ? "mending its log" : "starting it again");
     redis->last_failure = end->si_code == CLD_EXITED && end->si_status != 0 ? failure : 0;

@@ -40,7 +40,7 @@ static char *const arguments[] = {
     "--maxmemory-policy", "noeviction",
     "--maxclients", "64",
     "--loglevel", "warning",
-    "--min-replicas-to-write", /* execute() adds its value */
+    "--user", "default", "on", "nopass", "~*", "+@all", /* execute() adds one more rule */
 };
 /* clang-format on */
 
@@ -177,7 +177,7 @@ static _Noreturn void execute(const struct redis_launch *launch)
             text_starts_with(text_of(*entry), TEXT("LD_LIBRARY_PATH=")))
             environment[count++] = *entry;
     memcpy((void *)words, arguments, sizeof arguments);
-    words[COUNT_OF(arguments)] = launch->disk_is_full ? "1" : "0";
+    words[COUNT_OF(arguments)] = launch->disk_is_full ? "-eval" : "+eval";
 
     /* Redis 6 would overlook the directory and start empty. This makes it fail instead. */
     if (access(LOG_DIRECTORY, F_OK) == 0) {

@@ -26,7 +26,7 @@ enum mending {
 struct redis_launch {
     char program[PATH_MAX];
     enum mending mending;
-    bool disk_is_full; /* empty the reserve, and hold writes by min-replicas-to-write */
+    bool disk_is_full; /* empty the reserve, and hold the store's writes by forbidding EVAL */
 };
 
 /* Finds the servers in PATH, in the order of preference. Returns false if `index` is past them. */

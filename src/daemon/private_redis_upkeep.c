@@ -47,11 +47,17 @@ struct upkeep {
     struct life life;
 };
 
+static uint64_t least(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
 static bool should_rewrite(const struct life *life, const struct vitals *vitals,
                            const struct disk_usage *disk)
 {
-    uint64_t growth =
-        vitals->log_size > vitals->base_size ? vitals->log_size - vitals->base_size : 0;
+    /* The data may have shrunk since the last rewrite. */
+    uint64_t needed = least(vitals->base_size, 2 * vitals->data_size);
+    uint64_t growth = vitals->log_size - least(needed, vitals->log_size);
 
     if (disk->free <= vitals->data_size ||
         (vitals->rewrite_failed && clock_now() < life->retry_rewrite_at))
@@ -94,7 +100,7 @@ static void on_vitals(void *context, const struct vitals *vitals)
         monitor_rewrite_log(upkeep->monitor);
     } else if (life->writes_held && disk.free >= LEAST_ROOM) {
         life->writes_held = false;
-        monitor_configure(upkeep->monitor, "min-replicas-to-write", 0);
+        monitor_allow_scripts(upkeep->monitor);
     }
 }
 

@@ -71,8 +71,10 @@ static void disconnect(struct discovery *discovery, const char *cause, const cha
     char why[REPORT_MAX];
 
     /* That is how its writes are held. */
-    if (discovery->private_redis && strstr(error, "NOREPLICAS") != NULL)
+    if (discovery->private_redis && strstr(error, "NOPERM") != NULL) {
         cause = "the state directory's disk is full; if this lasts, free some space there";
+        error = "";
+    }
     blame_primary(discovery, why, "", cause);
 
     struct retry retry = search_failed(&discovery->search, error, was_up, now);

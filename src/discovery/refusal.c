@@ -6,6 +6,7 @@
 
 #define ACL_CURE "its ACL forbids this: give the user the rules in redis.acl"
 #define COMMAND_CURE "it lacks a command: allow those in redis.acl, and see picket-redis(7)"
+#define SENTINEL_CURE "it has no GET: if it is a Sentinel, list it under redis.sentinels"
 
 enum outlook {
     LASTS, /* until somebody changes something */
@@ -53,8 +54,8 @@ static const struct refusal refusals[] = {
      NULL},
     {"DB index", LASTS, "it has no such database: check the number in redis.url", NULL},
     {"SELECT is not allowed", LASTS, "a cluster has only database 0: check redis.url", NULL},
-    {"unknown command 'GET'", LASTS,
-     "it has no GET: if it is a Sentinel, list it under redis.sentinels", NULL},
+    {"unknown command 'GET'", LASTS, SENTINEL_CURE, NULL},
+    {"unknown command `GET`", LASTS, SENTINEL_CURE, NULL},
     {"unknown command", LASTS, COMMAND_CURE, "it is not a Sentinel: check redis.sentinels"},
     {"command called from", LASTS, COMMAND_CURE, NULL},
     {"unsupported command", LASTS, COMMAND_CURE, NULL},

@@ -101,6 +101,11 @@ void monitor_rewrite_log(struct monitor *monitor)
     connection_ask(&monitor->connection, REPLY_ANY, NULL, "BGREWRITEAOF");
 }
 
+void monitor_allow_scripts(struct monitor *monitor)
+{
+    connection_ask(&monitor->connection, REPLY_ANY, NULL, "ACL SETUSER default +eval");
+}
+
 void monitor_configure(struct monitor *monitor, const char *setting, uint64_t value)
 {
     connection_ask(&monitor->connection, REPLY_ANY, NULL, "CONFIG SET %s %llu", setting,

@@ -31,6 +31,7 @@ void monitor_hang_up(struct monitor *monitor);
 
 /* For the handler to call. The next vitals show their effect. */
 void monitor_rewrite_log(struct monitor *monitor);
+void monitor_allow_scripts(struct monitor *monitor);
 void monitor_configure(struct monitor *monitor, const char *setting, uint64_t value);
 
 #endif

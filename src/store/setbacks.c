@@ -34,11 +34,11 @@ void setbacks_note_empty_redis(struct setbacks *setbacks, const struct store_hos
 
 /* A Redis at its limit may change its mind with every commit. */
 void setbacks_note_full_redis(struct setbacks *setbacks, const struct store_host *host,
-                              mono_time now)
+                              const char *cure, mono_time now)
 {
     if (now < setbacks->warn_of_memory_at)
         return;
     setbacks->warn_of_memory_at = now + WARNING_INTERVAL;
-    host_log(host, LEVEL_WARNING,
-             "Redis is out of memory, so no lease is added; free some, or raise its maxmemory");
+    host_log(host, LEVEL_WARNING, "Redis is out of memory, so no lease is added; free some, or %s",
+             cure);
 }

@@ -20,6 +20,6 @@ void setbacks_note_empty_redis(struct setbacks *setbacks, const struct store_hos
                                mono_time now);
 
 void setbacks_note_full_redis(struct setbacks *setbacks, const struct store_host *host,
-                              mono_time now);
+                              const char *cure, mono_time now);
 
 #endif

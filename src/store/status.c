@@ -138,6 +138,13 @@ enum store_room store_room(const struct store *store)
     return log_writer_has_room(&store->leader.pipeline.writer) ? ROOM_ENOUGH : ROOM_USED_UP;
 }
 
+/* The private Redis's maxmemory follows its disk. */
+const char *store_room_cure(const struct store *store)
+{
+    return store->options.private_redis ? "free space on the state directory's disk"
+                                        : "raise its maxmemory";
+}
+
 mono_time store_reclaims_from(const struct store *store)
 {
     return leader_record(&store->leader)->grace.reclaims_from - store->clock_offset;

@@ -394,8 +394,8 @@ static void commit_answered(struct store *store, const struct pending_request *c
         !pipeline_believes(pipeline, reply->facts, had_gap)) {
         resync(store, now);
         if (reply->full && !reply->applied) {
-            problem_set(&store->problem, now,
-                        "Redis is out of memory: free some, or raise its maxmemory");
+            problem_set(&store->problem, now, "Redis is out of memory: free some, or %s",
+                        store_room_cure(store));
             abandon(store, now);
         }
         return;
@@ -430,7 +430,7 @@ void store_called(struct store *store, const struct call_reply *reply, mono_time
     if (request.kind >= PENDING_CLAIM && (reply->applied || reply->full))
         store->leader.pipeline.redis_full = reply->full;
     if (request.kind >= PENDING_CLAIM && reply->full)
-        setbacks_note_full_redis(&store->setbacks, &store->host, now);
+        setbacks_note_full_redis(&store->setbacks, &store->host, store_room_cure(store), now);
     if (request.kind == PENDING_READ)
         read_answered(store, &request, reply, now);
     else if (request.kind == PENDING_CLAIM)

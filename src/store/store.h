@@ -114,6 +114,9 @@ enum store_room {
 /* Whether Redis has the memory for another lease. */
 enum store_room store_room(const struct store *store);
 
+/* What gives it more, as in "release some, or ...". */
+const char *store_room_cure(const struct store *store);
+
 /* Whether to keep the log short, at the cost of more compactions. */
 void store_set_frugal(struct store *store, bool frugal);
 

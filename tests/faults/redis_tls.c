@@ -127,6 +127,20 @@ START_TEST(a_redirection_to_an_ip_address_is_verified_against_the_configured_nam
 }
 END_TEST
 
+START_TEST(a_server_name_replaces_the_host)
+{
+    const struct certificates *all = certificates_make();
+    static const char format[] =
+        "url: \"rediss://127.0.0.1:%d\", tls_server_name: wrong.invalid, %s";
+    int bears_it = start_secure(all, &all->wrong_name, NULL).port;
+    int lacks_it = start_secure(all, &all->server, NULL).port;
+
+    picketd_await(launch(formatted(format, bears_it, client_files(all))), "serving");
+    expect_refusal(launch(formatted(format, lacks_it, client_files(all))), "tls_server_name",
+                   "hostname mismatch");
+}
+END_TEST
+
 START_TEST(a_missing_certificate_or_the_wrong_kind_of_port_is_explained)
 {
     const struct certificates *all = certificates_make();
@@ -146,6 +160,7 @@ Suite *test_suite(void)
 {
     Suite *suite = SUITE_OF("redis_tls", a_wrong_authority_or_host_name_is_refused,
                             a_missing_certificate_or_the_wrong_kind_of_port_is_explained,
+                            a_server_name_replaces_the_host,
                             a_redirection_to_an_ip_address_is_verified_against_the_configured_name);
 
     suite_add_loop(suite, a_node_may_show_the_configured_name_or_its_own_address, 2);
