@@ -76,7 +76,7 @@ redis:
   # TLS to Sentinels and to the nodes that they name. rediss:// or any setting below implies it.
   #tls: true
 
-  # The name that Redis's certificates must bear, if not that of the host in url or sentinels.
+  # The name that the certificate of every node and Sentinel must bear, instead of its host.
   #tls_server_name: cache.internal
 
   # [reload] Whom to trust instead of the system's authorities, and a certificate for a Redis that
