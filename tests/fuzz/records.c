@@ -53,9 +53,16 @@ static bool copy_state_file(struct text text, struct buffer *out)
     return true;
 }
 
+static void ignore_ending(void *context, const struct lease *lease,
+                          const struct lease_ending *ending)
+{
+    (void)context, (void)lease, (void)ending;
+}
+
 static void add_lease(struct buffer *entry, const struct stored_lease *stored)
 {
-    struct locks *locks = locks_new(&(struct hash_key){0}, &(struct locks_events){0});
+    struct locks *locks =
+        locks_new(&(struct hash_key){0}, &(struct locks_events){.recalled = ignore_ending});
     struct origin *origin = origin_new(stored->view.peer, stored->view.user);
 
     locks_set_paused(locks, true);
