@@ -6,6 +6,7 @@
 #include "followers.h"
 
 #include <jansson.h>
+#include <xxhash.h>
 
 #include "checks.h"
 #include "connections.h"
@@ -77,9 +78,9 @@ static void check_holder(const struct request *request, const json_t *holder, st
         return;
     }
 
-    uint64_t digest = hash_number(hash_number(token_of(holder)) + 2 * label + ended);
+    uint64_t digest = XXH3_64bits_withSeed(owner, strlen(owner), 2 * token_of(holder) + ended);
 
-    view->holders += digest + 1;
+    view->holders += digest;
     view->marks += digest * (has_mark(holder, "revoked") + 2U * has_mark(holder, "unconfirmed"));
     if (daemons_grace_seen(request) < request->arrived)
         check_shown(attempt, request->arrived, ended);
