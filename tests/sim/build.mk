@@ -12,15 +12,17 @@ SIM_MAINS := $(patsubst $(SIM)/%,$(BUILD)/obj/tests/sim/%.o,$(SIM_TESTS) $(SIM)/
 
 TESTS += $(SIM_TESTS)
 
-# A log this short is compacted several times in a run.
-SHORT_LOG := $(BUILD)/obj/tests/sim/short_log.o
-SHORT_LOG_FLAGS := -DLOG_SLACK=2048
+# With budgets this small, a run compacts its log several times, and its few clients' replays and
+# cancellations take several passes.
+SMALL_BUDGETS := -DLOG_SLACK=2048 -DREPLAYS_PER_PASS=8 -DCANCELLATIONS_PER_PASS=1 -DDETACHES_PER_CALL=2
+BUDGETED := store/log_writer front/relay core/core link/downlink
+SMALL_OBJECTS := $(foreach part,$(BUDGETED),$(BUILD)/obj/small/$(part).o)
 
-$(SHORT_LOG): src/store/log_writer.c
+$(BUILD)/obj/small/%.o: src/%.c tests/sim/build.mk
 	@mkdir -p $(@D)
-	$(COMPILE) $(SHORT_LOG_FLAGS) -c -o $@ $<
+	$(COMPILE) $(SMALL_BUDGETS) -c -o $@ $<
 
-$(SIM)/quick: $(BUILD)/obj/tests/sim/small_ring.o $(SHORT_LOG)
+$(SIM)/quick: $(BUILD)/obj/tests/sim/small_ring.o $(SMALL_OBJECTS)
 $(SIM)/quick: private LINK += -Wl,--wrap=history_new
 
 $(BUILD)/sim.a: $(filter-out $(SIM_MAINS),$(call objects,tests/sim/*.c))
@@ -31,7 +33,7 @@ $(SIM_TESTS): $(SIM)/%: $(BUILD)/obj/tests/sim/%.o $(CHECK_MAIN) $(BUILD)/sim.a 
 	@mkdir -p $(@D)
 	$(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(CHECK_LIBRARIES) $(LIBRARIES)
 
-$(BUILD)/core.a: $(SHORT_LOG) $(filter-out %/log_writer.o, \
+$(BUILD)/core.a: $(SMALL_OBJECTS) $(filter-out $(BUDGETED:%=$(BUILD)/obj/src/%.o), \
 		$(call objects,$(patsubst %,src/%/*.c,base protocol locks store core front link web service discovery)))
 	@rm -f $@
 	$(AR) qcs $@ $^
@@ -47,7 +49,7 @@ $(SIM)/simulate: $(SIM_INPUTS)
 simulate: $(SIM)/simulate
 	@$< $(if $(SEED),-s $(SEED) $(if $(VERBOSE),-v),-f $(FIRST) -n $(SEEDS)) $(if $(PLOT),-p $(PLOT))
 
-mutants: export MUTANT_COMPILE = $(COMPILE) $(SHORT_LOG_FLAGS)
+mutants: export MUTANT_COMPILE = $(COMPILE) $(SMALL_BUDGETS)
 mutants: export MUTANT_LINK = $(LINK)
 mutants: export MUTANT_INPUTS = $(SIM_INPUTS) $(LIBRARIES)
 mutants: export MUTANT_ORIGINAL = $(SIM)/simulate

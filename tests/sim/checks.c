@@ -316,10 +316,19 @@ static bool is_ahead(const struct request *earlier, const struct request *later)
            (is_clearly_older || front->rerouted_at < earlier->arrived);
 }
 
+/* A new leader knows the order of the waits that it inherits, but their ages only roughly. */
+static true_time looked_at_from(const struct request *request)
+{
+    bool is_sent_again = request->attempt->acquires > 1 ||
+                         request->connection->daemon->rerouted_at >= request->arrived;
+
+    return request->arrived + (is_sent_again ? 0 : at_least(DEADLOCK_PATIENCE));
+}
+
 /* A cycle through a place in a queue is undone by letting a request pass. */
 static bool may_pass(const struct request *request)
 {
-    return request->attempt->nests && run.now - request->arrived >= at_least(DEADLOCK_PATIENCE);
+    return request->attempt->nests && run.now >= looked_at_from(request);
 }
 
 static void check_no_overtaking(const struct request *request)
@@ -386,12 +395,12 @@ static void check_busy(const struct request *request, const struct reply *reply)
     if (request->attempt->has_id && request->attempt->acquires > 1)
         moment = time_min(moment, time_max(request->attempt->first_deadline, request->arrived));
     if (reply->deadlocked && request->holding != NULL)
-        moment = request->attempt->acquires > 1 ? request->arrived
-                                                : request->arrived + at_least(DEADLOCK_PATIENCE);
+        moment = looked_at_from(request);
     if (moment > run.now)
         violation("G4", "the wait of a%u ended early", request->attempt->number);
     if (reply->owner == request->attempt->number && request->attempt->acquires == 1 &&
-        !(request->attempt->min_hold > 0 && may_have_ended_unheard(request)))
+        !(request->attempt->min_hold > 0 && request->attempt->has_id &&
+          may_have_ended_unheard(request)))
         violation("takeover", "a%u is refused because of its own grant", reply->owner);
     if (request->overtaken_by != 0 && request->overtaken_at + SLACK < moment)
         report_overtaking(request);
@@ -618,6 +627,7 @@ void check_reply(struct request *request, const struct reply *reply)
                                    request->connection->daemon->rerouted_at > request->arrived &&
                                    reply->kind == REPLY_OK;
     check_answer_time(request);
+    reservations_follow_doubts(request, reply);
     if (survives(request->connection))
         check_seamless(request, reply);
     if (reply->kind == REPLY_BUSY) {

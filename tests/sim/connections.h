@@ -28,6 +28,11 @@ struct connection {
     bool keeps;                /* it has asked for a lease to be kept */
     bool is_tenants;           /* of the user with a quota, rather than the admin */
     bool signing_in;
+
+    /* An ACQUIRE with a pin or minimum hold that failed, and has no id to be found by. */
+    const struct request *doubt;
+    true_time doubt_sent; /* by then its daemon had asked a leader to withdraw it; else FOREVER */
+
     bool woken;
     bool hung_up;
     bool reset;

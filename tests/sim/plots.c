@@ -4,6 +4,7 @@
 #include "faults.h"
 #include "operator.h"
 #include "truth.h"
+#include "unheard.h"
 
 #define LOOK_INTERVAL (50 * MILLISECOND)
 #define PATIENCE (16 * SECOND)
@@ -316,6 +317,21 @@ static void copy_and_start_from_it(void)
     start_from_copy();
 }
 
+static struct daemon *standby(void)
+{
+    return daemon_at((story.first->index + 1) % daemon_count());
+}
+
+static void ask_standby_for_pins(void)
+{
+    unheard_begin(standby());
+}
+
+static void cut_off_standby(void)
+{
+    fault_cut(1U << standby()->index, ALL_HOSTS, random_between(4 * SECOND, 6 * SECOND));
+}
+
 static void damage_log(void)
 {
     for (unsigned times = 1 + random_below(3); times > 0; times--)
@@ -440,6 +456,11 @@ static const struct plot plots[] = {
         AWAIT(start_from_copy, grace, 100, 300),
         AWAIT(operator_resume, end_of_grace, 0, 0),
         THEN(restart_leader)}},
+
+    /* A grant is made, and its client gets an error. */
+    {"unheard-grants", 2, 3, 1, 2, 2, {
+        PAUSE(ask_standby_for_pins, 1, 30),
+        THEN(cut_off_standby)}},
 
     {"there-and-back", 1, 1, 1, 1, 2, {
         AWAIT(stop_all, all_are_gone, 0, 100),

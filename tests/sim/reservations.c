@@ -1,6 +1,6 @@
 #include "reservations.h"
 
-#include "daemons.h"
+#include "connections.h"
 #include "excuses.h"
 #include "truth.h"
 
@@ -44,6 +44,39 @@ void reservations_promised(struct grant *grant, const struct request *request,
                                           request->arrived, request->arrived};
     check_pin_told(grant, request, reply);
     grant->pin.heard_at = grant->pin.heard_at == request->arrived ? run.now : grant->pin.heard_at;
+}
+
+static bool leaves_doubt(const struct request *request, const struct reply *reply)
+{
+    const struct attempt *attempt = request->attempt;
+
+    return request->verb == VERB_ACQUIRE &&
+           (reply->kind == REPLY_UNAVAILABLE || reply->kind == REPLY_NOT_LEADER) &&
+           !attempt->has_id && (attempt->pin > 0 || attempt->min_hold > 0);
+}
+
+void reservations_follow_doubts(const struct request *request, const struct reply *reply)
+{
+    struct connection *connection = request->connection;
+    const struct request *doubt = connection->doubt;
+
+    if (leaves_doubt(request, reply) && doubt == NULL) {
+        connection->doubt = request;
+        connection->doubt_sent = FOREVER;
+    }
+    if (doubt == NULL || request->verb != VERB_ACQUIRE || reply->kind > REPLY_BUSY ||
+        request->arrived <= doubt->gone || request->wait > 0)
+        return;
+    if (request->arrived <= connection->doubt_sent ||
+        connection->daemon->rerouted_at >= connection->doubt_sent ||
+        time_max(truth_last_start(), truth_last_grace()) >= connection->doubt_sent) {
+        connection->doubt_sent = run.now;
+        return;
+    }
+    connection->doubt = NULL;
+    doubt->attempt->released = truth_led_time();
+    doubt->attempt->released_at = run.now;
+    doubt->attempt->latest_min_hold_end = -FOREVER;
 }
 
 static true_time end_of(const struct grant *grant, const struct reservation *reservation)

@@ -14,6 +14,12 @@
 void reservations_promised(struct grant *grant, const struct request *request,
                            const struct reply *reply, bool is_new);
 
+/*
+ * Takes every reply. A reservation that its client cannot know of must not last for hours, so
+ * the history counts it as released once that connection has been served again.
+ */
+void reservations_follow_doubts(const struct request *request, const struct reply *reply);
+
 /* Until when the lease is sure to live on its pin, and its lock to stay taken. Zero if it is not.
  */
 true_time pinned_until(const struct grant *grant);
