@@ -25,6 +25,8 @@ void bench_standbys(void);
 void bench_idle(void);
 void bench_churn(void);
 void bench_overload(void);
+void bench_overload(void);
+void bench_deadlocks(void);
 void bench_verbs(void);
 void bench_library(void);
 void bench_command(void);

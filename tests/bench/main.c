@@ -22,6 +22,7 @@ static const struct part {
     {"replicated", bench_replicated, true}, {"expiry", bench_expiry, true},
     {"leases", bench_leases, true},         {"connections", bench_connections, true},
     {"standbys", bench_standbys, true},     {"idle", bench_idle, true},
+    {"overload", bench_overload, true},     {"deadlocks", bench_deadlocks, true},
     {"verbs", bench_verbs, true},           {"library", bench_library, true},
     {"command", bench_command, true},       {"overload", bench_overload, true},
     {"churn", bench_churn, false},
