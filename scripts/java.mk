@@ -1,6 +1,6 @@
 # The Java library's jar for the tests, and lint and format for all Java. Users build with Maven.
 
-JAVA_SOURCES := $(shell find src/sdk/java/src -name '*.java')
+JAVA_SOURCES := $(wildcard src/sdk/java/src/main/java/picket/*.java)
 PICKET_JAR := $(BUILD)/sdk/picket.jar
 
 # Compiling is over before the optimizing compiler would pay.

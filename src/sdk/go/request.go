@@ -156,6 +156,10 @@ func (q *request) needsRetry(answer reply, r *route) bool {
 			q.trouble = c.failure()
 		}
 		return true
+	case answer.status == "AUTH" && r.settings.login != "":
+		// A reload has signed this connection out. A new one shows whether that still stands.
+		c.close(answer.err("", 0))
+		return true
 	case answer.inGrace():
 		q.trouble = errorf(ErrUnavailable, "%s: %s", c.server, answer.rest)
 		return !q.stopAtGrace && (q.wait == 0 || time.Since(q.start) < q.wait)

@@ -161,6 +161,11 @@ final class Request implements Route.Passenger {
             trouble = trouble != null ? trouble : connection.failure();
             return true;
         }
+        if (reply.is("AUTH") && route.settings().login() != null) {
+            // A reload has signed this connection out. A new one shows whether that still stands.
+            connection.close(reply.failure(""));
+            return true;
+        }
         if (!reply.is("UNAVAILABLE") && !reply.is("NOTLEADER")) {
             return false;
         }
