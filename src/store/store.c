@@ -475,7 +475,7 @@ void store_topology_checked(struct store *store, const struct topology_report *r
             problem_set(&store->problem, now, "%s", topology_doubt(topology));
         return;
     }
-    profile_note_clock_lead(&store->node.profile, report->facts->clock_lead);
+    profile_note_clock_lead(&store->node.profile, topology->facts.clock_lead);
     if (has_epoch(store))
         log_writer_measure(&store->leader.pipeline.writer, report->facts);
     if (store->phase == PHASE_FOLLOWING && candidate_wishes_to_lead(&store->candidate))
