@@ -212,6 +212,7 @@ struct visitor {
     bool follows_cursor;
     atomic_bool is_told_to_stop;
     duration last_walk;
+    unsigned requests;
 };
 
 static void *visit(void *context)
@@ -228,6 +229,7 @@ static void *visit(void *context)
 
             sprintf(body, "{%s\"cursor\": \"%lu\"}", visitor->fields, cursor);
             post(&visitor->caller, visitor->verb, body);
+            visitor->requests++;
             while ((reply = read_reply(&visitor->caller)) == NULL)
                 continue;
             cursor = strtoul(strstr(reply, "\"cursor\":\"") + 10, NULL, 10);
@@ -238,8 +240,10 @@ static void *visit(void *context)
 }
 
 /* `visitor` may be NULL. */
-static void watch_renewals(const char *title, struct wire *bystander, struct visitor *visitor)
+static void watch_renewals(const char *title, struct picketd *daemon, struct visitor *visitor)
 {
+    struct wire *bystander = picketd_connect(daemon);
+    duration cpu_before = cpu_time(daemon);
     token held = acquire(bystander, "bystander ttl=1m");
     struct tally *tally = tally_start(1);
     duration worst = 0;
@@ -264,7 +268,8 @@ static void watch_renewals(const char *title, struct wire *bystander, struct vis
     if (visitor != NULL) {
         visitor->is_told_to_stop = true;
         pthread_join(thread, NULL);
-        printf(" %10.0f", in_milliseconds(visitor->last_walk));
+        printf(" %10.1f %14.2f", in_milliseconds(visitor->last_walk),
+               in_milliseconds(cpu_time(daemon) - cpu_before) / visitor->requests);
     }
     printf("\n");
     expect(bystander, "OK", "RELEASE bystander %" PRIu64, held);
@@ -273,21 +278,20 @@ static void watch_renewals(const char *title, struct wire *bystander, struct vis
 static void measure_page(void)
 {
     struct target target = start_target(NULL);
-    struct wire *bystander = picketd_connect(target.daemon);
 
-    fill_table(bystander);
+    fill_table(picketd_connect(target.daemon));
     fixture_sleep(2 * SECOND); /* for a resize or a compaction to end */
-    printf("A renewal among %d leases, in ms\n  %-30s %6s %6s %6s %10s\n", LEASES, "while the page",
-           "median", "p99", "worst", "page waits");
-    watch_renewals("is closed", bystander, NULL);
-    watch_renewals("lists 100 locks", bystander,
+    printf("A renewal among %d leases, in ms\n  %-30s %6s %6s %6s %10s %14s\n", LEASES,
+           "while the page", "median", "p99", "worst", "page waits", "CPU a request");
+    watch_renewals("is closed", target.daemon, NULL);
+    watch_renewals("lists 100 locks", target.daemon,
                    &(struct visitor){new_caller(target, true), "list", "\"count\": 100, ",
                                      .follows_cursor = false});
-    watch_renewals("searches every name", bystander,
+    watch_renewals("searches every name", target.daemon,
                    &(struct visitor){new_caller(target, true), "list",
                                      "\"count\": 100, \"contains\": \"88231\", ",
                                      .follows_cursor = true});
-    watch_renewals("finds the oldest holders", bystander,
+    watch_renewals("finds the oldest holders", target.daemon,
                    &(struct visitor){new_caller(target, true), "top", "", .follows_cursor = true});
 }
 
