@@ -183,17 +183,25 @@ static led_time latest_min_hold(const struct attempt *attempt)
                     truth_last_recovery() + daemons_switchover_time() + after_recovery);
 }
 
+/* What a reply says remains does not count, if that may have been before a reservation was cut. */
+static duration still_due(const struct attempt *attempt, true_time moment, duration remaining)
+{
+    return moment <= attempt->shortened_at ? 0 : remaining;
+}
+
 static bool may_live(const struct attempt *attempt, true_time moment, duration remaining)
 {
     led_time held = truth_led_time_at(moment) - slack();
 
+    remaining = still_due(attempt, moment, remaining);
     return (held + remaining <= latest_block(attempt) && held <= released(attempt)) ||
            excuses_return(attempt);
 }
 
 static bool may_block(const struct attempt *attempt, true_time moment, duration remaining)
 {
-    return truth_led_time_at(moment) - slack() + remaining <= latest_min_hold(attempt) ||
+    return truth_led_time_at(moment) - slack() + still_due(attempt, moment, remaining) <=
+               latest_min_hold(attempt) ||
            may_live(attempt, moment, remaining);
 }
 
@@ -565,6 +573,8 @@ static void check_answer_time(const struct request *request)
 
 static void lift_reservations(struct attempt *attempt)
 {
+    if (attempt->longest_pin > 0 || attempt->min_hold > 0)
+        attempt->shortened_at = run.now;
     attempt->latest_pin_end = time_min(attempt->latest_pin_end, truth_led_time() + attempt->ttl);
     attempt->latest_min_hold_end = time_min(attempt->latest_min_hold_end, truth_led_time());
 }

@@ -199,8 +199,11 @@ static void note_reservations(const struct request *request, const struct reply 
 
     /* A leader that was out of touch may yet end a grace period, with the old pin in its memory. */
     if (request == attempt->last_pinning && reply != NULL && attempt->acquires == 1 &&
-        daemons_grace_seen(request) < request->arrived)
+        daemons_grace_seen(request) < request->arrived) {
+        attempt->shortened_at =
+            attempt->latest_pin_end > now + pin ? run.now : attempt->shortened_at;
         attempt->latest_pin_end = time_min(attempt->latest_pin_end, now + attempt->ttl);
+    }
     if (pin > 0)
         attempt->latest_pin_end = time_max(attempt->latest_pin_end, now + pin);
     if (min_hold > 0)

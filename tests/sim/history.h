@@ -57,6 +57,7 @@ struct attempt {
     const struct connection *keeper; /* NULL unless exactly one connection can be keeping it */
     led_time released;               /* FOREVER until it is known to be */
     true_time released_at;
+    true_time shortened_at; /* when a pin or minimum hold was last known to be */
 
     struct attempt *previous; /* of those with contended names */
 };

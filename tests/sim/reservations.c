@@ -75,7 +75,7 @@ void reservations_follow_doubts(const struct request *request, const struct repl
     }
     connection->doubt = NULL;
     doubt->attempt->released = truth_led_time();
-    doubt->attempt->released_at = run.now;
+    doubt->attempt->released_at = doubt->attempt->shortened_at = run.now;
     doubt->attempt->latest_min_hold_end = -FOREVER;
 }
 
