@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "support/faketime.h"
 #include "support/identity.h"
 #include "support/ledger.h"
 #include "support/replica_set.h"
@@ -244,9 +245,7 @@ static struct picketd *launch_with_clock(const struct test_redis *redis, const c
 {
     struct picketd *daemon = picketd_new(redis->url, NULL);
 
-    daemon->process.env =
-        ARGS("LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1", formatted("FAKETIME=%s", offset),
-             "FAKETIME_DONT_FAKE_MONOTONIC=1", "ASAN_OPTIONS=verify_asan_link_order=0");
+    daemon->process.env = ARGS(FAKETIME_VARIABLES, formatted("FAKETIME=%s", offset));
     picketd_launch(daemon);
     daemon->process.env = NULL;
     return daemon;

@@ -2,13 +2,11 @@
 #include <stdio.h>
 
 #include "os/clock.h"
+#include "support/faketime.h"
 #include "support/ledger.h"
 #include "support/support.h"
 
 #define TTL_MS 60000
-
-/* The dynamic linker expands $LIB to this system's library directory. */
-#define PRELOAD "LD_PRELOAD=/usr/$LIB/faketime/libfaketimeMT.so.1"
 
 static const char *const steps[] = {"+1h", "-1h"};
 
@@ -19,12 +17,7 @@ static void set_clock(const char *file, const char *offset)
 
 static struct picketd *launch(const struct test_redis *redis, const char *clock_file)
 {
-    static const char *env[] = {NULL,
-                                PRELOAD,
-                                "FAKETIME_NO_CACHE=1",
-                                "FAKETIME_DONT_FAKE_MONOTONIC=1",
-                                "ASAN_OPTIONS=verify_asan_link_order=0",
-                                NULL};
+    static const char *env[] = {NULL, "FAKETIME_NO_CACHE=1", FAKETIME_VARIABLES, NULL};
     struct picketd *daemon = picketd_new(redis->url, NULL);
 
     env[0] = formatted("FAKETIME_TIMESTAMP_FILE=%s", clock_file);
