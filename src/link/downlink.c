@@ -295,19 +295,23 @@ void downlink_receive(struct downlink *downlink, struct text bytes, mono_time no
 static void detach_some(struct downlink *downlink, mono_time now)
 {
     const struct backend *core = downlink->host.core;
+    struct remote_session *session = LIST_FIRST(&downlink->all);
+    int budget = DETACHES_PER_CALL;
 
     downlink->is_cut_off = true;
-    for (int i = 0; i < DETACHES_PER_CALL && downlink_has_sessions(downlink); i++) {
-        struct remote_session *session = LIST_FIRST(&downlink->all);
-        struct job *job = TAILQ_FIRST(&session->jobs);
-
-        if (job != NULL) {
+    for (struct remote_session *next; session != NULL; session = next) {
+        for (struct job *job = TAILQ_FIRST(&session->jobs), *after; job != NULL; job = after) {
+            if (budget-- == 0)
+                return;
+            after = TAILQ_NEXT(job, in_owner);
             core->take_back(core->context, job, now);
             free_job(session, job);
-        } else {
-            core->detach(core->context, &session->session, now);
-            free_session(session);
         }
+        if (budget-- == 0)
+            return;
+        next = LIST_NEXT(session, in_all);
+        core->detach(core->context, &session->session, now);
+        free_session(session);
     }
 }
 
