@@ -143,10 +143,12 @@ static void answer_no_room(const struct engine *engine, struct result *result)
     if (store_room(engine->store) == ROOM_REDIS_FULL)
         result_error(result, ERROR_UNAVAILABLE,
                      "Redis is out of memory, so no lease is added; renewals and releases go on. "
-                     "Free some, or raise its maxmemory");
+                     "Free some, or %s",
+                     store_room_cure(engine->store));
     else
         result_error(result, ERROR_LIMIT,
-                     "more leases would fill Redis's memory: release some, or raise its maxmemory");
+                     "more leases would fill Redis's memory: release some, or %s",
+                     store_room_cure(engine->store));
 }
 
 void answer_refusal(const struct engine *engine, struct job *job, const struct outcome *outcome,
