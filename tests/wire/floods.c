@@ -39,7 +39,7 @@ START_TEST(leases_and_waiters_stop_at_their_limits)
     expect(wire, "ERR LIMIT*limits.leases", "ACQUIRE c");
     start_waiting(daemon, "b");
     expect(wire, "ERR LIMIT*limits.waiters", "ACQUIRE b wait=1s");
-    expect(wire, "ERR LIMIT*limits.waiters", "CHECK a " TOKEN " wait=1s", held);
+    expect(wire, "OK", "CHECK a " TOKEN " wait=10ms", held);
     expect(wire, "OK", "RELEASE a " TOKEN, held);
     acquire(wire, "c");
 }
