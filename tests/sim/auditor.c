@@ -32,6 +32,15 @@ static void take_reply(struct listener *listener, const struct request *request,
     (void)listener;
     if (request->verb == VERB_ACQUIRE && reply->kind == REPLY_OK && request->ttl < SECOND)
         renew_for_long(request->connection, request->grant);
+
+    /* As if it had been held up on its way, behind the RELEASE. */
+    if (request->verb == VERB_RELEASE && reply->kind == REPLY_OK &&
+        request->attempt->name_count > 1 && auditor.running) {
+        request->grant->reclaims++;
+        connection_send(request->connection, &(struct request){.verb = VERB_RECLAIM,
+                                                               .grant = request->grant,
+                                                               .ttl = request->attempt->ttl});
+    }
 }
 
 static void forget_connection(struct listener *listener)
@@ -123,6 +132,18 @@ static void visit_server(struct visit *visit, bool has_rival)
         renew_for_long(connection, own_grant(place));
 }
 
+/* A RELEASE gives only one of the names, and a daemon in a grace period may not know the others. */
+static void release_a_lease_of_several_names(struct connection *connection)
+{
+    struct grant *grant = history_grants();
+
+    while (grant != NULL &&
+           (!is_held(grant) || grant->attempt->name_count < 2 || grant->attempt->max_hold > 0))
+        grant = grant->previous;
+    if (grant != NULL)
+        connection_send(connection, &(struct request){.verb = VERB_RELEASE, .grant = grant});
+}
+
 /* Half of its leases are never reclaimed, and rest on the length of the grace period alone. */
 static void visit_in_grace(struct visit *visit)
 {
@@ -130,6 +151,8 @@ static void visit_in_grace(struct visit *visit)
 
     if (visit->audited != connection->daemon->recovered_at)
         check_ended_leases(connection);
+    if (one_in(20))
+        release_a_lease_of_several_names(connection);
     visit->audited = connection->daemon->recovered_at;
     for (unsigned place = 0; place < LEASES / 2; place++) {
         struct grant *grant = own_grant(place);

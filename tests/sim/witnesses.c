@@ -70,8 +70,11 @@ static void stop_keeping(void *context)
 
     if (granted->connection->closed)
         return;
-    connection_send(granted->connection,
-                    &(struct request){.verb = VERB_CHECK, .grant = granted->grant});
+
+    /* A RELEASE that is sent again frees the lock while other daemons' waits are yet to come. */
+    connection_send(
+        granted->connection,
+        &(struct request){.verb = one_in(2) ? VERB_CHECK : VERB_RELEASE, .grant = granted->grant});
 }
 
 static void keep_for_a_while(struct listener *listener, const struct request *request,
