@@ -10,7 +10,7 @@ import sys
 import textwrap
 import threading
 import time
-import unittest
+import unittest.mock
 from datetime import timedelta
 
 import picket
@@ -96,6 +96,14 @@ class Idioms(unittest.TestCase):
             threading.Thread(target=interrupt).start()
             self.assertRaises(KeyboardInterrupt, self.client.lock(self.name, holding=[]).acquire)
             self.assertEqual(self.count("waiter"), 0)
+
+    def test_a_cancelled_lock_asks_for_nothing(self):
+        lock = self.client.lock(self.name)
+        lock.cancel()
+        with unittest.mock.patch("logging.Logger.error") as complaint:
+            self.assertRaises(picket.Cancelled, lock.acquire)
+            self.assertEqual(self.count("holder"), 0)
+        complaint.assert_not_called()
 
     def test_cancelling_at_any_moment_leaves_no_lock(self):
         async def hold():

@@ -160,10 +160,10 @@ class Client {
   }
 
   async #close() {
-    const { active } = this.#holders;
+    const holders = this.#holders;
     const until = performance.now() + CLOSE_TIMEOUT;
-    for (const holder of [...active]) holder.abandon(closed());
-    while (active.size > 0 && performance.now() < until) await setTimeout(2);
+    for (const holder of [...holders.active]) holder.abandon(closed());
+    while (holders.active.size > 0 && performance.now() < until) await setTimeout(2);
     this.#session.close(closed());
   }
 

@@ -65,6 +65,8 @@ class Holders {
       const young = this.young;
       this.#willSweep = false;
       this.young = new Set();
+      // For the garbage collector's sake, as in session.js.
+      if (this.active.size <= CHECKS_MAX) this.active = new Set(this.active);
       for (const each of young) each.tend();
     });
   }

@@ -136,7 +136,7 @@ async def connect(address: Address, settings: Settings) -> Connection:
             await _greet(connection, settings.login)
             on_failure.pop_all()
         return connection
-    except (Error, OSError, ValueError, RuntimeError, asyncio.TimeoutError) as error:
+    except (Error, OSError, ValueError, TypeError, RuntimeError, asyncio.TimeoutError) as error:
         refused = isinstance(error, (Denied, ssl.SSLError))
         kind = Denied if refused and not isinstance(error, ssl.SSLEOFError) else Unavailable
         raise kind(f"{address.text}: {str(error) or 'no answer in time'}") from None

@@ -92,6 +92,7 @@ class Holder:
     deadline = 0.0
     on_loss: Callable[[], None] | None = None
 
+    _call: Call | None = None  # the ACQUIRE, until it is answered
     _loss: str | None = None
     _done = False  # released, abandoned or detached
     _stale_grants = 0
@@ -124,23 +125,14 @@ class Holder:
         terms = self.terms
         self._identity = f"{terms.kind} id={next(self._holders.ids)}"
         request = f"ACQUIRE {terms.word}{self._identity} owner={self._owner}{holding}"
-        for key, duration in (("ttl", terms.ttl), *self._spans()):
-            if duration:
+        for key in "ttl", "keep", "max_hold", "min_hold", "pin":
+            if duration := getattr(terms, key):
                 request += option(key, duration)
         self._finish = finish
-        self._call: Call | None = Call(request, self._take_grant)
+        self._call = Call(request, self._take_grant)
         self._call.wait_until = terms.wait and monotonic() + terms.wait
         self._holders.active.add(self)
         self._session.submit(self._call, self._session.timeout)
-
-    def _spans(self) -> tuple[tuple[str, float], ...]:
-        terms = self.terms
-        return (
-            ("keep", terms.keep),
-            ("max_hold", terms.max_hold),
-            ("min_hold", terms.min_hold),
-            ("pin", terms.pin),
-        )
 
     def _take_grant(self, reply: str | Error) -> None:
         call = self._call
@@ -384,6 +376,7 @@ class Holder:
             else:
                 self._holders.active.discard(self)
                 finish(error or judge_release(self.terms.name, reply, call.in_doubt))
+            call.done = _ignore  # or each cycle would leave work for the garbage collector
 
         timeout = self._session.timeout
         call = Call(f"RELEASE {self.terms.word} {self.token}", take)
@@ -398,7 +391,7 @@ class Holder:
         """The program wants the lease no more, whether or not it has been granted."""
         if self._call is not None:
             self.give_up(error)
-        elif not self._done:
+        elif self.token and not self._done:
             self._lose("released")
             self._done = True
             self._release_in_background()
