@@ -45,11 +45,11 @@ START_TEST(names_and_labels_stay_text)
     assert_contains(call(s.library, "busy", "acquire @a~\"b\"~\\c~ttl=1s~é🔒"),
                     " owner=x~\"y\\\"~reason=cancelled ");
 
-    call(s.library, "invalid", "acquire b^ACQUIRE~c");
-    call(s.library, "invalid", "acquire b and=b^ACQUIRE~c");
-    call(s.library, "invalid", "acquire b owner=x^ACQUIRE~c");
-    call(s.library, "invalid", "renew a owner=x^ACQUIRE~c");
-    call(s.library, "invalid", "watch b^ACQUIRE~c");
+    call(s.library, "invalid", "acquire b^ACQUIRE~c^");
+    call(s.library, "invalid", "acquire b and=b^ACQUIRE~c^");
+    call(s.library, "invalid", "acquire b owner=x^ACQUIRE~c^");
+    call(s.library, "invalid", "renew a owner=x^ACQUIRE~c^");
+    call(s.library, "invalid", "watch b^ACQUIRE~c^");
     call(s.library, "invalid", "acquire b ttl_ms=-5");
 
     /* Sent, this would end the connection that every caller shares. */

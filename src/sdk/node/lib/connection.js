@@ -71,7 +71,7 @@ class Connection {
       this.close();
       const { code = '', message } = /** @type {NodeJS.ErrnoException} */ (cause);
       const isDistrusted = this.#socket instanceof tls.TLSSocket && this.#socket.authorizationError;
-      const isRefused = code === 'DENIED' || code.startsWith('ERR_SSL_') || isDistrusted;
+      const isRefused = /^(DENIED|EPROTO|ERR_SSL_)/.test(code) || isDistrusted;
       const text = `${this.address.text}: ${message.trim() || code}`;
       throw new PicketError(isRefused ? 'DENIED' : 'UNAVAILABLE', text);
     }

@@ -1,6 +1,7 @@
 // A client's settings, from its options and from the variables of picket(1).
 'use strict';
 
+const { X509Certificate } = require('node:crypto');
 const { readFileSync } = require('node:fs');
 const { hostname } = require('node:os');
 const { basename } = require('node:path');
@@ -98,8 +99,9 @@ function readTls({
   const files = [caFile, certFile, keyFile || certFile];
   if (!tls && !files.some(Boolean)) return undefined;
   if (keyFile && !certFile) throw invalid('a key file needs its certificate file');
-  return load(files.filter(Boolean).join(', '), () => {
+  return load([caFile, certFile, keyFile].filter(Boolean).join(', '), () => {
     const [ca, cert, key] = files.map((file) => (file ? readFileSync(file) : undefined));
+    if (ca) new X509Certificate(ca); // or a file without one would pass
     return createSecureContext({ ca, cert, key });
   });
 }

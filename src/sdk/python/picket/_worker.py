@@ -38,6 +38,7 @@ class Worker:
         # Unlike epoll and kqueue, poll keeps nothing in the kernel that a forked child would share.
         selector = getattr(selectors, "PollSelector", selectors.SelectSelector)()
         self._loop = asyncio.SelectorEventLoop(selector)
+        self._loop.set_debug(False)  # under `python -X dev`, it would slow every renewal
         self.session = Session(settings, self._loop)
         self.holders = Holders(self.session, quote("the owner", default_owner(), OWNER_MAX))
         self.forked = False
