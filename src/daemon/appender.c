@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "daemon/worker.h"
+#include "os/worker.h"
 
 #define FILE_MODE 0640
 

@@ -3,13 +3,13 @@
 #ifndef DAEMON_DAEMON_H
 #define DAEMON_DAEMON_H
 
+#include "config/config.h"
 #include "daemon/alarm.h"
 #include "daemon/audit.h"
-#include "daemon/config.h"
 #include "daemon/listeners.h"
-#include "daemon/private_redis.h"
 #include "daemon/state_dir.h"
 #include "daemon/systemd.h"
+#include "private_redis/private_redis.h"
 #include "server/http.h"
 #include "server/server.h"
 

@@ -3,7 +3,7 @@
 #ifndef DAEMON_LISTENERS_H
 #define DAEMON_LISTENERS_H
 
-#include "daemon/config.h"
+#include "config/config.h"
 #include "server/sockets.h"
 
 struct listeners {

@@ -4,7 +4,7 @@
 #include <sysexits.h>
 
 #include "daemon/daemon.h"
-#include "daemon/reaper.h"
+#include "daemon/orphans.h"
 
 static int check(struct config *config)
 {
@@ -20,7 +20,7 @@ int main(int argc, char **argv)
 
     if (!flags_parse(&flags, argc, argv, &status))
         return status;
-    if (!flags.check && !reaper_start())
+    if (!flags.check && !orphans_start_collector())
         return EXIT_FAILURE;
 
     struct config *config = config_load(&flags, error);

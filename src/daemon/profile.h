@@ -2,7 +2,7 @@
 #ifndef DAEMON_PROFILE_H
 #define DAEMON_PROFILE_H
 
-#include "daemon/config.h"
+#include "config/config.h"
 
 /* `running` is the configuration at the start, and `latest` that of the last reload, or the same.
  */

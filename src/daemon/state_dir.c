@@ -11,9 +11,9 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "daemon/worker.h"
 #include "os/files.h"
 #include "os/log.h"
+#include "os/worker.h"
 
 /* A daemon that was just killed holds its lock until the kernel has taken it apart. */
 #define LOCK_ATTEMPTS 100

@@ -14,8 +14,8 @@
 #include <sys/queue.h>
 
 #include "base/heap.h"
+#include "os/transport.h"
 #include "server/complaint.h"
-#include "server/transport.h"
 #include "service/service.h"
 
 /* How long a finished client has to take its last replies and close. */

@@ -11,7 +11,7 @@ FUZZ_LINK_config := -Wl,--wrap=secret_read,--wrap=tls_server_context,--wrap=tls_
 
 $(BUILD)/fuzz-parts.a: $(call objects,tests/fuzz/rig.c tests/sim/dataset.c tests/sim/run.c \
 		$(patsubst %,src/%/*.c,base protocol locks store core front link web service os discovery) \
-		src/redis/questions.c src/daemon/config*.c src/daemon/settings.c src/daemon/spellings.c \
+		src/redis/questions.c src/config/*.c \
 		src/server/opening.c src/server/proxy_header.c)
 	@rm -f $@
 	$(AR) qcs $@ $^

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/memory.h"
-#include "daemon/config.h"
+#include "config/config.h"
 #include "fuzz.h"
 
 char *__wrap_secret_read(const char *path, const char **error);

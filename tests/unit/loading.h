@@ -4,7 +4,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/settings.h"
+#include "config/settings.h"
 #include "support/suite.h"
 
 #define ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
