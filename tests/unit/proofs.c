@@ -76,7 +76,7 @@ END_TEST
 START_TEST(a_replaced_node_is_dropped_as_soon_as_three_others_are_there)
 {
     record_three_nodes();
-    facts.replicas[0] = (struct redis_node){"c:1", "run-c", "old", "", 0, true};
+    facts.replicas[0] = (struct redis_node){"c:1", "run-c", "old", .online = true};
     ck_assert(quorum_update(&record.quorum, &facts, 1));
     ck_assert_uint_eq(record.quorum.count, 4);
     ck_assert(quorum_update(&record.quorum, &facts, 2));
