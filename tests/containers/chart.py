@@ -7,19 +7,35 @@ import subprocess
 import sys
 import urllib.request
 
-from cluster import (HOST, NAMESPACE, ControlPlane, Kubelet, fetch, isolate, make_certificate, run,
-                     scratch, start)
+from cluster import (
+    HOST,
+    NAMESPACE,
+    ControlPlane,
+    Kubelet,
+    fetch,
+    isolate,
+    make_certificate,
+    run,
+    scratch,
+    start,
+)
 
 CHART = "conf/helm"
 SERVICE = "picketd"
 SERVICE_HOST = f"{SERVICE}.{NAMESPACE}.svc"
-CHECKOUT = {"name": "check-out", "secret": {"name": "passwords", "key": "checkout"},
-            "prefixes": ["stock:", "$$SYS/"], "max_leases": 1000000}
+CHECKOUT = {
+    "name": "check-out",
+    "secret": {"name": "passwords", "key": "checkout"},
+    "prefixes": ["stock:", "$$SYS/"],
+    "max_leases": 1000000,
+}
 VALUES = {
     # So long that only `picket init` can end the first start's wait in time.
     "settings": {"redis": {"url": f"rediss://{HOST}"}, "lease": {"max_ttl": "1h"}},
-    "redis": {"password": {"name": "passwords", "key": "redis"},
-              "ca": {"name": "passwords", "key": "redis-ca"}},
+    "redis": {
+        "password": {"name": "passwords", "key": "redis"},
+        "ca": {"name": "passwords", "key": "redis-ca"},
+    },
     "tls": {"secretName": "certificate"},
     "users": [CHECKOUT],
 }
@@ -41,32 +57,72 @@ def values_file(changes):
 def check_rendering():
     run("helm", "lint", "--strict", CHART, values_file({}))
     for changes, message in MISTAKES:
-        done = subprocess.run(["helm", "template", CHART, values_file(changes)],
-                              text=True, capture_output=True)
+        done = subprocess.run(
+            ["helm", "template", CHART, values_file(changes)], text=True, capture_output=True
+        )
         assert done.returncode != 0 and message in done.stderr, (changes, done.stderr)
 
 
 def check_other_choices():
     """The API server must also accept the branches that the install does not take."""
-    changes = {"tls": {}, "redis": {}, "users": [], "web": False, "ipv6": True, "init": False,
-               "admin": {"secret": {"name": "passwords", "key": "checkout"}},
-               "image": {"pullSecrets": ["registry"]}, "storage": {"className": "fast"},
-               "replicas": 0, "extraVolumes": [{"name": "audit", "emptyDir": {}}],
-               "extraVolumeMounts": [{"name": "audit", "mountPath": "/var/log/picket"}]}
+    changes = {
+        "tls": {},
+        "redis": {},
+        "users": [],
+        "web": False,
+        "ipv6": True,
+        "init": False,
+        "admin": {"secret": {"name": "passwords", "key": "checkout"}},
+        "image": {"pullSecrets": ["registry"]},
+        "storage": {"className": "fast"},
+        "replicas": 0,
+        "extraVolumes": [{"name": "audit", "emptyDir": {}}],
+        "extraVolumeMounts": [{"name": "audit", "mountPath": "/var/log/picket"}],
+    }
     run("helm", "install", "other", CHART, values_file(changes))
 
 
 def provide_redis_and_secrets(api):
     redis_certificate, redis_key = make_certificate("redis", f"IP:{HOST}")
-    start("redis", "redis-server", "--bind", HOST, "--port", "0", "--tls-port", "6379",
-          "--tls-cert-file", redis_certificate, "--tls-key-file", redis_key,
-          "--tls-auth-clients", "no", "--requirepass", "of/redis", "--save", "",
-          executable=shutil.which("redis-server") or shutil.which("redis-check-rdb"), cwd=scratch)
-    api.add_secret("passwords", {"redis": "of/redis\n", "checkout": "of-checkout",
-                                 "redis-ca": redis_certificate.read_text()})
+    start(
+        "redis",
+        "redis-server",
+        "--bind",
+        HOST,
+        "--port",
+        "0",
+        "--tls-port",
+        "6379",
+        "--tls-cert-file",
+        redis_certificate,
+        "--tls-key-file",
+        redis_key,
+        "--tls-auth-clients",
+        "no",
+        "--requirepass",
+        "of/redis",
+        "--save",
+        "",
+        executable=shutil.which("redis-server") or shutil.which("redis-check-rdb"),
+        cwd=scratch,
+    )
+    api.add_secret(
+        "passwords",
+        {
+            "redis": "of/redis\n",
+            "checkout": "of-checkout",
+            "redis-ca": redis_certificate.read_text(),
+        },
+    )
     certificate, key = make_certificate("picket", f"DNS:{SERVICE_HOST}")
-    api.add_secret("certificate", {"tls.crt": certificate.read_text(), "tls.key": key.read_text(),
-                                   "ca.crt": certificate.read_text()})
+    api.add_secret(
+        "certificate",
+        {
+            "tls.crt": certificate.read_text(),
+            "tls.key": key.read_text(),
+            "ca.crt": certificate.read_text(),
+        },
+    )
 
 
 def helm(kubelet, verb, changes):
@@ -81,9 +137,17 @@ def helm(kubelet, verb, changes):
 
 
 def picket(user, secret, *words):
-    return run(scratch / "bin/picket", *words, env={
-        "PICKET_SERVER": f"{SERVICE_HOST}:7440", "PICKET_CA_FILE": str(scratch / "picket.crt"),
-        "PICKET_USER": user, "PICKET_SECRET": secret, "PICKET_SERVER_TIMEOUT": "30s"})
+    return run(
+        scratch / "bin/picket",
+        *words,
+        env={
+            "PICKET_SERVER": f"{SERVICE_HOST}:7440",
+            "PICKET_CA_FILE": str(scratch / "picket.crt"),
+            "PICKET_USER": user,
+            "PICKET_SECRET": secret,
+            "PICKET_SERVER_TIMEOUT": "30s",
+        },
+    )
 
 
 def check_install(api, kubelet):
@@ -99,8 +163,9 @@ def check_install(api, kubelet):
     kubelet.until("a budget of one in three", lambda: budget() == (3, 1))
     admin = api.secret(f"{SERVICE}-admin")["secret"]
     credentials = base64.b64encode(f"admin:{admin}".encode()).decode()
-    request = urllib.request.Request(f"https://{SERVICE_HOST}:7442/v1/stats",
-                                     headers={"Authorization": f"Basic {credentials}"})
+    request = urllib.request.Request(
+        f"https://{SERVICE_HOST}:7442/v1/stats", headers={"Authorization": f"Basic {credentials}"}
+    )
     stats = fetch(request, context=ssl.create_default_context(cafile=scratch / "picket.crt"))
     assert json.loads(stats)["leases"] == 0
 
@@ -116,9 +181,12 @@ def check_upgrade(api, kubelet, admin):
     token = picket("check-out", "of-checkout", "acquire", "$SYS/1", "--ttl", "30m")
     before = len(kubelet.started)
     helm(kubelet, "upgrade", {"podAnnotations": {"changed": "yes"}})
-    kubelet.until("every daemon to be replaced", lambda: len(kubelet.started) >= before + 3
-                  and sorted(kubelet.ready_addresses(SERVICE))
-                  == sorted(pod.address for pod in kubelet.daemons()))
+    kubelet.until(
+        "every daemon to be replaced",
+        lambda: len(kubelet.started) >= before + 3
+        and sorted(kubelet.ready_addresses(SERVICE))
+        == sorted(pod.address for pod in kubelet.daemons()),
+    )
 
     assert kubelet.started[before:] == [f"{SERVICE}-{i}" for i in (2, 1, 0)], kubelet.started
     assert api.secret(f"{SERVICE}-admin")["secret"] == admin

@@ -54,9 +54,22 @@ def fetch(url, **options):
 
 def make_certificate(name, subjects):
     """Each is its own authority."""
-    run("openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", f"/CN={name}",
-        "-addext", f"subjectAltName={subjects}",
-        "-keyout", scratch / f"{name}.key", "-out", scratch / f"{name}.crt")
+    run(
+        "openssl",
+        "req",
+        "-x509",
+        "-newkey",
+        "rsa:2048",
+        "-nodes",
+        "-subj",
+        f"/CN={name}",
+        "-addext",
+        f"subjectAltName={subjects}",
+        "-keyout",
+        scratch / f"{name}.key",
+        "-out",
+        scratch / f"{name}.crt",
+    )
     return scratch / f"{name}.crt", scratch / f"{name}.key"
 
 
@@ -66,8 +79,13 @@ def isolate():
     scratch.mkdir()
     (scratch / "hosts").write_text("127.0.0.1 localhost\n")
     run("mount", "--bind", scratch / "hosts", "/etc/hosts")
-    run("ip", "-batch", "-", input=f"link set lo up\nlink add pods type bridge\n"
-        f"address add {HOST}/24 dev pods\nlink set pods up\n")
+    run(
+        "ip",
+        "-batch",
+        "-",
+        input=f"link set lo up\nlink add pods type bridge\n"
+        f"address add {HOST}/24 dev pods\nlink set pods up\n",
+    )
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         del os.environ[name]
 
@@ -80,38 +98,79 @@ class ControlPlane:
         (scratch / "tokens").write_text(f"{self.token},test,test,system:masters\n")
         config = scratch / "kubeconfig"
         config.touch(mode=0o600)
-        config.write_text(json.dumps({
-            "apiVersion": "v1", "kind": "Config", "current-context": "test",
-            "clusters": [{"name": "test", "cluster": {
-                "server": API, "certificate-authority": str(certificate)}}],
-            "users": [{"name": "test", "user": {"token": self.token}}],
-            "contexts": [{"name": "test", "context": {
-                "cluster": "test", "user": "test", "namespace": NAMESPACE}}]}))
+        config.write_text(
+            json.dumps(
+                {
+                    "apiVersion": "v1",
+                    "kind": "Config",
+                    "current-context": "test",
+                    "clusters": [
+                        {
+                            "name": "test",
+                            "cluster": {"server": API, "certificate-authority": str(certificate)},
+                        }
+                    ],
+                    "users": [{"name": "test", "user": {"token": self.token}}],
+                    "contexts": [
+                        {
+                            "name": "test",
+                            "context": {"cluster": "test", "user": "test", "namespace": NAMESPACE},
+                        }
+                    ],
+                }
+            )
+        )
         os.environ.update(KUBECONFIG=str(config), HOME=str(scratch))
 
         start("etcd", "etcd", "--data-dir", scratch / "etcd")
-        start("api", "kube-apiserver", "--etcd-servers=http://127.0.0.1:2379",
-              "--watch-cache=false",  # it needs a newer etcd than conda-forge has
-              "--bind-address=127.0.0.1", f"--advertise-address={HOST}",
-              "--service-cluster-ip-range=10.75.0.0/24", f"--token-auth-file={scratch}/tokens",
-              f"--tls-cert-file={certificate}", f"--tls-private-key-file={key}",
-              f"--service-account-issuer={API}", f"--service-account-key-file={key}",
-              f"--service-account-signing-key-file={key}")
+        start(
+            "api",
+            "kube-apiserver",
+            "--etcd-servers=http://127.0.0.1:2379",
+            "--watch-cache=false",  # it needs a newer etcd than conda-forge has
+            "--bind-address=127.0.0.1",
+            f"--advertise-address={HOST}",
+            "--service-cluster-ip-range=10.75.0.0/24",
+            f"--token-auth-file={scratch}/tokens",
+            f"--tls-cert-file={certificate}",
+            f"--tls-private-key-file={key}",
+            f"--service-account-issuer={API}",
+            f"--service-account-key-file={key}",
+            f"--service-account-signing-key-file={key}",
+        )
         wait_for("the API server", lambda: fetch(self.request("/readyz"), context=self.tls))
-        start("controllers", "kube-controller-manager", f"--kubeconfig={config}",
-              "--leader-elect=false", "--secure-port=0",
-              "--controllers=statefulset,job,disruption,serviceaccount,endpointslice")
+        start(
+            "controllers",
+            "kube-controller-manager",
+            f"--kubeconfig={config}",
+            "--leader-elect=false",
+            "--secure-port=0",
+            "--controllers=statefulset,job,disruption,serviceaccount,endpointslice",
+        )
 
         # The API server now refuses any pod that asks for more than the strictest standard allows.
-        self.call("/api/v1/namespaces", "POST", {"metadata": {
-            "name": NAMESPACE, "labels": {"pod-security.kubernetes.io/enforce": "restricted"}}})
+        self.call(
+            "/api/v1/namespaces",
+            "POST",
+            {
+                "metadata": {
+                    "name": NAMESPACE,
+                    "labels": {"pod-security.kubernetes.io/enforce": "restricted"},
+                }
+            },
+        )
 
     def request(self, path, method="GET", body=None):
         kind = "merge-patch+json" if method == "PATCH" else "json"
         return urllib.request.Request(
-            API + path, json.dumps(body).encode() if body else None, method=method,
-            headers={"Authorization": f"Bearer {self.token}",
-                     "Content-Type": f"application/{kind}"})
+            API + path,
+            json.dumps(body).encode() if body else None,
+            method=method,
+            headers={
+                "Authorization": f"Bearer {self.token}",
+                "Content-Type": f"application/{kind}",
+            },
+        )
 
     def call(self, path, method="GET", body=None):
         with urllib.request.urlopen(self.request(path, method, body), context=self.tls) as response:
@@ -130,8 +189,11 @@ class ControlPlane:
 
 def expand(text, variables):
     """Kubernetes's rules for $(NAME) and $$."""
-    return re.sub(r"\$\$|\$\((\w+)\)",
-                  lambda match: variables.get(match[1], match[0]) if match[1] else "$", text)
+    return re.sub(
+        r"\$\$|\$\((\w+)\)",
+        lambda match: variables.get(match[1], match[0]) if match[1] else "$",
+        text,
+    )
 
 
 class Pod:
@@ -145,22 +207,50 @@ class Pod:
         self.reported = None
 
         network = f"pod{number}"
-        run("ip", "-batch", "-", input=f"netns add {network}\n"
+        run(
+            "ip",
+            "-batch",
+            "-",
+            input=f"netns add {network}\n"
             f"link add {network} type veth peer name eth0 netns {network}\n"
-            f"link set {network} master pods up\n")
-        run("ip", "-netns", network, "-batch", "-", input="link set lo up\n"
-            f"address add {self.address}/24 dev eth0\nlink set eth0 up\n")
+            f"link set {network} master pods up\n",
+        )
+        run(
+            "ip",
+            "-netns",
+            network,
+            "-batch",
+            "-",
+            input="link set lo up\n" f"address add {self.address}/24 dev eth0\nlink set eth0 up\n",
+        )
 
         variables = self.variables()
         command = self.container["command"] + self.container.get("args", [])
         security = self.spec["securityContext"]
         self.process = start(
-            self.name, "ip", "netns", "exec", network, "unshare", "--mount", "--pid", "--fork",
-            "--mount-proc", "sh", "-ec", self.mounts() + 'exec "$@"', "sh",
-            "setpriv", f"--reuid={security['runAsUser']}", f"--regid={security['runAsGroup']}",
-            f"--groups={security['fsGroup']}", "--no-new-privs",
+            self.name,
+            "ip",
+            "netns",
+            "exec",
+            network,
+            "unshare",
+            "--mount",
+            "--pid",
+            "--fork",
+            "--mount-proc",
+            "sh",
+            "-ec",
+            self.mounts() + 'exec "$@"',
+            "sh",
+            "setpriv",
+            f"--reuid={security['runAsUser']}",
+            f"--regid={security['runAsGroup']}",
+            f"--groups={security['fsGroup']}",
+            "--no-new-privs",
             *(expand(word, variables) for word in command),
-            env={"PATH": f"{scratch}/bin:/usr/bin:/bin:/usr/sbin", **variables}, cwd="/")
+            env={"PATH": f"{scratch}/bin:/usr/bin:/bin:/usr/sbin", **variables},
+            cwd="/",
+        )
 
     def variables(self):
         variables = {}
@@ -196,8 +286,17 @@ class Pod:
         steps = [["mount", "-t", "tmpfs", "-o", "mode=755", "none", "/var/lib"]]
         for mount in self.container.get("volumeMounts", []):
             mode = "ro" if mount.get("readOnly") else "rw"
-            steps.append(["mount", "--mkdir", "--bind", "-o", mode,
-                          str(self.fill(volumes[mount["name"]])), mount["mountPath"]])
+            steps.append(
+                [
+                    "mount",
+                    "--mkdir",
+                    "--bind",
+                    "-o",
+                    mode,
+                    str(self.fill(volumes[mount["name"]])),
+                    mount["mountPath"],
+                ]
+            )
         if self.container["securityContext"]["readOnlyRootFilesystem"]:
             steps.append(["mount", "-o", "remount,bind,ro", "/"])
         return "".join(shlex.join(step) + "\n" for step in steps)
@@ -216,9 +315,20 @@ class Pod:
             return
         self.reported = phase, ready
         now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-        self.api.objects(f"pods/{self.name}/status", "PATCH", {"status": {
-            "phase": phase, "podIP": self.address, "podIPs": [{"ip": self.address}],
-            "conditions": [{"type": "Ready", "status": str(ready), "lastTransitionTime": now}]}})
+        self.api.objects(
+            f"pods/{self.name}/status",
+            "PATCH",
+            {
+                "status": {
+                    "phase": phase,
+                    "podIP": self.address,
+                    "podIPs": [{"ip": self.address}],
+                    "conditions": [
+                        {"type": "Ready", "status": str(ready), "lastTransitionTime": now}
+                    ],
+                }
+            },
+        )
 
     def has_ended(self):
         return self.reported == ("Succeeded", False)
@@ -240,8 +350,9 @@ class Kubelet:
 
     def admit(self, spec):
         name = spec["metadata"]["name"]
-        self.api.objects(f"pods/{name}/binding", "POST",
-                         {"metadata": {"name": name}, "target": {"name": "node"}})
+        self.api.objects(
+            f"pods/{name}/binding", "POST", {"metadata": {"name": name}, "target": {"name": "node"}}
+        )
         self.started.append(name)
         return Pod(self.api, spec, len(self.started))
 
@@ -261,8 +372,11 @@ class Kubelet:
                 pod.report()
 
     def daemons(self):
-        return [pod for pod in self.pods.values()
-                if "livenessProbe" in pod.container and pod.process.poll() is None]
+        return [
+            pod
+            for pod in self.pods.values()
+            if "livenessProbe" in pod.container and pod.process.poll() is None
+        ]
 
     def until(self, what, condition):
         return wait_for(what, lambda: self.step() or condition())
@@ -271,8 +385,14 @@ class Kubelet:
         """Asks which pods the Service selects, and lets its name lead to them."""
         path = f"endpointslices?labelSelector=kubernetes.io/service-name={service}"
         slices = self.api.objects(path, group="apis/discovery.k8s.io/v1")["items"]
-        addresses = [endpoint["addresses"][0] for part in slices
-                     for endpoint in part["endpoints"] or [] if endpoint["conditions"]["ready"]]
-        (scratch / "hosts").write_text("127.0.0.1 localhost\n" + "".join(
-            f"{address} {service}.{NAMESPACE}.svc\n" for address in addresses))
+        addresses = [
+            endpoint["addresses"][0]
+            for part in slices
+            for endpoint in part["endpoints"] or []
+            if endpoint["conditions"]["ready"]
+        ]
+        (scratch / "hosts").write_text(
+            "127.0.0.1 localhost\n"
+            + "".join(f"{address} {service}.{NAMESPACE}.svc\n" for address in addresses)
+        )
         return addresses
