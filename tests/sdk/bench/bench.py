@@ -22,8 +22,8 @@ import time
 import urllib.request
 
 HERE = os.path.dirname(os.path.abspath(__file__))
-ROUNDS = int(os.environ.get("BENCH_ROUNDS", 3))
-RUN_MS = int(os.environ.get("BENCH_RUN_MS", 600))
+ROUNDS = int(os.environ.get("BENCH_ROUNDS", 5))
+RUN_MS = int(os.environ.get("BENCH_RUN_MS", 400))
 SHAPES = {"1 caller": (1, 0), "64 callers": (64, 0), "64 on one lock": (64, 1)}
 COMPARISONS = [
     ("java", "libpicket"),
@@ -34,7 +34,7 @@ COMPARISONS = [
 ]
 
 # In runs: a compiler that works at run time needs some before it is done.
-WARM_UP = {"java": 8, "node": 2, "redlock": 2}
+WARM_UP = {"java": 12, "node": 2, "redlock": 2}
 
 
 def contestants(build):
