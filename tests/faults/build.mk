@@ -13,8 +13,9 @@ fault-times: $(FAULT_TIMES) $(BUILD)/picketd
 -include $(wildcard $(BUILD)/obj/tests/faults/times/*.d)
 
 # Without CFLAGS: a preloaded library comes before the sanitizers' runtime, so it must not need that.
-$(BUILD)/tests/faults/slow_disk.so: tests/faults/preload/slow_disk.c
+$(BUILD)/tests/faults/%.so: tests/faults/preload/%.c
 	@mkdir -p $(@D)
 	$(CC) -std=c11 -D_GNU_SOURCE $(WARNINGS) -shared -fPIC -o $@ $<
 
 $(BUILD)/tests/faults/slow_disk $(BUILD)/tests/faults/compound: | $(BUILD)/tests/faults/slow_disk.so
+$(BUILD)/tests/faults/unconfirmed: | $(BUILD)/tests/faults/name_files.so

@@ -24,6 +24,9 @@ static bool enter_own_namespace(void)
     const char *user = formatted("0 %u 1", getuid());
     const char *group = formatted("0 %u 1", getgid());
 
+    /* Root needs no user namespace, and in a chroot there is none to be had. */
+    if (unshare(CLONE_NEWNS) == 0)
+        return mount("none", "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0;
     return unshare(CLONE_NEWUSER | CLONE_NEWNS) == 0 && write_to("/proc/self/setgroups", "deny") &&
            write_to("/proc/self/uid_map", user) && write_to("/proc/self/gid_map", group);
 }

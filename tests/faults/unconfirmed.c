@@ -1,6 +1,4 @@
 /* The daemon's own connection to Redis works, but no new one can be made to confirm the primary. */
-#include <sys/stat.h>
-
 #include "support/ledger.h"
 #include "support/support.h"
 
@@ -39,21 +37,19 @@ static void expect_first_refusal(struct picketd *daemon, const char *cause)
     child_await(daemon->child, cause);
 }
 
-/* In a mount namespace, with this hosts file and a name server that is not there. */
+/* With this hosts file and a name server that is not there. */
 static struct picketd *start_with_hosts(const char *url, const char *hosts)
 {
     struct picketd *daemon = picketd_new(url, NULL);
     const char *resolv_conf =
         scratch_file("resolv.conf", formatted("nameserver 127.0.0.1:%d\n", free_port()));
 
-    daemon->program =
-        scratch_file("picketd-with-hosts",
-                     formatted("#!/bin/sh\nexec unshare --map-root-user --mount sh -ec '"
-                               "mount --bind %s /etc/hosts; mount --bind %s /etc/resolv.conf; "
-                               "exec \"$@\"' sh %s \"$@\"\n",
-                               hosts, resolv_conf, built_path("picketd")));
-    ck_assert_int_eq(chmod(daemon->program, S_IRWXU), 0);
+    daemon->process.env =
+        ARGS(formatted("LD_PRELOAD=%s", built_path("tests/faults/name_files.so")),
+             formatted("HOSTS_FILE=%s", hosts), formatted("RESOLV_CONF_FILE=%s", resolv_conf),
+             "ASAN_OPTIONS=verify_asan_link_order=0");
     picketd_launch(daemon);
+    daemon->process.env = NULL;
     picketd_init(daemon);
     return daemon;
 }
