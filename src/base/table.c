@@ -7,6 +7,7 @@
 #include "base/memory.h"
 
 #define LEAST_BUCKETS 64
+#define OWNER_BYTES_FETCHED 32
 
 #define ADDRESS_BITS 48
 #define ADDRESS_MASK ((UINT64_C(1) << ADDRESS_BITS) - 1)
@@ -159,6 +160,11 @@ static uint32_t reverse_bits(uint32_t bits)
 }
 
 /* In the order of reversed hashes every bucket is one range, whatever the table's size. */
+static table_cursor next_bucket(const struct table *table, table_cursor cursor)
+{
+    return (cursor | ~reverse_bits(mask_for(table, reverse_bits(cursor)))) + 1;
+}
+
 table_cursor table_scan(const struct table *table, table_cursor cursor,
                         void (*visit)(void *context, struct table_entry *entry), void *context)
 {
@@ -169,5 +175,48 @@ table_cursor table_scan(const struct table *table, table_cursor cursor,
         if (reverse_bits(entry->hash) >= cursor)
             visit(context, entry);
     }
-    return (cursor | ~reverse_bits(mask_for(table, hash))) + 1;
+    return next_bucket(table, cursor);
+}
+
+/* Keeps a link that leads somewhere, without a branch: which ones do cannot be predicted. */
+static size_t follow(table_link *links, size_t count, table_link link)
+{
+    const char *entry = (const char *)entry_at(link != 0 ? link : (uintptr_t)links);
+
+    __builtin_prefetch(entry);
+    __builtin_prefetch(entry + OWNER_BYTES_FETCHED - 1);
+    links[count] = link;
+    return count + (link != 0);
+}
+
+table_cursor table_scan_batch(const struct table *table, table_cursor cursor,
+                              void (*visit)(void *context, struct table_entry *entry),
+                              void *context)
+{
+    const table_link *buckets[TABLE_BATCH];
+    table_link links[TABLE_BATCH];
+    table_cursor next = cursor;
+    size_t bucket_count = 0;
+    size_t count = 0;
+
+    do {
+        buckets[bucket_count] = bucket_for(table, reverse_bits(next));
+        __builtin_prefetch(buckets[bucket_count]);
+        next = next_bucket(table, next);
+    } while (++bucket_count < TABLE_BATCH && next != 0);
+    for (size_t i = 0; i < bucket_count; i++)
+        count = follow(links, count, *buckets[i]);
+    while (count > 0) {
+        size_t chains = count;
+
+        count = 0;
+        for (size_t i = 0; i < chains; i++) {
+            struct table_entry *entry = entry_at(links[i]);
+
+            count = follow(links, count, entry->next);
+            if (reverse_bits(entry->hash) >= cursor)
+                visit(context, entry);
+        }
+    }
+    return next;
 }

@@ -59,4 +59,14 @@ struct table_entry *table_find(const struct table *table, uint32_t hash,
 table_cursor table_scan(const struct table *table, table_cursor cursor,
                         void (*visit)(void *context, struct table_entry *entry), void *context);
 
+#define TABLE_BATCH 128
+
+/*
+ * The same for TABLE_BATCH buckets, or up to the end, in no order. It fetches their entries from
+ * memory side by side, with the next few fields of their owners, where table_scan() waits for each.
+ */
+table_cursor table_scan_batch(const struct table *table, table_cursor cursor,
+                              void (*visit)(void *context, struct table_entry *entry),
+                              void *context);
+
 #endif

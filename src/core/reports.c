@@ -92,6 +92,9 @@ static table_cursor fill_page(struct page *page, const struct command *command)
     struct buffer *out = page->report.out;
 
     while (page->buckets++ < SCAN_BUCKETS_MAX && !report_is_full(&page->report)) {
+        if (page->buckets % TABLE_BATCH == 1 && most - page->count >= TABLE_BATCH / 2)
+            locks_prefetch(command->engine->locks, cursor);
+
         size_t count_before = page->count;
         size_t size_before = buffer_size(out);
         table_cursor next = locks_scan(command->engine->locks, cursor, list_lock, page);

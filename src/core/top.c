@@ -5,9 +5,14 @@
 
 #define TOP_ROWS_MAX 20
 
+/* What one request may do, in buckets. Most locks are too young to need a closer look. */
+#define EFFORT_MAX 16384
+#define EFFORT_OF_A_LOOK 3
+
 /* The oldest holders met so far, oldest first. */
 struct ranking {
     struct report report;
+    size_t effort;
     size_t count;
     struct rank {
         lease_time since;
@@ -26,17 +31,15 @@ static bool is_first_name(const struct lease *lease, struct text name, const str
     return false;
 }
 
-static void rank_lock(void *context, const struct lock *lock)
+static void rank_lock(void *context, const struct lock *lock, lease_time since)
 {
     struct ranking *ranking = context;
     const struct lease *holder;
-    struct lease_view view;
     size_t place = ranking->count;
 
-    if (lock_holders(lock, &holder, 1) == 0)
-        return;
-    lease_describe(holder, &view);
-    while (place > 0 && view.since < ranking->ranks[place - 1].since)
+    ranking->effort += EFFORT_OF_A_LOOK;
+    (void)lock_holders(lock, &holder, 1);
+    while (place > 0 && since < ranking->ranks[place - 1].since)
         place--;
     if (place == TOP_ROWS_MAX || is_overdue(&ranking->report, holder) ||
         !is_first_name(holder, lock_name(lock), ranking->report.reader))
@@ -45,18 +48,21 @@ static void rank_lock(void *context, const struct lock *lock)
         ranking->count++;
     memmove(&ranking->ranks[place + 1], &ranking->ranks[place],
             (ranking->count - 1 - place) * sizeof(struct rank));
-    ranking->ranks[place] = (struct rank){view.since, holder, lock};
+    ranking->ranks[place] = (struct rank){since, holder, lock};
 }
 
 static table_cursor add_longest(const struct command *command, const struct report *report)
 {
     struct ranking ranking = {.report = *report};
     table_cursor cursor = command->request->cursor;
-    size_t buckets = 0;
 
-    do
-        cursor = locks_scan(command->engine->locks, cursor, rank_lock, &ranking);
-    while (cursor != 0 && ++buckets < SCAN_BUCKETS_MAX);
+    do {
+        lease_time before =
+            ranking.count == TOP_ROWS_MAX ? ranking.ranks[TOP_ROWS_MAX - 1].since : FOREVER;
+
+        cursor = locks_scan_older(command->engine->locks, cursor, before, rank_lock, &ranking);
+        ranking.effort += TABLE_BATCH;
+    } while (cursor != 0 && ranking.effort < EFFORT_MAX);
 
     out_array(report->out, "longest");
     for (size_t i = 0; i < ranking.count && !report_is_full(report); i++) {

@@ -112,3 +112,73 @@ table_cursor locks_scan(const struct locks *locks, table_cursor cursor,
 {
     return table_scan(&locks->by_name, cursor, visit_entry, &(struct visitor){visit, context});
 }
+
+/* Where the lease starts if this is its first claim, which cannot be known without waiting. */
+static const char *likely_lease(const struct claim *claim)
+{
+    return (const char *)claim - offsetof(struct lease, claims);
+}
+
+static void prefetch_lock(void *context, struct table_entry *entry)
+{
+    const struct lock *lock = CONTAINER_OF(entry, struct lock, entry);
+
+    (void)context;
+    __builtin_prefetch(lock->name + lock->name_size);
+    if (lock->holders == NULL)
+        return;
+    __builtin_prefetch(likely_lease(lock->holders));
+    __builtin_prefetch(lock->holders);
+    __builtin_prefetch(lock->holders + 1);
+}
+
+void locks_prefetch(const struct locks *locks, table_cursor cursor)
+{
+    (void)table_scan_batch(&locks->by_name, cursor, prefetch_lock, NULL);
+}
+
+/* Locks whose oldest holders are on their way from memory. */
+struct age_scan {
+    lease_time before;
+    void (*visit)(void *context, const struct lock *lock, lease_time since);
+    void *context;
+    size_t count;
+    const struct lock *locks[TABLE_BATCH];
+};
+
+static void visit_older(struct age_scan *scan)
+{
+    for (size_t i = 0; i < scan->count; i++) {
+        lease_time since = scan->locks[i]->holders->lease->since;
+
+        if (since < scan->before)
+            scan->visit(scan->context, scan->locks[i], since);
+    }
+    scan->count = 0;
+}
+
+static void fetch_age(void *context, struct table_entry *entry)
+{
+    struct age_scan *scan = context;
+    const struct lock *lock = CONTAINER_OF(entry, struct lock, entry);
+
+    if (lock->holders == NULL)
+        return;
+    __builtin_prefetch(&lock->holders->lease);
+    __builtin_prefetch(likely_lease(lock->holders) + offsetof(struct lease, since));
+    scan->locks[scan->count++] = lock;
+    if (scan->count == TABLE_BATCH)
+        visit_older(scan);
+}
+
+table_cursor locks_scan_older(const struct locks *locks, table_cursor cursor, lease_time before,
+                              void (*visit)(void *context, const struct lock *lock,
+                                            lease_time since),
+                              void *context)
+{
+    struct age_scan scan = {.before = before, .visit = visit, .context = context};
+
+    cursor = table_scan_batch(&locks->by_name, cursor, fetch_age, &scan);
+    visit_older(&scan);
+    return cursor;
+}

@@ -259,6 +259,18 @@ size_t locks_queue_length(const struct locks *locks, struct text name);
 table_cursor locks_scan(const struct locks *locks, table_cursor cursor,
                         void (*visit)(void *context, const struct lock *lock), void *context);
 
+/* Brings what the next TABLE_BATCH calls of locks_scan() will visit into the processor's cache. */
+void locks_prefetch(const struct locks *locks, table_cursor cursor);
+
+/*
+ * Scans as table_scan_batch() does, but visits only the locks whose oldest holder was granted
+ * before `before`, with that time.
+ */
+table_cursor locks_scan_older(const struct locks *locks, table_cursor cursor, lease_time before,
+                              void (*visit)(void *context, const struct lock *lock,
+                                            lease_time since),
+                              void *context);
+
 /* Visits up to `most` locks that have waiters, with the arrival of the first. */
 void locks_scan_queues(const struct locks *locks, size_t most,
                        void (*visit)(void *context, const struct lock *lock, lease_time since),
