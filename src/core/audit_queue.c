@@ -3,7 +3,8 @@
 #include "base/memory.h"
 #include "core/describe.h"
 
-#define IDLE_CAPACITY 65536
+/* Enough for a busy commit, so that the queue does not grow anew for each. */
+#define IDLE_CAPACITY ((size_t)1 << 20)
 
 /* Comes before each record's text. */
 struct header {

@@ -14,7 +14,7 @@ size_t lease_names(const struct lease *lease, struct text names[LEASE_NAMES_MAX]
     return count;
 }
 
-static void add_time(struct buffer *out, const char *key, duration time)
+OUT_INLINE void add_time(struct buffer *out, const char *key, duration time)
 {
     out_number(out, key, whole_milliseconds(time));
 }

@@ -5,69 +5,12 @@
 #include "base/memory.h"
 #include "base/unicode.h"
 
-static void add_key(struct buffer *out, const char *key)
-{
-    if (out->failed)
-        out_of_memory();
-    if (out->data[out->end - 1] != '{' && out->data[out->end - 1] != '[')
-        buffer_add(out, TEXT(","));
-    if (key == NULL)
-        return;
-    buffer_add(out, TEXT("\""));
-    buffer_add(out, text_of(key));
-    buffer_add(out, TEXT("\":"));
-}
-
-void out_begin(struct buffer *out)
-{
-    buffer_add(out, TEXT("{"));
-}
-
-void out_object(struct buffer *out, const char *key)
-{
-    add_key(out, key);
-    out_begin(out);
-}
-
-void out_end_object(struct buffer *out)
-{
-    buffer_add(out, TEXT("}"));
-    if (out->failed)
-        out_of_memory();
-}
-
-void out_array(struct buffer *out, const char *key)
-{
-    add_key(out, key);
-    buffer_add(out, TEXT("["));
-}
-
-void out_end_array(struct buffer *out)
-{
-    buffer_add(out, TEXT("]"));
-}
-
-void out_word(struct buffer *out, const char *key, struct text word)
-{
-    add_key(out, key);
-    buffer_add(out, TEXT("\""));
-    buffer_add(out, word);
-    buffer_add(out, TEXT("\""));
-}
+#define EACH_BYTE UINT64_C(0x0101010101010101)
 
 static int append(const char *bytes, size_t size, void *out)
 {
     buffer_add(out, (struct text){bytes, size});
     return 0;
-}
-
-static bool is_plain(struct text text)
-{
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.data[i] < ' ' || text.data[i] > '~' || text.data[i] == '"' || text.data[i] == '\\')
-            return false;
-    }
-    return true;
 }
 
 /* Other text stays as it was typed, so that people can read it and search for it. */
@@ -84,36 +27,47 @@ static size_t escaping_for(struct text text)
     return 0;
 }
 
-void out_text(struct buffer *out, const char *key, struct text text)
+void out_escaped(struct buffer *out, struct text text)
 {
-    if (is_plain(text)) {
-        out_word(out, key, text);
-        return;
-    }
-
     /* Only a record that was tampered with in Redis can hold invalid UTF-8. */
     json_t *string = json_stringn(text.data, text.size);
 
-    add_key(out, key);
     if (json_dump_callback(string != NULL ? string : json_null(), append, out,
                            JSON_ENCODE_ANY | escaping_for(text)) != 0)
         out_of_memory();
     json_decref(string);
 }
 
-void out_number(struct buffer *out, const char *key, uint64_t number)
+/* Whether any of eight bytes is below `limit`, given that none is above 127. */
+static uint64_t any_below(uint64_t bytes, unsigned limit)
 {
-    add_key(out, key);
-    buffer_add_number(out, number);
+    return (bytes - EACH_BYTE * limit) & ~bytes;
 }
 
-void out_bool(struct buffer *out, const char *key, bool value)
+static bool are_plain(const char *eight)
 {
-    add_key(out, key);
-    buffer_add(out, value ? TEXT("true") : TEXT("false"));
+    uint64_t bytes;
+
+    memcpy(&bytes, eight, sizeof bytes);
+    return ((bytes | (bytes + EACH_BYTE) | any_below(bytes, ' ') |
+             any_below(bytes ^ EACH_BYTE * '"', 1) | any_below(bytes ^ EACH_BYTE * '\\', 1)) &
+            EACH_BYTE * 0x80) == 0;
 }
 
-void out_true(struct buffer *out, const char *key)
+bool out_is_plain(struct text text)
 {
-    out_bool(out, key, true);
+    const size_t step = sizeof(uint64_t);
+
+    if (text.size >= step) {
+        for (size_t i = 0; i + step < text.size; i += step) {
+            if (!are_plain(text.data + i))
+                return false;
+        }
+        return are_plain(text.data + text.size - step);
+    }
+    for (size_t i = 0; i < text.size; i++) {
+        if (text.data[i] < ' ' || text.data[i] > '~' || text.data[i] == '"' || text.data[i] == '\\')
+            return false;
+    }
+    return true;
 }
