@@ -114,6 +114,17 @@ struct text display_fit(struct text text, size_t columns)
     return (struct text){text.data, offset};
 }
 
+/* Not with printf, which would take most of the time of a long list. */
+static char *put_amount(char *next, int64_t amount, size_t least_digits, const char *unit)
+{
+    char space[NUMBER_DIGITS_MAX];
+    struct text digits = text_from_number(space, (uint64_t)amount);
+
+    if (digits.size < least_digits)
+        *next++ = '0';
+    return stpcpy(mempcpy(next, digits.data, digits.size), unit);
+}
+
 struct spelling spell_ms(int64_t milliseconds)
 {
     struct spelling spelling = {{0}};
@@ -121,20 +132,19 @@ struct spelling spell_ms(int64_t milliseconds)
     int64_t minutes = seconds / 60;
     int64_t hours = minutes / 60;
     char *text = spelling.text;
-    const size_t size = sizeof spelling.text;
 
     if (seconds < 1)
-        (void)snprintf(text, size, "%" PRId64 "ms", time_max(milliseconds, 0));
+        put_amount(text, time_max(milliseconds, 0), 1, "ms");
     else if (seconds < 10)
-        (void)snprintf(text, size, "%d.%ds", (int)seconds, (int)(milliseconds % 1000 / 100));
+        put_amount(put_amount(text, seconds, 1, "."), milliseconds % 1000 / 100, 1, "s");
     else if (minutes < 1)
-        (void)snprintf(text, size, "%ds", (int)seconds);
+        put_amount(text, seconds, 1, "s");
     else if (hours < 1)
-        (void)snprintf(text, size, "%dm%02ds", (int)minutes, (int)(seconds % 60));
+        put_amount(put_amount(text, minutes, 1, "m"), seconds % 60, 2, "s");
     else if (hours < 24)
-        (void)snprintf(text, size, "%dh%02dm", (int)hours, (int)(minutes % 60));
+        put_amount(put_amount(text, hours, 1, "h"), minutes % 60, 2, "m");
     else
-        (void)snprintf(text, size, "%" PRId64 "d%02dh", hours / 24, (int)(hours % 24));
+        put_amount(put_amount(text, hours / 24, 1, "d"), hours % 24, 2, "h");
     return spelling;
 }
 

@@ -19,9 +19,14 @@ struct cell {
 
 void grid_add(struct grid *grid, const char *cell)
 {
+    grid_add_text(grid, text_of(cell));
+}
+
+void grid_add_text(struct grid *grid, struct text cell)
+{
     struct cell added = {.offset = buffer_size(&grid->text)};
 
-    added.width = display_add(&grid->text, text_of(cell));
+    added.width = display_add(&grid->text, cell);
     added.size = buffer_size(&grid->text) - added.offset;
     buffer_add(&grid->cells, (struct text){(const char *)&added, sizeof added});
 }

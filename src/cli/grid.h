@@ -29,6 +29,7 @@ struct grid {
 
 /* Adds the next cell, row by row. An empty one shows as a dash. */
 void grid_add(struct grid *grid, const char *cell);
+void grid_add_text(struct grid *grid, struct text cell);
 
 /* Moves the rows so far to `out`, after the titles the first time. Later rows stay in line. */
 void grid_render(struct grid *grid, struct buffer *out);

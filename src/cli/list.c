@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/display.h"
 #include "cli/session.h"
+#include "cli/skim.h"
 
 /* A list that ends within this many locks is sorted. */
 #define SORTED_MAX 1000
@@ -24,8 +25,10 @@ struct listing {
     const struct options *options;
     struct grid grid;
     json_t *pending;
-    size_t printed; /* not counting those that were passed on */
+    size_t printed; /* not counting those that were printed quickly */
     char *page;
+    struct skimmer skimmer;
+    struct buffer names;
 };
 
 /* A row describes the oldest holder. */
@@ -93,11 +96,55 @@ static bool pass_on(const char *page)
     return true;
 }
 
+static void add_plain_row(struct grid *grid, const struct plain_lock *lock)
+{
+    grid_add_text(grid, lock->name);
+    grid_add(grid, spell_count(lock->holder_count).text);
+    grid_add(grid, spell_count(lock->waiter_count).text);
+    grid_add_text(grid, lock->owner);
+    grid_add(grid, spell_ms(lock->held_ms).text);
+    grid_add(grid, spell_ms(lock->ttl_ms).text);
+    grid_add_text(grid, lock->token);
+    grid_add(grid, "");
+}
+
+static void print_skimmed(void *context, struct text json, const struct plain_lock *plain)
+{
+    struct listing *listing = context;
+
+    if (plain == NULL) {
+        json_t *lock = session_parse(strndup(json.data, json.size));
+
+        print_lock(listing, lock);
+        json_decref(lock);
+    } else if (listing->options->names_only) {
+        display_add(&listing->names, plain->name);
+        buffer_add(&listing->names, TEXT("\n"));
+    } else {
+        add_plain_row(&listing->grid, plain);
+    }
+}
+
+/* For the pages of a list that is too long to sort. */
+static bool print_quickly(struct listing *listing)
+{
+    if (listing->options->json)
+        return pass_on(listing->page);
+    if (!skim_page(&listing->skimmer, text_of(listing->page), print_skimmed, listing))
+        return false;
+    if (listing->names.failed)
+        out_of_memory();
+    (void)fwrite(buffer_text(&listing->names).data, 1, buffer_size(&listing->names), stdout);
+    buffer_clear(&listing->names);
+    grid_print(&listing->grid);
+    return true;
+}
+
 static void *print_page(void *context)
 {
     struct listing *listing = context;
 
-    if (listing->options->json && listing->printed > 0 && pass_on(listing->page)) {
+    if (listing->printed > 0 && print_quickly(listing)) {
         free(listing->page);
         return NULL;
     }
@@ -141,7 +188,8 @@ static enum picket_result print_pages(struct listing *listing, struct picket *cl
 int cli_list(const struct options *options)
 {
     struct picket *client = session_open(options);
-    struct listing listing = {options, GRID_OF(columns), json_array(), 0, NULL};
+    struct listing listing = {
+        .options = options, .grid = GRID_OF(columns), .pending = json_array()};
     enum picket_result result = print_pages(&listing, client);
 
     /* A list that broke off is left unfinished, so that no program takes it for the whole. */
@@ -154,5 +202,7 @@ int cli_list(const struct options *options)
         session_mention_grace(client);
     json_decref(listing.pending);
     grid_free(&listing.grid);
+    skimmer_free(&listing.skimmer);
+    buffer_free(&listing.names);
     return session_close(options, client, result);
 }

@@ -284,9 +284,12 @@ static void watch(struct view *view)
 int cli_top(const struct options *options)
 {
     struct view view = {options, session_open(options), json_object(), 0};
-    enum picket_result result = sample(&view);
+    bool is_live = !options->json && screen_is_available();
 
-    if (result == PICKET_OK && !options->json && screen_is_available())
+    /* A single frame needs only the totals from before its interval. */
+    enum picket_result result = is_live ? sample(&view) : read_stats(&view);
+
+    if (result == PICKET_OK && is_live)
         watch(&view);
     else if (result == PICKET_OK)
         result = print_frame(&view);
