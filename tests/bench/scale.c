@@ -84,7 +84,7 @@ static void time_command(struct watched watched, const char *command)
 {
     mono_time began = fixture_now();
 
-    MUST_RUN("sh", "-c", "\"$0\" \"$1\" --server \"$2\" >/dev/null", built_path("picket"), command,
+    MUST_RUN("sh", "-c", "\"$0\" $1 --server \"$2\" >/dev/null", built_path("picket"), command,
              watched.daemon->address);
     print_step(formatted("picket %s", command), began, watched);
 }
@@ -230,7 +230,9 @@ void bench_leases(void)
     compare_with_empty(watched);
     if (settings.leases <= 1000000) {
         time_command(watched, "list");
-        time_command(watched, "top");
+        time_command(watched, "list --names");
+        time_command(watched, "list --json");
+        time_command(watched, "top --interval 1ms");
     }
     time_rewrite(watched, redis);
     time_recovery(watched, redis, before);

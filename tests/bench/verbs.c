@@ -30,6 +30,13 @@ static const struct cycle {
     {"with HISTORY", {ACQUIRE, "HISTORY " NAME, RELEASE}},
     {"with LIST", {ACQUIRE, "LIST count=10", RELEASE}},
     {"with STATS", {ACQUIRE, "STATS", RELEASE}},
+    {"pin", {ACQUIRE " pin=1h", RELEASE}},
+    {"min_hold", {ACQUIRE " min_hold=10ms", RELEASE}},
+    {"holding", {ACQUIRE " wait=1s holding=1,2,3", RELEASE}},
+    {"RENEW owner", {ACQUIRE, "RENEW " NAME " " TOKEN_MARK " owner=step-2", RELEASE}},
+    {"with WATCH", {ACQUIRE, "WATCH " NAME, RELEASE}},
+    {"with TOP", {ACQUIRE, "TOP", RELEASE}},
+    {"with MEMBERS", {ACQUIRE, "MEMBERS", RELEASE}},
     {"REVOKE now", {ACQUIRE, "REVOKE " NAME " now=yes"}},
 };
 
@@ -40,7 +47,10 @@ struct way {
     bool tls;
 };
 
-#define WAYS 4
+#define WAYS 5
+
+/* There are many cells, so each gets only a part of a run's time. */
+#define RUN_PARTS 12
 
 static void print_table(const struct way *ways, size_t connections, size_t depth, size_t rows)
 {
@@ -58,7 +68,7 @@ static void print_table(const struct way *ways, size_t connections, size_t depth
             memcpy((void *)load.steps, (const void *)cycle->steps, sizeof load.steps);
             load.dialect = way->dialect;
             load.tls = way->tls;
-            load.time /= 4;
+            load.time /= RUN_PARTS;
             samples_add(&rates[turn % WAYS], run_load(&load).rate);
         }
         printf("\n%-16s", cycle->title);
@@ -72,7 +82,9 @@ void bench_verbs(void)
 {
     const struct certificates *certificates = certificates_make();
     const struct identity *server = &certificates->server;
+    struct test_redis *redis = test_redis_start(TEST_REDIS_DURABLE);
     struct picketd *plain = picketd_start(NULL, NULL);
+    struct picketd *standby = picketd_new(redis->url, NULL);
     struct picketd *audited =
         picketd_start(NULL, formatted("http: 127.0.0.1:%d\nlog: {audit_file: %s}\n", free_port(),
                                       scratch_path("audit")));
@@ -81,11 +93,15 @@ void bench_verbs(void)
 
     secured->tls.ca_file = certificates->ca_file;
     picketd_restart(secured);
+    picketd_start(redis->url, NULL);
+    picketd_launch(standby);
+    AWAIT(json_is_true(json_object_get(picketd_stats(standby), "heir")));
 
     const struct way ways[WAYS] = {{"lines", plain, PICKET_LINES, false},
                                    {"RESP", plain, PICKET_RESP, false},
                                    {"TLS", secured, PICKET_LINES, true},
-                                   {"audited", audited, PICKET_LINES, false}};
+                                   {"audited", audited, PICKET_LINES, false},
+                                   {"standby", standby, PICKET_LINES, false}};
 
     print_table(ways, 1, 1, 1);
     print_table(ways, 64, 1, 1);
