@@ -26,7 +26,7 @@ TYPED_PROJECTS := $(wildcard src/sdk/node/jsconfig.json src/web/page/jsconfig.js
 on_files = $(if $(strip $(2)),$(1) $(sort $(2)))
 
 .PHONY: lint format lint-each lint-format lint-scripts lint-python lint-javascript lint-manuals \
-	lint-includes lint-cppcheck node-tools
+	lint-includes lint-circles lint-cppcheck node-tools
 
 # A second make, so that no other target pays for listing the files.
 lint:
@@ -34,7 +34,7 @@ lint:
 
 ifdef LINTING
 lint-each: lint-format lint-scripts lint-python lint-javascript lint-manuals lint-includes \
-	lint-cppcheck $(TYPED_PROJECTS:%=lint-types/%) \
+	lint-circles lint-cppcheck $(TYPED_PROJECTS:%=lint-types/%) \
 	$(patsubst %,lint-compile/%,$(filter %.c,$(FILES))) \
 	$(patsubst %,lint-tidy/%,$(filter src/%.c,$(FILES)))
 endif
@@ -80,6 +80,16 @@ lint-manuals:
 
 lint-includes:
 	$(call on_files,awk -f .ci/includes.awk,$(filter src/%,$(LINT_C)))
+
+# From objects of its own, since another make may be building the others.
+CIRCLE_OBJECTS = $(if $(filter src/%.c,$(FILES)),$(patsubst %.c,$(BUILD)/lint/obj/%.o,$(wildcard src/*/*.c)))
+
+lint-circles: $(CIRCLE_OBJECTS)
+	$(call on_files,.ci/circles,$^)
+
+$(BUILD)/lint/obj/%.o: %.c $(wildcard src/*/*.h)
+	@mkdir -p $(@D)
+	$(CC) $(PREPROCESS) -c -o $@ $<
 
 # cppcheck reads no system header unasked, and cannot parse the list macros without this one.
 lint-cppcheck:
