@@ -10,27 +10,53 @@
 /* In a grace period, no lock is free before that ends. */
 static void answer_free_in(const struct command *command, duration free_in)
 {
-    struct store_status status;
+    if (command->in_grace) {
+        struct store_status status;
 
-    store_status(command->engine->store, &status, command->engine->now);
+        store_status(command->engine->store, &status, command->engine->now);
+        free_in = time_max(free_in, status.grace_left);
+    }
     result_reset(command->result, RESULT_REVOKED);
-    command->result->ttl = time_round_up(time_max(free_in, status.grace_left));
+    command->result->ttl = time_round_up(free_in);
+}
+
+/*
+ * Only the log says who revoked, so it leaves out nothing but one client's run of single leases.
+ * The history and the audit file have those.
+ */
+static bool is_worth_logging(const struct command *command)
+{
+    struct engine *engine = command->engine;
+    struct origin *revoker = session_origin(command->session);
+
+    if (revoker == engine->last_revoker)
+        return command->job->revoked.count > 1 ||
+               throttle_allows(&engine->revocation_notes, engine->now);
+    origin_drop(engine->last_revoker);
+    engine->last_revoker = revoker;
+    revoker->references++;
+    return true;
+}
+
+static void log_revocation(const struct command *command, size_t count)
+{
+    struct text user = command->session->account->name;
+    struct buffer name = {0};
+
+    word_write_quoted(&name, command->names[0]);
+    host_log(&command->engine->host.store, LEVEL_INFO, "%.*s at %s revoked %zu lease%s on %.*s%s",
+             TEXT_ARGS(user.size > 0 ? user : TEXT("a client")), command->session->peer, count,
+             count == 1 ? "" : "s", TEXT_ARGS(buffer_text(&name)),
+             command->request->at_once ? ", freeing it at once" : "");
+    buffer_free(&name);
 }
 
 static void finish_revoking(const struct command *command)
 {
     const struct revoke_progress *done = &command->job->revoked;
-    struct text user = command->session->account->name;
-    struct buffer name = {0};
 
-    word_write_quoted(&name, command->names[0]);
-    if (done->count > 0)
-        host_log(&command->engine->host.store, LEVEL_INFO,
-                 "%.*s at %s revoked %zu lease%s on %.*s%s",
-                 TEXT_ARGS(user.size > 0 ? user : TEXT("a client")), command->session->peer,
-                 done->count, done->count == 1 ? "" : "s", TEXT_ARGS(buffer_text(&name)),
-                 command->request->at_once ? ", freeing it at once" : "");
-    buffer_free(&name);
+    if (done->count > 0 && is_worth_logging(command))
+        log_revocation(command, done->count);
     answer_free_in(command, time_max(done->free_at - command->now, 0));
 }
 

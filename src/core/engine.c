@@ -194,6 +194,7 @@ void engine_free(struct engine *engine)
     contention_free(engine->contention);
     history_free(engine->history);
     audit_queue_clear(&engine->audit);
+    origin_drop(engine->last_revoker);
     buffer_free(&engine->report);
 }
 
@@ -227,6 +228,8 @@ mono_time engine_tick(struct engine *engine)
         time_min(report_unlogged(engine, &engine->expiry_warnings, "leases expired unreleased"),
                  report_unlogged(engine, &engine->deadlock_warnings, "deadlocks were broken"));
 
+    next = time_min(next, report_unlogged(engine, &engine->revocation_notes,
+                                          "revocations came from the clients named above"));
     next = time_min(next, places_tick(&engine->places, engine->now));
     engine->started = time_min(engine->started, engine->now);
     return deadline < FOREVER ? time_min(next, engine->now + (deadline - engine_clock(engine)))

@@ -54,7 +54,9 @@ struct engine {
     struct audit_queue audit;
     struct throttle expiry_warnings;
     struct throttle deadlock_warnings;
-    struct buffer report; /* the JSON in the making */
+    struct throttle revocation_notes;
+    struct origin *last_revoker; /* the latest that the log names, or NULL */
+    struct buffer report;        /* the JSON in the making */
 };
 
 /* Returns NULL, or a static message as store_new() does. Free it either way. */

@@ -55,7 +55,8 @@ START_TEST(a_scan_visits_each_lasting_entry_once_while_the_table_grows_and_shrin
     for (size_t i = 0; i < 100; i++)
         set_present(&table, &items[i], true);
     do {
-        cursor = table_scan(&table, cursor, count_visit, NULL);
+        cursor = (rand_r(&seed) % 64 == 0 ? table_scan_batch : table_scan)(&table, cursor,
+                                                                           count_visit, NULL);
         for (int i = 0; i < 400; i++)
             set_present(&table, &items[100 + rand_r(&seed) % (ITEMS - 100)], growing);
         if (table.count > 4000 || table.count < 150)

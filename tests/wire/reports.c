@@ -188,6 +188,23 @@ START_TEST(stats_count_each_outcome_and_expiry_warnings_are_limited)
 }
 END_TEST
 
+START_TEST(the_log_names_everyone_who_revokes_but_not_every_lease)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct wire *wire = picketd_connect(daemon);
+
+    say_numbered(wire, "ACQUIRE k:", 0, 101, " ttl=60s");
+    expect_replies(wire, 101, "OK");
+    say_numbered(wire, "REVOKE k:", 0, 100, " now=yes");
+    expect_replies(wire, 100, "OK");
+    expect(picketd_connect(daemon), "OK", "REVOKE k:100");
+    expect(wire, "OK*revoked", "HISTORY k:99");
+    picketd_stop(daemon);
+    ck_assert_uint_eq(child_count(daemon->child, "freeing it at once"), 11);
+    ck_assert_uint_eq(child_count(daemon->child, "k:100"), 1);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF("reports", status_shows_who_holds_and_who_waits,
@@ -195,5 +212,6 @@ Suite *test_suite(void)
                     history_tells_how_each_lease_ended, top_finds_the_oldest_and_the_most_wanted,
                     list_finds_a_part_of_a_name_in_any_case,
                     a_label_forges_no_field_and_hides_no_text,
-                    stats_count_each_outcome_and_expiry_warnings_are_limited);
+                    stats_count_each_outcome_and_expiry_warnings_are_limited,
+                    the_log_names_everyone_who_revokes_but_not_every_lease);
 }
