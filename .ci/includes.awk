@@ -7,8 +7,7 @@ BEGIN {
     uses["locks"] = "base"
     uses["store"] = "locks base"
     uses["core"] = "store locks protocol base"
-    uses["front"] = "core/account.h core/backend.h core/request.h store/host.h store/problem.h " \
-        "protocol base"
+    uses["front"] = "core/account.h core/backend.h core/request.h store/host.h protocol base"
     uses["link"] = "core/account.h core/backend.h core/request.h store/host.h protocol base"
     uses["web"] = "front core/account.h core/json_out.h protocol base"
     uses["service"] = "web front link core store locks protocol base"

@@ -1,4 +1,8 @@
-/* Lets a burst of one kind of warning through, and counts the rest. Zeroed, it is ready. */
+/*
+ * Keeps one kind of warning from filling the log. Zeroed, it is ready. Use a throttle in one of two
+ * ways: throttle_once_in() where every line would say much the same, and throttle_allows() where
+ * each is about something else, so that a burst gets through and the rest are counted.
+ */
 #ifndef BASE_THROTTLE_H
 #define BASE_THROTTLE_H
 
@@ -12,6 +16,14 @@ struct throttle {
     unsigned allowed;
     uint64_t suppressed;
 };
+
+static inline bool throttle_once_in(struct throttle *throttle, duration interval, mono_time now)
+{
+    if (now < throttle->window_end)
+        return false;
+    throttle->window_end = now + interval;
+    return true;
+}
 
 static inline bool throttle_allows(struct throttle *throttle, mono_time now)
 {

@@ -1,8 +1,8 @@
 #include "cli/help.h"
 
-#include <ctype.h>
 #include <stdio.h>
 
+#include "base/typo.h"
 #include "cli/display.h"
 #include "cli/flags.h"
 #include "cli/usage.h"
@@ -73,29 +73,24 @@ void help_print(const struct command *command)
 struct nearest {
     struct text word;
     const char *best;
-    size_t difference;
+    size_t cost;
 };
 
-/* A slip leaves both ends of a word alone, and spoils a letter or two between them. */
+/*
+ * More than two slips, or slips in most of a word, make it another word. Of two that are equally
+ * near, the one with the same first letter is meant.
+ */
 static void nearest_consider(struct nearest *nearest, const char *known)
 {
-    struct text word = nearest->word;
-    size_t known_size = strlen(known);
-    size_t shorter = word.size < known_size ? word.size : known_size;
-    size_t same = 0;
+    size_t distance = typo_distance(nearest->word, text_of(known));
 
-    while (same < shorter && tolower((unsigned char)word.data[same]) == known[same])
-        same++;
-    bool is_start = same == shorter;
+    if (distance > 2 || 2 * distance > nearest->word.size)
+        return;
 
-    for (size_t i = 1; same < shorter && word.data[word.size - i] == known[known_size - i]; i++)
-        same++;
-    size_t difference = is_start ? 1 : word.size + known_size - 2 * same;
-    bool is_slip = word.size - same <= 2 && known_size - same <= 2 && same >= shorter / 2;
+    size_t cost = 2 * distance + (strncasecmp(nearest->word.data, known, 1) != 0);
 
-    if (same > 0 && (is_start || is_slip) &&
-        (nearest->best == NULL || difference < nearest->difference))
-        *nearest = (struct nearest){word, known, difference};
+    if (nearest->best == NULL || cost < nearest->cost)
+        *nearest = (struct nearest){nearest->word, known, cost};
 }
 
 void unknown_command(const struct options *options, const char *word)

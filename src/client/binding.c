@@ -12,7 +12,7 @@ struct binding {
 
 static struct binding *binding_new(const struct exchange *exchange)
 {
-    int socket = fcntl(exchange->channel.socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    int socket = fcntl(exchange->channel.transport.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     struct binding *binding = socket >= 0 ? malloc(sizeof *binding) : NULL;
 
     if (binding != NULL)

@@ -3,7 +3,7 @@ LIBPICKET_PACKAGES := openssl libutf8proc
 LIBPICKET_LIBRARIES := $(shell $(PKG_CONFIG) --libs $(LIBPICKET_PACKAGES))
 LIBPICKET_OBJECTS := $(call objects,src/client/*.c src/base/buffer.c src/base/text.c \
 	$(patsubst %,src/protocol/%.c,errors names words) \
-	$(patsubst %,src/os/%.c,address clock files random tls))
+	$(patsubst %,src/os/%.c,address clock files random tls transport))
 
 OBJCOPY ?= objcopy
 

@@ -2,12 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
-#include <netinet/tcp.h>
 #include <stdio.h>
-#include <unistd.h>
-
-#include <openssl/err.h>
 
 #define READ_SIZE 16384
 
@@ -28,27 +23,18 @@ static void break_on_errno(struct channel *channel, int error)
 static void close_socket(struct channel *channel)
 {
     if (channel->has_socket)
-        (void)close(channel->socket);
+        transport_close(&channel->transport);
     channel->has_socket = false;
 }
 
 /* Returns 0 or an errno. */
 static int start_connecting(struct channel *channel, const struct endpoint *endpoint)
 {
-    const int on = 1;
-
     close_socket(channel);
-    channel->socket =
-        socket(endpoint->address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (channel->socket < 0)
-        return errno;
-    channel->has_socket = true;
-    if (!channel->address.is_unix)
-        (void)setsockopt(channel->socket, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(channel->socket, (const struct sockaddr *)&endpoint->address, endpoint->size) < 0 &&
-        errno != EINPROGRESS)
-        return errno;
-    return 0;
+    channel->transport.fd =
+        transport_dial((const struct sockaddr *)&endpoint->address, endpoint->size);
+    channel->has_socket = channel->transport.fd >= 0;
+    return channel->has_socket ? 0 : errno;
 }
 
 /* `error` is how the previous endpoint failed. */
@@ -108,34 +94,33 @@ static void finish_resolving(struct channel *channel)
         try_next_endpoint(channel, EHOSTUNREACH);
 }
 
-/* `status` is what an OpenSSL call returned instead of success. */
-static void check_tls(struct channel *channel, int status)
+/* The socket itself, beneath any TLS. */
+static struct transport bare_socket(const struct channel *channel)
 {
-    int error = SSL_get_error(channel->tls, status);
+    return (struct transport){.fd = channel->transport.fd};
+}
+
+static void check_tls(struct channel *channel, enum transport_result result)
+{
     char cause[TLS_ERROR_MAX];
 
-    if (error == SSL_ERROR_WANT_READ)
+    if (result == TRANSPORT_DONE || result == TRANSPORT_WANTS_READ)
         return;
-    channel->tls_failed = error == SSL_ERROR_SSL;
+    channel->tls_failed = result == TRANSPORT_BROKEN;
     errno = 0;
-    channel_break(channel, tls_explain(channel->tls, 0, cause));
+    channel_break(channel, tls_explain(channel->transport.tls, 0, cause));
 }
 
 /* Encrypts the output, and collects whatever else OpenSSL has to say. */
 static void seal(struct channel *channel)
 {
-    BIO *from = SSL_get_wbio(channel->tls);
+    BIO *from = SSL_get_wbio(channel->transport.tls);
     size_t size;
     char *room;
 
-    ERR_clear_error();
-    while (channel->state == CHANNEL_OPEN && buffer_size(&channel->output) > 0) {
-        struct text plain = buffer_text(&channel->output);
-
-        if (SSL_write_ex(channel->tls, plain.data, plain.size, &size) != 1) {
-            check_tls(channel, 0);
-            break;
-        }
+    if (channel->state == CHANNEL_OPEN && buffer_size(&channel->output) > 0) {
+        check_tls(channel,
+                  transport_write(&channel->transport, buffer_text(&channel->output), &size));
         buffer_consume(&channel->output, size);
     }
     size = BIO_ctrl_pending(from);
@@ -146,12 +131,13 @@ static void seal(struct channel *channel)
 
 void channel_flush(struct channel *channel)
 {
-    struct buffer *wire = channel->tls != NULL ? &channel->sealed : &channel->output;
-    ssize_t sent;
+    struct buffer *wire = channel->transport.tls != NULL ? &channel->sealed : &channel->output;
+    struct transport bare = bare_socket(channel);
+    size_t sent;
 
     if (channel->state != CHANNEL_OPEN && channel->state != CHANNEL_HANDSHAKING)
         return;
-    if (channel->tls != NULL)
+    if (channel->transport.tls != NULL)
         seal(channel);
     if (channel->output.failed || channel->sealed.failed) {
         break_on_errno(channel, ENOMEM);
@@ -160,38 +146,35 @@ void channel_flush(struct channel *channel)
     if (buffer_size(wire) == 0)
         return;
     /* After an error, reading finds the server's last words and then the same error. */
-    sent = send(channel->socket, buffer_text(wire).data, buffer_size(wire),
-                MSG_NOSIGNAL | MSG_DONTWAIT);
-    if (sent > 0)
-        buffer_consume(wire, (size_t)sent);
+    (void)transport_write(&bare, buffer_text(wire), &sent);
+    buffer_consume(wire, sent);
     channel->congested = buffer_size(wire) > 0;
 }
 
 /* Takes the handshake as far as it goes, and then decrypts. */
 static void unseal(struct channel *channel)
 {
-    size_t size;
-    char *room;
+    enum transport_result result = TRANSPORT_DONE;
 
-    ERR_clear_error();
     if (channel->state == CHANNEL_HANDSHAKING) {
-        int status = SSL_do_handshake(channel->tls);
-
-        if (status == 1)
+        result = transport_handshake(&channel->transport);
+        if (result == TRANSPORT_DONE)
             channel->state = CHANNEL_OPEN;
-        else
-            check_tls(channel, status);
+        check_tls(channel, result);
         channel_flush(channel);
     }
-    while (channel->state == CHANNEL_OPEN) {
-        if ((room = buffer_reserve(&channel->input, READ_SIZE)) == NULL) {
+    while (channel->state == CHANNEL_OPEN && result == TRANSPORT_DONE) {
+        char *room = buffer_reserve(&channel->input, READ_SIZE);
+        size_t size = 0;
+
+        if (room == NULL) {
             break_on_errno(channel, ENOMEM);
-        } else if (SSL_read_ex(channel->tls, room, READ_SIZE, &size) == 1) {
-            channel->input.end += size;
-        } else {
-            check_tls(channel, 0);
             return;
         }
+        result = transport_read(&channel->transport, room, READ_SIZE, &size);
+        if (result == TRANSPORT_DONE)
+            channel->input.end += size;
+        check_tls(channel, result);
     }
 }
 
@@ -201,14 +184,14 @@ static void start_tls(struct channel *channel)
     BIO *out = BIO_new(BIO_s_mem());
 
     if (in != NULL && out != NULL)
-        channel->tls = tls_client_new(channel->context, channel->address.host);
-    if (channel->tls == NULL) {
+        channel->transport.tls = tls_client_new(channel->context, channel->address.host);
+    if (channel->transport.tls == NULL) {
         BIO_free(in);
         BIO_free(out);
         channel_break(channel, "cannot set up TLS for that host");
         return;
     }
-    SSL_set_bio(channel->tls, in, out);
+    SSL_set_bio(channel->transport.tls, in, out);
     channel->state = CHANNEL_HANDSHAKING;
     unseal(channel);
 }
@@ -216,18 +199,15 @@ static void start_tls(struct channel *channel)
 static void finish_connecting(struct channel *channel)
 {
     const struct timeval limit = {.tv_usec = READ_AHEAD_TIME};
-    int error = 0;
-    socklen_t size = sizeof error;
+    int error = transport_dial_error(channel->transport.fd);
 
-    if (getsockopt(channel->socket, SOL_SOCKET, SO_ERROR, &error, &size) < 0)
-        error = errno;
     if (error != 0) {
         try_next_endpoint(channel, error);
         return;
     }
     channel->can_block =
-        setsockopt(channel->socket, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0 &&
-        fcntl(channel->socket, F_SETFL, 0) == 0;
+        setsockopt(channel->transport.fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0 &&
+        fcntl(channel->transport.fd, F_SETFL, 0) == 0;
     if (channel->context != NULL)
         start_tls(channel);
     else
@@ -243,7 +223,8 @@ bool channel_prepare_read_ahead(struct channel *channel)
 /* The end of the stream, which an error leads to as well, is left for poll() to find. */
 bool channel_read_ahead(struct channel *channel)
 {
-    ssize_t size = recv(channel->socket, channel->input.data + channel->input.end, READ_SIZE, 0);
+    ssize_t size =
+        recv(channel->transport.fd, channel->input.data + channel->input.end, READ_SIZE, 0);
 
     channel->read_ahead = size > 0 ? (size_t)size : 0;
     return size > 0;
@@ -251,20 +232,23 @@ bool channel_read_ahead(struct channel *channel)
 
 static void receive(struct channel *channel)
 {
-    ssize_t size = (ssize_t)channel->read_ahead;
+    struct transport bare = bare_socket(channel);
+    enum transport_result result = TRANSPORT_DONE;
+    size_t size = channel->read_ahead;
     char *room = buffer_reserve(&channel->input, READ_SIZE); /* no move, if it has read ahead */
 
     channel->read_ahead = 0;
-    if (size == 0)
-        size = room != NULL ? recv(channel->socket, room, READ_SIZE, MSG_DONTWAIT) : -1;
-    if (size < 0) {
-        if (errno != EAGAIN && errno != EINTR)
-            break_on_errno(channel, errno);
-    } else if (size == 0) {
+    if (room != NULL && size == 0)
+        result = transport_read(&bare, room, READ_SIZE, &size);
+    if (result == TRANSPORT_WANTS_READ)
+        return;
+    if (room == NULL || result == TRANSPORT_BROKEN) {
+        break_on_errno(channel, room == NULL ? ENOMEM : errno);
+    } else if (result == TRANSPORT_ENDED) {
         channel_break(channel, "the server closed the connection");
-    } else if (channel->tls == NULL) {
-        channel->input.end += (size_t)size;
-    } else if (BIO_write(SSL_get_rbio(channel->tls), room, (int)size) == size) {
+    } else if (channel->transport.tls == NULL) {
+        channel->input.end += size;
+    } else if (BIO_write(SSL_get_rbio(channel->transport.tls), room, (int)size) == (int)size) {
         unseal(channel);
     } else {
         break_on_errno(channel, ENOMEM);
@@ -277,10 +261,10 @@ struct pollfd channel_interest(const struct channel *channel)
     case CHANNEL_RESOLVING:
         return (struct pollfd){.fd = lookup_descriptor(channel->lookup), .events = POLLIN};
     case CHANNEL_CONNECTING:
-        return (struct pollfd){.fd = channel->socket, .events = POLLOUT};
+        return (struct pollfd){.fd = channel->transport.fd, .events = POLLOUT};
     case CHANNEL_HANDSHAKING:
     case CHANNEL_OPEN:
-        return (struct pollfd){.fd = channel->socket,
+        return (struct pollfd){.fd = channel->transport.fd,
                                .events = channel->congested ? POLLIN | POLLOUT : POLLIN};
     default:
         return (struct pollfd){.fd = -1};
@@ -305,7 +289,6 @@ void channel_close(struct channel *channel)
 {
     close_socket(channel);
     lookup_free(channel->lookup);
-    SSL_free(channel->tls);
     buffer_free(&channel->input);
     if (channel->output.data != NULL) /* AUTH went through it */
         explicit_bzero(channel->output.data, channel->output.capacity);

@@ -9,7 +9,7 @@
 
 #include "base/buffer.h"
 #include "client/lookup.h"
-#include "os/tls.h"
+#include "os/transport.h"
 
 #define READ_AHEAD_TIME (5 * MILLISECOND)
 
@@ -32,11 +32,10 @@ struct channel {
     size_t first; /* the endpoint to start with */
     size_t tried;
     bool has_socket;
-    int socket;
+    struct transport transport; /* its TLS works on memory, and not on its socket */
     bool can_block;
     size_t read_ahead; /* bytes that lie just past the end of `input` */
     bool congested;    /* the socket took less than there was to send */
-    SSL *tls;
     bool tls_failed;
     struct buffer input;
     struct buffer output;

@@ -1,6 +1,6 @@
 #include "config/settings.h"
 
-#include <ctype.h>
+#include "base/typo.h"
 
 #define IN_CONFIG(member) offsetof(struct config, member)
 #define IN_USER(member) offsetof(struct user_section, member)
@@ -135,37 +135,6 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-/* Levenshtein's distance, ignoring letter case. */
-static size_t edit_distance(struct text typed, struct text known)
-{
-    size_t row[SETTING_NAME_MAX];
-
-    for (size_t j = 0; j <= known.size; j++)
-        row[j] = j;
-    for (size_t i = 0; i < typed.size; i++) {
-        size_t diagonal = row[0]++;
-
-        for (size_t j = 0; j < known.size; j++) {
-            size_t replaced = diagonal + (tolower((unsigned char)typed.data[i]) !=
-                                          tolower((unsigned char)known.data[j]));
-
-            diagonal = row[j + 1];
-            row[j + 1] = least(replaced, least(row[j], row[j + 1]) + 1);
-        }
-    }
-    return row[known.size];
-}
-
-/* A key that was cut short or drawn out, as "password" for "password_file", is one slip. */
-size_t settings_slips(struct text typed, struct text known)
-{
-    bool overlaps = least(typed.size, known.size) >= 3 &&
-                    (memmem(typed.data, typed.size, known.data, known.size) != NULL ||
-                     memmem(known.data, known.size, typed.data, typed.size) != NULL);
-
-    return least(edit_distance(typed, known), overlaps ? 1 : SIZE_MAX);
-}
-
 struct text settings_nearest(const struct settings *settings, const char *name)
 {
     bool in_section = strchr(name, '.') != NULL;
@@ -176,9 +145,9 @@ struct text settings_nearest(const struct settings *settings, const char *name)
         const char *known = settings->items[i].name;
         bool same_section = in_section ? text_equal(section_of(name), section_of(known))
                                        : strchr(known, '.') == NULL;
-        size_t as_key = 2 * settings_slips(key_of(name), key_of(known)) + (same_section ? 0 : 3);
+        size_t as_key = 2 * typo_distance(key_of(name), key_of(known)) + (same_section ? 0 : 3);
         size_t as_section =
-            in_section ? SIZE_MAX : 2 * settings_slips(text_of(name), section_of(known));
+            in_section ? SIZE_MAX : 2 * typo_distance(text_of(name), section_of(known));
 
         if (least(as_key, as_section) < best) {
             best = least(as_key, as_section);

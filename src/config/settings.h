@@ -71,9 +71,6 @@ const struct setting *settings_find(const struct settings *settings, const char 
 /* Whether `name` is a section, such as "redis". */
 bool settings_have_section(const struct settings *settings, const char *name);
 
-/* How far a word is from a known one of fewer than SETTING_NAME_MAX bytes, in any letter case. */
-size_t settings_slips(struct text typed, struct text known);
-
 /* The setting or section that an unknown name is closest to. */
 struct text settings_nearest(const struct settings *settings, const char *name);
 

@@ -13,6 +13,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/typo.h"
 #include "config/loader.h"
 #include "config/spellings.h"
 #include "os/files.h"
@@ -246,7 +247,7 @@ static bool refuse_unknown(const struct reader *reader, struct text name)
     size_t best = SIZE_MAX;
 
     for (const struct known_name *known = reader->known; known != NULL; known = known->next) {
-        size_t slips = settings_slips(name, text_of(known->text));
+        size_t slips = typo_distance(name, text_of(known->text));
 
         if (slips < best) {
             best = slips;

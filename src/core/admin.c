@@ -2,7 +2,6 @@
 #include "core/command.h"
 #include "core/results.h"
 #include "protocol/words.h"
-#include "store/problem.h"
 
 /* A REVOKE takes on so many holders in a pass. */
 #define REVOKE_BATCH 256

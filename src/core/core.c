@@ -13,7 +13,6 @@
 #include "locks/changes.h"
 #include "locks/recovery.h"
 #include "store/log_writer.h"
-#include "store/problem.h"
 
 /* Work is counted in plain requests. A session that has had a turn's worth lets the others go. */
 #define TURN_WORK 1024

@@ -6,7 +6,6 @@
 #include "core/describe.h"
 #include "core/request.h"
 #include "protocol/words.h"
-#include "store/problem.h"
 
 #define HISTORY_SIZE ((size_t)4 * 1024 * 1024)
 

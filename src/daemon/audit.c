@@ -5,10 +5,10 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
+#include "base/throttle.h"
 #include "daemon/appender.h"
 #include "os/clock.h"
 #include "os/log.h"
-#include "server/complaint.h"
 
 #define QUEUE_MAX ((size_t)8 << 20)
 #define BATCH_INTERVAL (10 * MILLISECOND)
@@ -29,7 +29,7 @@ struct audit {
     uint64_t queued;
     uint64_t gap; /* records dropped after those in the queue */
     uint64_t dropped;
-    struct complaint gap_complaint;
+    struct throttle gap_warnings;
 };
 
 static void set_path(char **path, const char *value)
@@ -63,7 +63,7 @@ void audit_add(struct audit *audit, struct text record)
         audit->queued++;
         return;
     }
-    if (audit->gap++ == 0 && complaint_is_due(&audit->gap_complaint, clock_now()))
+    if (audit->gap++ == 0 && throttle_once_in(&audit->gap_warnings, THROTTLE_WINDOW, clock_now()))
         log_warning("the audit file has fallen behind: records are being dropped, and a gap "
                     "record will say how many");
     audit->dropped++;

@@ -73,7 +73,7 @@ struct front {
     struct heap timers;
     struct front_totals totals;
     struct buffers buffers;
-    mono_time quiet_until; /* about clients that were closed for their buffers */
+    struct throttle eviction_warnings; /* about clients that were closed for their buffers */
     struct logins logins;
     struct throttle auth_warnings;
     struct frame frame; /* the request in hand */

@@ -7,7 +7,6 @@
 
 #include "base/memory.h"
 #include "front/dispatch.h"
-#include "store/problem.h"
 
 /* A client that has had this many requests read lets the others go. */
 #define TURN_WORK 1024
@@ -19,8 +18,6 @@
 
 /* Nothing else tells a client that was held to its share that the crowd has gone. */
 #define CROWD_RECHECK SECOND
-
-#define EVICTION_WARNING_INTERVAL (10 * SECOND)
 
 /* An empty output buffer larger than this is given back. */
 #define IDLE_OUTPUT_CAPACITY 512
@@ -406,13 +403,11 @@ static void evict(struct front_client *client)
 {
     struct front *front = client->front;
 
-    if (front->now >= front->quiet_until) {
-        front->quiet_until = front->now + EVICTION_WARNING_INTERVAL;
+    if (throttle_once_in(&front->eviction_warnings, THROTTLE_WINDOW, front->now))
         host_log(front->host.log, LEVEL_WARNING,
                  "closed the connection from %s, which had %zu bytes of requests and unread "
                  "replies: clients have used up their share of limits.memory",
                  client->peer, client->use.size);
-    }
     front->totals.evictions++;
     client_drop(client);
     client_wake(client);

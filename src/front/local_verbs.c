@@ -5,7 +5,6 @@
 #include "base/memory.h"
 #include "front/encode.h"
 #include "protocol/names.h"
-#include "store/problem.h"
 
 /* In plain requests. */
 #define WAITS_PER_WORK 32

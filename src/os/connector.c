@@ -1,11 +1,11 @@
 #include "os/connector.h"
 
 #include <errno.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/memory.h"
+#include "os/transport.h"
 
 #define RESOLVE_TIME (2 * SECOND)
 
@@ -74,14 +74,8 @@ static void finish(struct connector *connector, enum connect_outcome outcome, co
 static int start_connecting(struct connector *connector, const struct sockaddr *address,
                             socklen_t size)
 {
-    const int on = 1;
-
-    connector->fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    connector->fd = transport_dial(address, size);
     if (connector->fd < 0)
-        return errno;
-    if (address->sa_family != AF_UNIX)
-        (void)setsockopt(connector->fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
-    if (connect(connector->fd, address, size) != 0 && errno != EINPROGRESS)
         return errno;
     (void)address_from_socket(&connector->peer, address, size);
     begin_step(connector, STEP_CONNECTING, CONNECT_TIME);
@@ -140,11 +134,8 @@ static void start(struct connector *connector)
 
 static void finish_connecting(struct connector *connector)
 {
-    int error = 0;
-    socklen_t size = sizeof error;
+    int error = transport_dial_error(connector->fd);
 
-    if (getsockopt(connector->fd, SOL_SOCKET, SO_ERROR, &error, &size) != 0)
-        error = errno;
     if (error == 0)
         finish(connector, CONNECT_DONE, NULL);
     else

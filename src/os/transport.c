@@ -1,11 +1,39 @@
 #include "os/transport.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <openssl/err.h>
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
 #include <unistd.h>
+
+int transport_dial(const struct sockaddr *address, socklen_t size)
+{
+    const int on = 1;
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+    if (fd < 0)
+        return -1;
+    if (address->sa_family != AF_UNIX)
+        (void)setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+    if (connect(fd, address, size) == 0 || errno == EINPROGRESS)
+        return fd;
+
+    int error = errno;
+
+    (void)close(fd);
+    errno = error;
+    return -1;
+}
+
+int transport_dial_error(int fd)
+{
+    int error = 0;
+    socklen_t size = sizeof error;
+
+    return getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &size) == 0 ? error : errno;
+}
 
 static enum transport_result tls_failure(const struct transport *transport, int returned)
 {
@@ -23,7 +51,7 @@ static enum transport_result tls_failure(const struct transport *transport, int 
 
 static enum transport_result receive(int fd, char *space, size_t capacity, int flags, size_t *size)
 {
-    ssize_t received = recv(fd, space, capacity, flags);
+    ssize_t received = recv(fd, space, capacity, flags | MSG_DONTWAIT);
 
     if (received < 0)
         return errno == EAGAIN || errno == EINTR ? TRANSPORT_WANTS_READ : TRANSPORT_BROKEN;
@@ -55,7 +83,7 @@ enum transport_result transport_handshake(struct transport *transport)
 {
     ERR_clear_error();
 
-    int returned = SSL_accept(transport->tls);
+    int returned = SSL_do_handshake(transport->tls);
     return returned == 1 ? TRANSPORT_DONE : tls_failure(transport, returned);
 }
 
@@ -97,8 +125,7 @@ static enum transport_result write_records(struct transport *transport, struct t
     ERR_clear_error();
     for (size_t size = 0; *sent < bytes.size; *sent += size)
         if (SSL_write_ex(transport->tls, bytes.data + *sent, bytes.size - *sent, &size) != 1)
-            return tls_failure(transport, 0) == TRANSPORT_WANTS_WRITE ? TRANSPORT_WANTS_WRITE
-                                                                      : TRANSPORT_BROKEN;
+            return tls_failure(transport, 0);
     return TRANSPORT_DONE;
 }
 
@@ -108,7 +135,7 @@ enum transport_result transport_write(struct transport *transport, struct text b
     if (transport->tls != NULL)
         return write_records(transport, bytes, sent);
 
-    ssize_t size = send(transport->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
+    ssize_t size = send(transport->fd, bytes.data, bytes.size, MSG_NOSIGNAL | MSG_DONTWAIT);
     if (size < 0)
         return errno == EAGAIN || errno == EINTR ? TRANSPORT_WANTS_WRITE : TRANSPORT_BROKEN;
     *sent = (size_t)size;

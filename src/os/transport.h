@@ -1,6 +1,12 @@
-/* The bytes of one non-blocking connection, in the clear or through TLS. */
+/*
+ * The bytes of one connection, in the clear or through TLS: for the daemon's clients, for Redis and
+ * for the library. Nothing here waits, prints or aborts; each user has its own way to await the
+ * socket. Only TLS that is set directly on the socket can raise SIGPIPE.
+ */
 #ifndef OS_TRANSPORT_H
 #define OS_TRANSPORT_H
+
+#include <sys/socket.h>
 
 #include "base/text.h"
 #include "os/tls.h"
@@ -18,6 +24,12 @@ enum transport_result {
     TRANSPORT_BROKEN,
 };
 
+/* Returns a non-blocking socket, which is writable once connect() has ended; or -1 with errno. */
+int transport_dial(const struct sockaddr *address, socklen_t size);
+
+/* Once it is writable: zero if it has connected, and otherwise an errno. */
+int transport_dial_error(int fd);
+
 /* Shows the socket's first bytes, beneath any TLS, and leaves them there. */
 enum transport_result transport_peek(struct transport *transport, char *space, size_t capacity,
                                      size_t *size);
@@ -28,7 +40,7 @@ bool transport_skip(struct transport *transport, char *space, size_t size);
 /* ENDED or BROKEN if the peer has left, even with input unread; otherwise DONE. */
 enum transport_result transport_check_peer(const struct transport *transport);
 
-/* Takes the server's side of a handshake one step on. If BROKEN, tls_explain() says why. */
+/* Takes either side of a handshake one step on. If BROKEN, tls_explain() says why. */
 enum transport_result transport_handshake(struct transport *transport);
 
 /* After a broken handshake: the peer was not speaking TLS at all. */
@@ -43,7 +55,10 @@ size_t transport_unread(const struct transport *transport);
 /* True if input has left the socket but was not yet read, so that no event will announce it. */
 bool transport_has_buffered_input(const struct transport *transport);
 
-/* Sends as much as fits. After WANTS_WRITE, the next call must start with the unsent bytes. */
+/*
+ * Sends as much as fits; the next call must start with the unsent bytes. WANTS_READ means that the
+ * peer is in the middle of a message of TLS's own.
+ */
 enum transport_result transport_write(struct transport *transport, struct text bytes, size_t *sent);
 
 /* Goes on in the clear. */

@@ -107,7 +107,7 @@ static void note_certificate(struct redis_link *link, const struct redis_channel
 
     if (primary != NULL &&
         strcmp(side->inquiry.answer.facts.primary.run_id, primary->node.run_id) == 0)
-        link->certificate_ends = tls_peer_expiry(side->connection.stream.tls);
+        link->certificate_ends = tls_peer_expiry(side->connection.stream.transport.tls);
 }
 
 static void on_side_answered(struct redis_channel *channel, const struct answer *answer)
@@ -173,7 +173,7 @@ static void report_up(void *context, const struct primary *primary)
 {
     struct redis_link *link = context;
 
-    link->certificate_ends = tls_peer_expiry(link->calls.channel.connection.stream.tls);
+    link->certificate_ends = tls_peer_expiry(link->calls.channel.connection.stream.transport.tls);
     calls_begin(&link->calls, primary);
     store_link_up(link->reporter.store, reporter_begin(&link->reporter));
 }

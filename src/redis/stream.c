@@ -2,13 +2,11 @@
 
 #include <errno.h>
 #include <stdio.h>
-#include <unistd.h>
 
 #include <openssl/err.h>
 
 #include "base/memory.h"
 #include "discovery/refusal.h"
-#include "os/tls.h"
 
 /* At least a TLS record, so that OpenSSL never holds bytes of which the socket shows nothing. */
 #define READ_SIZE 65536
@@ -17,19 +15,15 @@ static void on_ready(evutil_socket_t fd, short what, void *context);
 
 static void close_socket(struct stream *stream)
 {
-    if (stream->fd < 0)
+    if (stream->transport.fd < 0)
         return;
     event_free(stream->readable);
     event_free(stream->writable);
     /* Without a goodbye, Redis logs an error for each connection. */
-    if (stream->tls != NULL && stream->state == STREAM_OPEN) {
-        (void)SSL_shutdown(stream->tls);
-        ERR_clear_error();
-    }
-    SSL_free(stream->tls);
-    (void)close(stream->fd);
-    stream->tls = NULL;
-    stream->fd = -1;
+    if (stream->transport.tls != NULL && stream->state == STREAM_OPEN)
+        transport_end_output(&stream->transport);
+    transport_close(&stream->transport);
+    stream->transport.fd = -1;
 }
 
 void stream_close(struct stream *stream)
@@ -58,7 +52,7 @@ static void fail_tls(struct stream *stream)
     fail(stream,
          "TLS failed (check the host name or redis.tls_server_name, redis.ca_file and "
          "redis.cert_file)",
-         tls_explain(stream->tls, 0, error), lasts);
+         tls_explain(stream->transport.tls, 0, error), lasts);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *stream)
@@ -76,23 +70,21 @@ static void finish_opening(struct stream *stream)
     stream->events->opened(stream);
 }
 
-/* Whether a TLS call that returned `result` only has to wait for the socket. */
-static bool tls_must_wait(struct stream *stream, int result)
+/* Whether a call that gave `result` only has to wait for the socket. */
+static bool must_wait(struct stream *stream, enum transport_result result)
 {
-    int error = SSL_get_error(stream->tls, result);
-
-    if (error == SSL_ERROR_WANT_WRITE)
+    if (result == TRANSPORT_WANTS_WRITE)
         (void)event_add(stream->writable, NULL);
-    return error == SSL_ERROR_WANT_READ || error == SSL_ERROR_WANT_WRITE;
+    return result == TRANSPORT_WANTS_READ || result == TRANSPORT_WANTS_WRITE;
 }
 
 static void secure(struct stream *stream)
 {
-    int result = SSL_do_handshake(stream->tls);
+    enum transport_result result = transport_handshake(&stream->transport);
 
-    if (result == 1)
+    if (result == TRANSPORT_DONE)
         finish_opening(stream);
-    else if (tls_must_wait(stream, result))
+    else if (must_wait(stream, result))
         timer_start(stream->timer, CONNECT_TIME);
     else
         fail_tls(stream);
@@ -110,19 +102,21 @@ static void on_connected(void *context, const struct connect_result *result)
              result->error, false);
         return;
     }
-    stream->fd = result->fd;
+    stream->transport.fd = result->fd;
     stream->peer = result->peer;
     stream->readable =
-        dialer_event(stream->dialer, stream->fd, EV_READ | EV_PERSIST, on_ready, stream);
-    stream->writable = dialer_event(stream->dialer, stream->fd, EV_WRITE, on_ready, stream);
+        dialer_event(stream->dialer, stream->transport.fd, EV_READ | EV_PERSIST, on_ready, stream);
+    stream->writable =
+        dialer_event(stream->dialer, stream->transport.fd, EV_WRITE, on_ready, stream);
     (void)event_add(stream->readable, NULL);
     if (stream->dialer->tls == NULL || stream->target.is_unix) {
         finish_opening(stream);
         return;
     }
     stream->state = STREAM_SECURING;
-    stream->tls = dialer_new_tls(stream->dialer, stream->target.host);
-    if (stream->tls != NULL && SSL_set_fd(stream->tls, stream->fd) == 1)
+    stream->transport.tls = dialer_new_tls(stream->dialer, stream->target.host);
+    if (stream->transport.tls != NULL &&
+        SSL_set_fd(stream->transport.tls, stream->transport.fd) == 1)
         secure(stream);
     else
         fail_tls(stream);
@@ -131,21 +125,22 @@ static void on_connected(void *context, const struct connect_result *result)
 static void receive(struct stream *stream)
 {
     char bytes[READ_SIZE];
-    ssize_t size;
+    size_t size = 0;
 
     errno = 0;
-    size = stream->tls != NULL ? SSL_read(stream->tls, bytes, sizeof bytes)
-                               : recv(stream->fd, bytes, sizeof bytes, 0);
-    stream->answered |= size > 0;
-    if (size > 0)
-        stream->events->received(stream, (struct text){bytes, (size_t)size});
-    else if (stream->tls != NULL ? tls_must_wait(stream, (int)size) : errno == EAGAIN)
+
+    enum transport_result result = transport_read(&stream->transport, bytes, sizeof bytes, &size);
+
+    stream->answered |= result == TRANSPORT_DONE;
+    if (result == TRANSPORT_DONE)
+        stream->events->received(stream, (struct text){bytes, size});
+    else if (must_wait(stream, result))
         return;
-    else if (stream->tls != NULL && ERR_peek_error() != 0)
+    else if (stream->transport.tls != NULL && ERR_peek_error() != 0)
         fail_tls(stream);
     else
         fail(stream,
-             stream->tls != NULL || stream->answered
+             stream->transport.tls != NULL || stream->answered
                  ? "the connection was lost"
                  : "it hung up without a word (if it wants TLS, use rediss:// or redis.tls)",
              errno != 0 ? strerror(errno) : "the server closed it", false);
@@ -156,8 +151,6 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
     struct stream *stream = context;
 
     (void)fd;
-    if (stream->tls != NULL)
-        ERR_clear_error();
     if (stream->state == STREAM_SECURING)
         secure(stream);
     else if (what & EV_WRITE)
@@ -166,36 +159,23 @@ static void on_ready(evutil_socket_t fd, short what, void *context)
         receive(stream);
 }
 
-/* Returns how much went out. An error is left for the next read, which may find its cause too. */
-static size_t send_some(struct stream *stream, struct text bytes)
-{
-    size_t written = 0;
-
-    if (stream->tls != NULL) {
-        ERR_clear_error();
-        if (SSL_write_ex(stream->tls, bytes.data, bytes.size, &written) != 1 &&
-            !tls_must_wait(stream, 0))
-            ERR_clear_error();
-        return written;
-    }
-
-    ssize_t size = send(stream->fd, bytes.data, bytes.size, MSG_NOSIGNAL);
-    if (size < 0 && errno == EAGAIN)
-        (void)event_add(stream->writable, NULL);
-    return size > 0 ? (size_t)size : 0;
-}
-
 void stream_flush(struct stream *stream)
 {
+    size_t sent = 0;
+
     if (stream->output.failed)
         out_of_memory();
-    while (stream->state == STREAM_OPEN && buffer_size(&stream->output) > 0) {
-        size_t size = send_some(stream, buffer_text(&stream->output));
+    if (stream->state != STREAM_OPEN || buffer_size(&stream->output) == 0)
+        return;
 
-        if (size == 0)
-            break;
-        buffer_consume(&stream->output, size);
-    }
+    enum transport_result result =
+        transport_write(&stream->transport, buffer_text(&stream->output), &sent);
+
+    buffer_consume(&stream->output, sent);
+
+    /* An error is left for the next read, which may find its cause too. */
+    if (result != TRANSPORT_DONE && !must_wait(stream, result))
+        ERR_clear_error();
 }
 
 void stream_open(struct stream *stream, const struct address *target)
@@ -210,7 +190,7 @@ void stream_open(struct stream *stream, const struct address *target)
 void stream_init(struct stream *stream, const struct dialer *dialer,
                  const struct stream_events *events)
 {
-    *stream = (struct stream){.dialer = dialer, .events = events, .fd = -1};
+    *stream = (struct stream){.dialer = dialer, .events = events, .transport.fd = -1};
     stream->timer = dialer_event(dialer, -1, 0, on_timer, stream);
     stream->connector = connector_new(dialer->base, dialer->resolver, on_connected, stream);
 }

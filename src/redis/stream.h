@@ -7,6 +7,7 @@
 
 #include "base/buffer.h"
 #include "os/connector.h"
+#include "os/transport.h"
 #include "redis/dialer.h"
 
 struct stream;
@@ -36,8 +37,7 @@ struct stream {
     const struct stream_events *events;
     struct connector *connector;
     bool answered;
-    int fd;
-    SSL *tls;
+    struct transport transport; /* its fd is -1 until it has connected */
     struct event *timer;
     struct event *readable;
     struct event *writable;

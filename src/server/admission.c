@@ -77,7 +77,8 @@ static void note_failed_handshake(struct connection *connection, const char *why
     struct pool *pool = connection->pool;
 
     pool->failed_handshakes++;
-    log_write(complaint_is_due(&pool->handshake_complaint, now) ? LEVEL_WARNING : LEVEL_DEBUG,
+    log_write(throttle_once_in(&pool->handshake_warnings, THROTTLE_WINDOW, now) ? LEVEL_WARNING
+                                                                                : LEVEL_DEBUG,
               "TLS handshake with %s failed: %s", connection->peer, why);
 }
 
@@ -147,7 +148,8 @@ static void note_bad_opening(struct connection *connection, const char *why, con
                              mono_time now)
 {
     log_write(
-        complaint_is_due(&connection->pool->header_complaint, now) ? LEVEL_WARNING : LEVEL_DEBUG,
+        throttle_once_in(&connection->pool->header_warnings, THROTTLE_WINDOW, now) ? LEVEL_WARNING
+                                                                                   : LEVEL_DEBUG,
         "closed the connection from %s: %s%s", connection->peer, why, detail != NULL ? detail : "");
 }
 
@@ -282,6 +284,7 @@ static bool start_tls(struct connection *connection, SSL_CTX *context)
 
     if (tls == NULL || SSL_set_fd(tls, connection->transport.fd) != 1)
         return false;
+    SSL_set_accept_state(tls);
 
     /* One system call for a record, not one for its header and one for its body. */
     SSL_set_read_ahead(tls, 1);

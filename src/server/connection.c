@@ -137,10 +137,11 @@ void connection_enter_phase(struct connection *connection, enum phase phase, mon
 
     if (connection->phase == PHASE_OPENING && connection->group == GROUP_EXCESS) {
         pool->refused++;
-        if (connection->lacks_memory && complaint_is_due(&pool->limit_complaint, now))
+        if (connection->lacks_memory &&
+            throttle_once_in(&pool->limit_warnings, THROTTLE_WINDOW, now))
             log_warning("refused %s: there is no memory for another connection (limits.memory)",
                         connection->peer);
-        else if (complaint_is_due(&pool->limit_complaint, now))
+        else if (throttle_once_in(&pool->limit_warnings, THROTTLE_WINDOW, now))
             log_warning("refused %s: all %zu connections are in use (limits.connections)",
                         connection->peer, pool->limit);
     }

@@ -14,8 +14,8 @@
 #include <sys/queue.h>
 
 #include "base/heap.h"
+#include "base/throttle.h"
 #include "os/transport.h"
-#include "server/complaint.h"
 #include "service/service.h"
 
 /* How long a finished client has to take its last replies and close. */
@@ -70,9 +70,9 @@ struct pool {
     uint64_t accepted;
     uint64_t refused;
     uint64_t failed_handshakes;
-    struct complaint limit_complaint;
-    struct complaint header_complaint;
-    struct complaint handshake_complaint;
+    struct throttle limit_warnings;
+    struct throttle header_warnings;
+    struct throttle handshake_warnings;
     char input[CLIENT_READ_MAX];
 };
 

@@ -29,7 +29,7 @@ struct server {
     size_t proxy_count;
     mono_time accept_again; /* FOREVER unless accepting is paused */
     mono_time hurry_again;  /* FOREVER unless stopping */
-    struct complaint accept_complaint;
+    struct throttle accept_warnings;
     struct pool pool;
 };
 
@@ -44,7 +44,7 @@ static void start_accepting(struct server *server)
 /* The connection that could not be accepted stays queued, and would wake the loop at once. */
 static void pause_accepting(struct server *server, int error, mono_time now)
 {
-    if (complaint_is_due(&server->accept_complaint, now))
+    if (throttle_once_in(&server->accept_warnings, THROTTLE_WINDOW, now))
         log_warning("cannot accept connections for now: %s", strerror(error));
     for (size_t i = 0; i < server->listener_count; i++)
         (void)event_del(server->listeners[i]);

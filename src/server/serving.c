@@ -94,7 +94,7 @@ static bool send_output(struct connection *connection, mono_time now)
     if (sent > 0)
         client_sent(connection->client, sent, now);
     connection->blocked = result == TRANSPORT_WANTS_WRITE;
-    return result != TRANSPORT_BROKEN;
+    return result == TRANSPORT_DONE || connection->blocked;
 }
 
 static short events_wanted(const struct connection *connection)

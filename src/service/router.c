@@ -3,8 +3,6 @@
 #include <sodium/utils.h>
 #include <stdio.h>
 
-#include "store/problem.h"
-
 #define DIAL_TIMEOUT SECOND
 
 /* A new leader's record can be read a moment before that daemon knows that it leads. */
@@ -23,14 +21,19 @@ static const char *address_of(const struct router *router)
                                                                   : record->address;
 }
 
+static void use_own_core(struct router *router, mono_time now)
+{
+    core_set_redirecting(router->core, false);
+    front_switch(router->front, core_backend(router->core), now);
+}
+
 static void drop_uplink(struct router *router, const char *why, mono_time now)
 {
     if (router->uplink != NULL)
         channel_finish(&router->uplink->channel, why);
     if (router->linked) {
         router->unlinked_since = now;
-        core_set_redirecting(router->core, false);
-        front_switch(router->front, core_backend(router->core), now);
+        use_own_core(router, now);
     }
     router->uplink = NULL;
     router->linked = false;
@@ -134,10 +137,8 @@ static void follow_store(struct router *router, mono_time now)
         front_note_lead(router->front, now);
 
     /* Takes back the requests that its own core has just given up on. */
-    if (has_lost_lead) {
-        core_set_redirecting(router->core, false);
-        front_switch(router->front, core_backend(router->core), now);
-    }
+    if (has_lost_lead)
+        use_own_core(router, now);
 }
 
 static void use_uplink(struct router *router, mono_time now)

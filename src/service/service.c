@@ -8,7 +8,6 @@
 #include "service/doctor.h"
 #include "service/state.h"
 #include "service/stats.h"
-#include "store/problem.h"
 
 #define MEMORY_WARNING_INTERVAL MINUTE
 
@@ -122,9 +121,8 @@ size_t service_population(const struct service *service)
 
 static void warn_of_memory(struct service *service, mono_time now)
 {
-    if (now < service->quiet_until)
+    if (!throttle_once_in(&service->memory_warnings, MEMORY_WARNING_INTERVAL, now))
         return;
-    service->quiet_until = now + MEMORY_WARNING_INTERVAL;
     host_log(&service->host.store, LEVEL_WARNING,
              "no lease or wait is added for now: %s; release some, or raise limits.memory",
              service->budget.level != MEMORY_ENOUGH ? "they fill this daemon's memory"

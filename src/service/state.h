@@ -2,6 +2,7 @@
 #ifndef SERVICE_STATE_H
 #define SERVICE_STATE_H
 
+#include "base/throttle.h"
 #include "service/budget.h"
 #include "service/links.h"
 #include "service/service.h"
@@ -22,7 +23,7 @@ struct service {
     bool has_private_redis;
     size_t memory_limit;
     struct budget budget;
-    mono_time quiet_until; /* about memory */
+    struct throttle memory_warnings;
 
     bool stopping;
     mono_time handover_until; /* FOREVER unless it is looking for a successor to its requests */

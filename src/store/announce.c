@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "store/problem.h"
-
 static bool is_first_start(const struct leader *leader)
 {
     return leader->node->state.term == 0 && !leader_record(leader)->grace.owed;

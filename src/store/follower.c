@@ -2,8 +2,6 @@
 
 #include <inttypes.h>
 
-#include "store/problem.h"
-
 #define POLL_INTERVAL (50 * MILLISECOND)
 #define BUSY_POLL_INTERVAL (20 * MILLISECOND)
 #define ALERT_POLL_INTERVAL (3 * MILLISECOND)

@@ -70,4 +70,7 @@ struct store_events {
     void (*abandoned)(void *context);
 };
 
+void host_log(const struct store_host *host, enum log_level level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
 #endif

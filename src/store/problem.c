@@ -3,25 +3,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#define LOG_MESSAGE_SIZE 1280
-
 /* Trouble that passes faster than this is not worth a line in the log. */
 #define LOG_DELAY (250 * MILLISECOND)
 #define LOG_INTERVAL (10 * SECOND)
 
 /* A Redis that refuses only some commands seems well for a moment after each reconnection. */
 #define RELAPSE_TIME SECOND
-
-void host_log(const struct store_host *host, enum log_level level, const char *format, ...)
-{
-    char message[LOG_MESSAGE_SIZE];
-    va_list arguments;
-
-    va_start(arguments, format);
-    (void)vsnprintf(message, sizeof message, format, arguments);
-    va_end(arguments);
-    host->log(host->context, level, message);
-}
 
 void problem_set(struct problem *problem, mono_time now, const char *format, ...)
 {

@@ -15,9 +15,6 @@ struct problem {
     bool is_new; /* not yet logged in these words */
 };
 
-void host_log(const struct store_host *host, enum log_level level, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-
 void problem_set(struct problem *problem, mono_time now, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void problem_clear(struct problem *problem, mono_time now);

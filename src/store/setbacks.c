@@ -1,7 +1,5 @@
 #include "store/setbacks.h"
 
-#include "store/problem.h"
-
 #define CLAIM_PAUSE (200 * MILLISECOND)
 #define WARNING_INTERVAL MINUTE
 
@@ -24,9 +22,9 @@ void setbacks_note_void_claim(struct setbacks *setbacks, mono_time now)
 void setbacks_note_empty_redis(struct setbacks *setbacks, const struct store_host *host,
                                mono_time now)
 {
-    if (!rest_if_repeated(setbacks, now) || now < setbacks->warn_of_eviction_at)
+    if (!rest_if_repeated(setbacks, now) ||
+        !throttle_once_in(&setbacks->eviction_warnings, WARNING_INTERVAL, now))
         return;
-    setbacks->warn_of_eviction_at = now + WARNING_INTERVAL;
     host_log(host, LEVEL_WARNING,
              "Redis has lost the keys twice in a row; if it evicts them, raise its maxmemory, or "
              "choose a maxmemory-policy that spares keys with no expiry");
@@ -36,9 +34,8 @@ void setbacks_note_empty_redis(struct setbacks *setbacks, const struct store_hos
 void setbacks_note_full_redis(struct setbacks *setbacks, const struct store_host *host,
                               const char *cure, mono_time now)
 {
-    if (now < setbacks->warn_of_memory_at)
+    if (!throttle_once_in(&setbacks->memory_warnings, WARNING_INTERVAL, now))
         return;
-    setbacks->warn_of_memory_at = now + WARNING_INTERVAL;
     host_log(host, LEVEL_WARNING, "Redis is out of memory, so no lease is added; free some, or %s",
              cure);
 }

@@ -2,14 +2,15 @@
 #ifndef STORE_SETBACKS_H
 #define STORE_SETBACKS_H
 
+#include "base/throttle.h"
 #include "store/host.h"
 
 /* Zeroed, there have been none. */
 struct setbacks {
     mono_time rest_until; /* no claim is made before this */
     mono_time last_at;    /* of a claim that came to nothing */
-    mono_time warn_of_memory_at;
-    mono_time warn_of_eviction_at;
+    struct throttle memory_warnings;
+    struct throttle eviction_warnings;
 };
 
 /* A claim landed in another history than the one that was checked. */
