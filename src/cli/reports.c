@@ -130,7 +130,7 @@ static void print_stats(const json_t *stats)
         if (json_is_string(value) || json_is_integer(value))
             print_stat(key, value);
         else if (json_is_boolean(value))
-            print_line("%-14s %s", key, json_is_true(value) ? "yes" : "no");
+            print_line("%-16s %s", key, json_is_true(value) ? "yes" : "no");
     }
 }
 

@@ -62,12 +62,11 @@ static enum picket_result read_rankings(struct picket *client, json_t *frame)
     return PICKET_OK;
 }
 
-/* Totals start again with each daemon, so there are no rates across a restart or a takeover. */
 static json_t *rates_between(const json_t *before, const json_t *after, duration elapsed)
 {
     json_t *rates = json_object();
 
-    if (before == NULL || field_number(before, "epoch") != field_number(after, "epoch"))
+    if (before == NULL)
         return rates;
     for (size_t i = 0; i < COUNT_OF(rated); i++) {
         int64_t rise = time_max(field_number(after, rated[i]) - field_number(before, rated[i]), 0);
@@ -85,9 +84,17 @@ static enum picket_result read_stats(struct view *view)
 
     if (result != PICKET_OK)
         return result;
+
+    const json_t *before = json_object_get(view->frame, "stats");
+    duration elapsed = now - view->sampled_at;
+
+    /* Totals start again with each daemon, so an older frame is no use after a takeover. */
+    if (before == NULL || field_number(before, "epoch") != field_number(stats, "epoch")) {
+        before = json_object_get(stats, "earlier");
+        elapsed = field_number(before, "ms_ago") * MILLISECOND;
+    }
     json_object_set_new(view->frame, "rates",
-                        rates_between(json_object_get(view->frame, "stats"), stats,
-                                      time_max(now - view->sampled_at, 1)));
+                        rates_between(before, stats, time_max(elapsed, MILLISECOND)));
     json_object_set_new(view->frame, "stats", stats);
     view->sampled_at = now;
     return PICKET_OK;
@@ -226,7 +233,7 @@ static duration interval(const struct options *options)
 static enum picket_result print_frame(struct view *view)
 {
     size_t rows = view->options->count > 0 ? (size_t)view->options->count : DEFAULT_ROWS;
-    duration pause = interval(view->options);
+    duration pause = view->options->interval_ms * MILLISECOND;
     struct buffer out = {0};
 
     nanosleep(&(struct timespec){pause / SECOND, pause % SECOND * 1000}, NULL);
@@ -286,9 +293,13 @@ int cli_top(const struct options *options)
     struct view view = {options, session_open(options), json_object(), 0};
     bool is_live = !options->json && screen_is_available();
 
-    /* A single frame needs only the totals from before its interval. */
-    enum picket_result result = is_live ? sample(&view) : read_stats(&view);
+    enum picket_result result = PICKET_OK;
 
+    /* A single frame with an interval of its own needs the totals from before that. */
+    if (is_live)
+        result = sample(&view);
+    else if (options->interval_ms > 0)
+        result = read_stats(&view);
     if (result == PICKET_OK && is_live)
         watch(&view);
     else if (result == PICKET_OK)

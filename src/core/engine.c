@@ -230,6 +230,7 @@ mono_time engine_tick(struct engine *engine)
     next = time_min(next, report_unlogged(engine, &engine->revocation_notes,
                                           "revocations came from the clients named above"));
     next = time_min(next, places_tick(&engine->places, engine->now));
+    totals_tick(&engine->totals, engine->now);
     engine->started = time_min(engine->started, engine->now);
     return deadline < FOREVER ? time_min(next, engine->now + (deadline - engine_clock(engine)))
                               : next;

@@ -43,3 +43,19 @@ uint64_t totals_lost(const struct totals *totals)
     return totals->endings[LEASE_EXPIRED] + totals->endings[LEASE_REVOKED] +
            totals->endings[LEASE_MAX_HOLD];
 }
+
+void totals_tick(struct totals *totals, mono_time now)
+{
+    if (totals->latest.at != 0 && now - totals->latest.at < SECOND)
+        return;
+    totals->earlier = totals->latest;
+    totals->latest = (struct totals_sample){now,
+                                            totals->grants,
+                                            totals->endings[LEASE_RELEASED],
+                                            totals->renewals,
+                                            totals->failures,
+                                            totals->timeouts,
+                                            totals_lost(totals)};
+    if (totals->earlier.at == 0)
+        totals->earlier = totals->latest;
+}

@@ -13,6 +13,17 @@ struct histogram {
     double sum;                            /* in microseconds; an integer could overflow */
 };
 
+/* The totals that people want as rates, as they were at one time. */
+struct totals_sample {
+    mono_time at;
+    uint64_t grants;
+    uint64_t releases;
+    uint64_t renewals;
+    uint64_t failures;
+    uint64_t timeouts;
+    uint64_t lost;
+};
+
 struct totals {
     uint64_t acquires;  /* ACQUIRE requests that reached the lock table */
     uint64_t failures;  /* those that ended without a lease */
@@ -26,6 +37,8 @@ struct totals {
     struct histogram waits;
     struct histogram holds;
     struct histogram commits;
+    struct totals_sample earlier; /* a second or two ago, so that one request gives rates */
+    struct totals_sample latest;
 };
 
 void histogram_add(struct histogram *histogram, duration time);
@@ -33,5 +46,8 @@ uint64_t histogram_count(const struct histogram *histogram);
 
 /* Leases that ended without their holder's consent. */
 uint64_t totals_lost(const struct totals *totals);
+
+/* Call it a few times a second. */
+void totals_tick(struct totals *totals, mono_time now);
 
 #endif

@@ -30,6 +30,19 @@ static void add_store_status(struct buffer *out, const struct store_status *stat
         out_text(out, "problem", text_of(status->problem));
 }
 
+static void add_earlier(struct buffer *out, const struct totals_sample *sample, mono_time now)
+{
+    out_object(out, "earlier");
+    out_number(out, "ms_ago", whole_milliseconds(now - sample->at));
+    out_number(out, "grants", sample->grants);
+    out_number(out, "releases", sample->releases);
+    out_number(out, "renewals", sample->renewals);
+    out_number(out, "failures", sample->failures);
+    out_number(out, "timeouts", sample->timeouts);
+    out_number(out, "lost", sample->lost);
+    out_end_object(out);
+}
+
 void stats_add(const struct service *service, struct buffer *out, mono_time now)
 {
     const struct engine *engine = core_engine(service->core);
@@ -86,4 +99,5 @@ void stats_add(const struct service *service, struct buffer *out, mono_time now)
     out_word(out, "version", TEXT(PICKET_VERSION));
     for (size_t i = 0; i < COUNT_OF(numbers); i++)
         out_number(out, numbers[i].key, numbers[i].value);
+    add_earlier(out, &totals->earlier, now);
 }

@@ -232,7 +232,7 @@ void bench_leases(void)
         time_command(watched, "list");
         time_command(watched, "list --names");
         time_command(watched, "list --json");
-        time_command(watched, "top --interval 1ms");
+        time_command(watched, "top");
     }
     time_rewrite(watched, redis);
     time_recovery(watched, redis, before);

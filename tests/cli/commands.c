@@ -130,7 +130,7 @@ START_TEST(status_history_and_top_tell_the_story_of_a_stuck_lock)
                       "picketd*leases 1*MOST CONTENDED*LONGEST WAIT*\nk *LONGEST HELD*\nk *stuck"),
         "%s", top);
     ck_assert_ptr_null(strchr(top, '\033'));
-    assert_contains(PICKET_OUTPUT("stats"), "role           leader\n");
+    assert_contains(PICKET_OUTPUT("stats"), "role             leader\n");
 }
 END_TEST
 
@@ -210,6 +210,11 @@ START_TEST(list_and_top_follow_the_cursor_to_the_end)
     json_t *longest = json_object_get(frame, "longest");
 
     ck_assert_uint_eq(json_array_size(longest), 5);
+
+    /* Without an interval, the rates are those of the daemon's last second or two. */
+    acquire(wire, "newest");
+    ck_assert(json_number_value(json_object_get(
+                  json_object_get(parsed(PICKET_OUTPUT("top", "--json")), "rates"), "grants")) > 0);
     for (size_t i = 0; i < 5; i++)
         ck_assert_str_eq(text_at(json_array_get(longest, i), "name"), formatted("old:%zu", 12 - i));
 }

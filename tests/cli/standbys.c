@@ -104,7 +104,7 @@ START_TEST(top_shows_the_leaders_totals_through_a_standby)
 
     ck_assert_str_eq(text_at(stats, "state"), "serving");
     ck_assert_int_eq(json_integer_value(json_object_get(stats, "grants")), 1);
-    assert_contains(PICKET_OUTPUT("stats"), "role           standby\n");
+    assert_contains(PICKET_OUTPUT("stats"), "role             standby\n");
 }
 END_TEST
 
