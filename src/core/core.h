@@ -4,7 +4,7 @@
  *
  *     QUEUED -> [WAITING for a lock] -> [HELD for its commit] -> READY
  *
- * core/turns.h orders the queued jobs, and core/outbox.h has those in the last two stages.
+ * core/scheduler.h runs the queued jobs, and core/outbox.h has those in the last two stages.
  *
  * A daemon that does not lead has a core too. Jobs wait in it while there is no leader to send them
  * to, and it tells why if that lasts.

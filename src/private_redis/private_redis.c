@@ -309,11 +309,6 @@ const struct redis_endpoint *private_redis_endpoint(const struct private_redis *
     return &redis->endpoint;
 }
 
-uint64_t private_redis_memory(const struct private_redis *redis)
-{
-    return upkeep_resident_size(redis->upkeep);
-}
-
 static void end_child(struct private_redis *redis)
 {
     mono_time deadline = clock_now() + STOP_TIMEOUT;

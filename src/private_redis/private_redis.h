@@ -22,9 +22,6 @@ struct private_redis *private_redis_start(struct event_base *base, const char *s
 /* The one endpoint for redis_options. */
 const struct redis_endpoint *private_redis_endpoint(const struct private_redis *redis);
 
-/* Its resident bytes, as of a moment ago. Zero while it is down. */
-uint64_t private_redis_memory(const struct private_redis *redis);
-
 /* Ends the child and waits for it. Call it after the last commit, before the base is freed. Accepts
  * NULL. */
 void private_redis_stop(struct private_redis *redis);

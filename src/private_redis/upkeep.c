@@ -33,7 +33,6 @@ struct life {
     bool rewritten;
     mono_time retry_rewrite_at;
     uint64_t max_memory;
-    uint64_t resident_size;
 };
 
 struct upkeep {
@@ -88,7 +87,6 @@ static void on_vitals(void *context, const struct vitals *vitals)
     struct disk_usage disk;
 
     life->silence = 0;
-    life->resident_size = vitals->resident_size;
     life->loaded |= !vitals->loading;
     if (vitals->loading || !redis_disk_poll(upkeep->disk, vitals->data_size, &disk) ||
         vitals->rewriting)
@@ -167,15 +165,9 @@ void upkeep_end(struct upkeep *upkeep)
 {
     (void)event_del(upkeep->timer);
     monitor_hang_up(upkeep->monitor);
-    upkeep->life.resident_size = 0;
 }
 
 bool upkeep_has_loaded(const struct upkeep *upkeep)
 {
     return upkeep->life.loaded;
-}
-
-uint64_t upkeep_resident_size(const struct upkeep *upkeep)
-{
-    return upkeep->life.resident_size;
 }

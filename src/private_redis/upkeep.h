@@ -27,6 +27,4 @@ void upkeep_end(struct upkeep *upkeep);
 /* Whether the latest Redis was seen to have loaded its log. */
 bool upkeep_has_loaded(const struct upkeep *upkeep);
 
-uint64_t upkeep_resident_size(const struct upkeep *upkeep);
-
 #endif

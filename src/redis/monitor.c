@@ -48,7 +48,6 @@ static void on_memory(struct connection *connection, const redisReply *reply)
     struct monitor *monitor = monitor_of(connection);
 
     monitor->vitals.data_size = info_number(reply_text(reply), "used_memory_dataset");
-    monitor->vitals.resident_size = info_number(reply_text(reply), "used_memory_rss");
     monitor->asking = false;
     monitor->handler(monitor->context, &monitor->vitals);
     connection_flush(connection);

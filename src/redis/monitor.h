@@ -14,7 +14,6 @@ struct vitals {
     uint64_t log_size;
     uint64_t base_size; /* the part of the log that its last rewrite left */
     uint64_t data_size;
-    uint64_t resident_size;
 };
 
 typedef void vitals_handler(void *context, const struct vitals *vitals);

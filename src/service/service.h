@@ -76,7 +76,7 @@ bool service_is_linked(const struct service *service);
 /* Whether the store has stopped, and no successor is still to be told of open requests. */
 bool service_has_stopped(const struct service *service);
 
-/* How many leases, waiters and clients there are. */
+/* How many leases, waiters and clients there are. The simulator ends a run when this is zero. */
 size_t service_population(const struct service *service);
 
 /*

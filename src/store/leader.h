@@ -1,6 +1,6 @@
 /*
  * A daemon with an epoch: what it writes in its record, what it remembers of its service, and what
- * each of these means for the lock table. store.c decides when; this is what happens then.
+ * each of these means for the lock table. phases.h says when; this is what happens then.
  *
  * Three times carry the safety of the whole. With B for the switchover time:
  *

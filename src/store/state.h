@@ -1,4 +1,4 @@
-/* The parts of a store: store.c changes them, and status.c reports on them. */
+/* The parts of a store: phases.h says who changes them, and status.c reports on them. */
 #ifndef STORE_STATE_H
 #define STORE_STATE_H
 

@@ -3,7 +3,7 @@
  *
  * It pauses, resumes, loads and empties the table itself. The service above it makes requests of
  * the table only in STORE_SERVING and STORE_GRACE, and holds each reply back until its ticket is
- * confirmed. store.c has the state machine, and trust.h the rules of recovery.
+ * confirmed. phases.h has the state machine, and trust.h the rules of recovery.
  */
 #ifndef STORE_STORE_H
 #define STORE_STORE_H
