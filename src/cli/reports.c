@@ -117,7 +117,7 @@ static void print_stat(const char *key, const json_t *value)
                               : is_token ? spell_digits
                                          : spell_count)(json_integer_value(value));
 
-    print_line("%-14.*s %s", (int)(is_time ? (size_t)(suffix - key) : strlen(key)), key,
+    print_line("%-16.*s %s", (int)(is_time ? (size_t)(suffix - key) : strlen(key)), key,
                json_is_string(value) ? json_string_value(value) : number.text);
 }
 
