@@ -1,4 +1,11 @@
-/* Shares the connection among threads. Everything here needs the client's mutex. */
+/*
+ * Shares the connection among threads, without a thread of its own for I/O, which would cost every
+ * call two switches. At most one thread at a time is the driver: it polls, with the mutex released,
+ * and hands out all the answers. Other callers sleep as followers. A driver that has its own answer
+ * hands over to a follower, or else to the renewer, so no open call is ever left unattended.
+ *
+ * Everything here needs the client's mutex.
+ */
 #ifndef CLIENT_DRIVER_H
 #define CLIENT_DRIVER_H
 

@@ -222,7 +222,7 @@ static void flush_side(struct exchange *exchange, mono_time now)
 void exchange_prepare(struct exchange *exchange, mono_time now)
 {
     if (wants_retry(exchange) && now >= exchange->retry_at && !exchange->ready) {
-        const struct server *server = route_current(&exchange->route);
+        const struct route_entry *server = route_current(&exchange->route);
 
         channel_open(&exchange->channel, &server->address, exchange->tls, server->turn);
         exchange->give_up_at = now + silence_timeout(exchange, now);

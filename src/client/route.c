@@ -51,7 +51,7 @@ void route_free(struct route *route)
     free(route->servers);
 }
 
-struct server *route_current(struct route *route)
+struct route_entry *route_current(struct route *route)
 {
     return route->redirected ? &route->leader : &route->servers[route->index];
 }
@@ -63,7 +63,7 @@ bool route_has_choice(const struct route *route)
 
 duration route_move_on(struct route *route, const struct address *leader)
 {
-    struct server *left = route_current(route);
+    struct route_entry *left = route_current(route);
 
     left->turn++;
     /* Following one redirection at most, so that two stale standbys cannot trap the client. */

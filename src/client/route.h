@@ -6,16 +6,16 @@
 
 #define SERVERS_MAX 64
 
-struct server {
+struct route_entry {
     struct address address;
     size_t turn; /* which of its host's addresses to try first */
 };
 
 struct route {
-    struct server *servers;
+    struct route_entry *servers;
     size_t count;
     size_t index;
-    struct server leader; /* as a standby named it */
+    struct route_entry leader; /* as a standby named it */
     bool redirected;
     size_t failures; /* since a request was last served */
     size_t pauses;
@@ -27,7 +27,7 @@ struct route {
 bool route_parse(struct route *route, const char *list);
 void route_free(struct route *route);
 
-struct server *route_current(struct route *route);
+struct route_entry *route_current(struct route *route);
 
 /* True if leaving the current server would lead to a different one. */
 bool route_has_choice(const struct route *route);

@@ -66,7 +66,7 @@ static void look(struct store_check *check, enum store_check_state state, size_t
     check->step_ends_at = skipped == SIZE_MAX ? now + LOOK_TIME : FOREVER;
     check->judged_at = 0;
     for (size_t i = 0; i < check->route->count; i++) {
-        const struct server *server = &check->route->servers[i];
+        const struct route_entry *server = &check->route->servers[i];
         struct member *member = &check->members[i];
 
         member->answered = member->told_id = member->changed = false;

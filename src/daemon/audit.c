@@ -13,7 +13,7 @@
 #define QUEUE_MAX ((size_t)8 << 20)
 #define BATCH_INTERVAL (10 * MILLISECOND)
 #define RETRY_INTERVAL (200 * MILLISECOND)
-#define CLOSING_PATIENCE (2 * SECOND)
+#define CLOSING_TIMEOUT (2 * SECOND)
 
 struct audit {
     struct appender *appender;
@@ -178,7 +178,7 @@ struct audit_status audit_status(const struct audit *audit)
 /* Returns false if the thread is stuck. One job retries what failed, the next takes the queue. */
 static bool drain(struct audit *audit)
 {
-    for (int job = 0; appender_await(audit->appender, CLOSING_PATIENCE); job++) {
+    for (int job = 0; appender_await(audit->appender, CLOSING_TIMEOUT); job++) {
         if (audit->job_started)
             review_job(audit);
         if (job == 2 || !has_work(audit))

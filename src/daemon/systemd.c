@@ -8,14 +8,14 @@
 #define STATUS_INTERVAL SECOND
 
 /* A daemon that still waits for Redis after this long counts as started: it will go on trying. */
-#define START_PATIENCE (2 * SECOND)
+#define START_TIMEOUT (2 * SECOND)
 
 void systemd_init(struct systemd *systemd, mono_time now)
 {
     uint64_t watchdog = 0;
 
     *systemd = (struct systemd){.present = getenv("NOTIFY_SOCKET") != NULL,
-                                .ready_by = now + START_PATIENCE,
+                                .ready_by = now + START_TIMEOUT,
                                 .interval = STATUS_INTERVAL};
     if (sd_watchdog_enabled(false, &watchdog) > 0 && watchdog / 3 < (uint64_t)STATUS_INTERVAL)
         systemd->interval = (duration)(watchdog / 3);

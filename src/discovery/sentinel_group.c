@@ -193,7 +193,7 @@ static void take_description(struct sentinel *sentinel, const struct sentinel_vi
 }
 
 /* Its address may have passed to a Sentinel of another group, where the same name is in use. */
-static const char *doubt_identity(const struct sentinel *sentinel, const struct sentinel_view *view)
+static const char *identity_fault(const struct sentinel *sentinel, const struct sentinel_view *view)
 {
     if (sentinel->listed)
         return NULL;
@@ -210,10 +210,10 @@ static void on_heard(struct probe *probe, const struct answer *answer, mono_time
     if (answer == NULL)
         return;
     if (answer->questions & ASK_GROUP) {
-        const char *doubt = doubt_identity(sentinel, &answer->group);
+        const char *fault = identity_fault(sentinel, &answer->group);
 
-        if (doubt != NULL) {
-            probe_failed(probe, doubt, now);
+        if (fault != NULL) {
+            probe_failed(probe, fault, now);
             return;
         }
         take_description(sentinel, &answer->group, now);

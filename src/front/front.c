@@ -357,7 +357,7 @@ bool front_is_replaying(const struct front *front)
 void front_note_lead(struct front *front, mono_time now)
 {
     front->now = now;
-    relay_settle_doubts(&front->relay, now);
+    relay_send_cleanups(&front->relay, now);
 }
 
 void front_close(struct front *front, mono_time now)

@@ -4,7 +4,7 @@
 
 #include "base/memory.h"
 
-#define DOUBTS_MAX 1024
+#define CLEANUPS_MAX 1024
 
 /* How many jobs are sent again at a time, and how many of them a new one may pull ahead. */
 #ifndef REPLAYS_PER_PASS
@@ -13,9 +13,9 @@
 #define FEW_REPLAYS (REPLAYS_PER_PASS / 8)
 
 /* Looks for the grant of an ACQUIRE that failed, which makes the core stop keeping it. */
-struct doubt {
+struct cleanup {
     struct relayed_job relayed;
-    LIST_ENTRY(doubt) link;
+    LIST_ENTRY(cleanup) link;
     bool is_sent;
     bool is_outdated; /* its client has asked again under the same id */
 };
@@ -24,8 +24,8 @@ struct relayed_session {
     struct session session;
     struct relay *relay;
     LIST_ENTRY(relayed_session) link;
-    LIST_HEAD(, doubt) doubts;
-    size_t doubt_count;
+    LIST_HEAD(, cleanup) cleanups;
+    size_t cleanup_count;
     struct job_list unsent; /* through `in_session`, which no backend needs meanwhile */
     size_t unsent_count;
     size_t references; /* its client's, and one for each job */
@@ -123,15 +123,15 @@ static bool is_inconclusive(const struct result *result)
            (result->code == ERROR_UNAVAILABLE || result->code == ERROR_NOTLEADER);
 }
 
-static void add_doubt(struct relayed_session *session, const struct request *failed)
+static void add_cleanup(struct relayed_session *session, const struct request *failed)
 {
-    if (session->doubt_count == DOUBTS_MAX)
+    if (session->cleanup_count == CLEANUPS_MAX)
         return;
 
-    struct doubt *doubt = must_allocate(sizeof *doubt);
-    struct job *job = &doubt->relayed.job;
+    struct cleanup *cleanup = must_allocate(sizeof *cleanup);
+    struct job *job = &cleanup->relayed.job;
 
-    doubt->relayed.is_doubt = true;
+    cleanup->relayed.is_cleanup = true;
     job->request = (struct request){.verb = VERB_ACQUIRE,
                                     .names = failed->names,
                                     .id = failed->id,
@@ -142,67 +142,68 @@ static void add_doubt(struct relayed_session *session, const struct request *fai
                                     .cancellation = CANCEL_DROP,
                                     .maybe_done = true};
     request_keep_texts(&job->request, &job->texts);
-    LIST_INSERT_HEAD(&session->doubts, doubt, link);
-    session->doubt_count++;
+    LIST_INSERT_HEAD(&session->cleanups, cleanup, link);
+    session->cleanup_count++;
 }
 
-static void free_doubt(struct relayed_session *session, struct doubt *doubt)
+static void free_cleanup(struct relayed_session *session, struct cleanup *cleanup)
 {
-    LIST_REMOVE(doubt, link);
-    session->doubt_count--;
-    job_trim(&doubt->relayed.job, false);
-    free(doubt);
+    LIST_REMOVE(cleanup, link);
+    session->cleanup_count--;
+    job_trim(&cleanup->relayed.job, false);
+    free(cleanup);
 }
 
-static void send_doubts(struct relayed_session *session, mono_time now)
+static void send_cleanups(struct relayed_session *session, mono_time now)
 {
-    struct doubt *doubt;
+    struct cleanup *cleanup;
 
-    LIST_FOREACH (doubt, &session->doubts, link) {
-        if (doubt->is_sent)
+    LIST_FOREACH (cleanup, &session->cleanups, link) {
+        if (cleanup->is_sent)
             continue;
-        doubt->is_sent = true;
-        doubt->relayed.read_at = now;
-        start_job(session, &doubt->relayed, now);
+        cleanup->is_sent = true;
+        cleanup->relayed.read_at = now;
+        start_job(session, &cleanup->relayed, now);
     }
 }
 
-static void drop_doubts_about(struct relayed_session *session, struct text id)
+static void drop_cleanups_of(struct relayed_session *session, struct text id)
 {
-    for (struct doubt *doubt = LIST_FIRST(&session->doubts), *next; doubt != NULL; doubt = next) {
-        next = LIST_NEXT(doubt, link);
-        doubt->is_outdated |= text_equal(doubt->relayed.job.request.id, id);
-        if (doubt->is_outdated && !doubt->is_sent)
-            free_doubt(session, doubt);
+    for (struct cleanup *cleanup = LIST_FIRST(&session->cleanups), *next; cleanup != NULL;
+         cleanup = next) {
+        next = LIST_NEXT(cleanup, link);
+        cleanup->is_outdated |= text_equal(cleanup->relayed.job.request.id, id);
+        if (cleanup->is_outdated && !cleanup->is_sent)
+            free_cleanup(session, cleanup);
     }
 }
 
-static void finish_doubt(struct relayed_session *session, struct doubt *doubt)
+static void finish_cleanup(struct relayed_session *session, struct cleanup *cleanup)
 {
-    doubt->is_sent = false;
-    if (doubt->is_outdated || !is_inconclusive(&doubt->relayed.job.result))
-        free_doubt(session, doubt);
+    cleanup->is_sent = false;
+    if (cleanup->is_outdated || !is_inconclusive(&cleanup->relayed.job.result))
+        free_cleanup(session, cleanup);
 }
 
 /* A conclusive result shows that a core can be reached again. */
-static void review_doubts(struct relayed_session *session, const struct job *job, mono_time now)
+static void review_cleanups(struct relayed_session *session, const struct job *job, mono_time now)
 {
     const struct request *request = &job->request;
 
     if (job->result.kind != RESULT_ERROR && job->result.kind != RESULT_DROPPED)
-        send_doubts(session, now);
+        send_cleanups(session, now);
     else if (is_inconclusive(&job->result) && request->verb == VERB_ACQUIRE &&
              (request->keep > 0 || request->pin > 0 || request->min_hold > 0) &&
              session->relay->stamps && (job->started || request->maybe_done))
-        add_doubt(session, request);
+        add_cleanup(session, request);
 }
 
-void relay_settle_doubts(struct relay *relay, mono_time now)
+void relay_send_cleanups(struct relay *relay, mono_time now)
 {
     struct relayed_session *session;
 
     LIST_FOREACH (session, &relay->sessions, link)
-        send_doubts(session, now);
+        send_cleanups(session, now);
 }
 
 void relay_release(struct relayed_session *session, mono_time now)
@@ -213,9 +214,10 @@ void relay_release(struct relayed_session *session, mono_time now)
         return;
     if (session->opened)
         backend->close(backend->context, &session->session, now);
-    for (struct doubt *doubt = LIST_FIRST(&session->doubts), *next; doubt != NULL; doubt = next) {
-        next = LIST_NEXT(doubt, link);
-        free_doubt(session, doubt);
+    for (struct cleanup *cleanup = LIST_FIRST(&session->cleanups), *next; cleanup != NULL;
+         cleanup = next) {
+        next = LIST_NEXT(cleanup, link);
+        free_cleanup(session, cleanup);
     }
     LIST_REMOVE(session, link);
     account_drop(session->session.account);
@@ -228,10 +230,10 @@ static void finish(struct job *job, mono_time now)
     struct relay *relay = session->relay;
 
     TAILQ_REMOVE(&relay->jobs, job, in_owner);
-    if (relayed(job)->is_doubt) {
-        finish_doubt(session, CONTAINER_OF(relayed(job), struct doubt, relayed));
+    if (relayed(job)->is_cleanup) {
+        finish_cleanup(session, CONTAINER_OF(relayed(job), struct cleanup, relayed));
     } else {
-        review_doubts(session, job, now);
+        review_cleanups(session, job, now);
         job->result.waited += relayed(job)->sent_at - relayed(job)->read_at;
         relay->events.done(relay->events.context, relayed(job), now);
     }
@@ -329,7 +331,7 @@ void relay_switch(struct relay *relay, const struct backend *backend, mono_time 
             add_unsent(job);
     }
     relay_replay(relay, now);
-    relay_settle_doubts(relay, now);
+    relay_send_cleanups(relay, now);
 
     /* Only now, since a client may answer a result with more jobs, or with cancellations. */
     for (job = TAILQ_FIRST(&failed); job != NULL; job = TAILQ_FIRST(&failed)) {
@@ -386,7 +388,7 @@ void relay_submit(struct relayed_session *session, struct relayed_job *job, mono
 
     job->orphaned = false;
     if (request->verb == VERB_ACQUIRE && request->id.size > 0)
-        drop_doubts_about(session, request->id);
+        drop_cleanups_of(session, request->id);
     else if (request->verb == VERB_ACQUIRE && relay->stamps)
         request->stamp = (unsigned)(relay->serial % STAMP_MAX) + 1;
     session->keeps |= request->keep > 0;

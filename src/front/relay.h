@@ -9,7 +9,7 @@
  *
  * An ACQUIRE that fails for want of a leader may have been granted all the same. If it asked for
  * `keep`, a pin or a minimum hold, a lease that its client knows nothing of would then outlast its
- * TTL. So it leaves a doubt, which the relay takes to each core until one has dealt with it.
+ * TTL. So it leaves a cleanup, which the relay takes to each core until one has dealt with it.
  */
 #ifndef FRONT_RELAY_H
 #define FRONT_RELAY_H
@@ -20,9 +20,9 @@ struct relayed_job {
     struct job job;
     mono_time read_at; /* no earlier than the request really arrived */
     mono_time sent_at;
-    bool orphaned;  /* nobody is left to answer */
-    bool is_unsent; /* to the present backend */
-    bool is_doubt;  /* the relay's own */
+    bool orphaned;   /* nobody is left to answer */
+    bool is_unsent;  /* to the present backend */
+    bool is_cleanup; /* the relay's own */
 };
 
 struct relay_events {
@@ -56,7 +56,7 @@ void relay_switch(struct relay *relay, const struct backend *backend, mono_time 
 void relay_replay(struct relay *relay, mono_time now);
 
 /* The backend may be able to serve now, though it is the same one. */
-void relay_settle_doubts(struct relay *relay, mono_time now);
+void relay_send_cleanups(struct relay *relay, mono_time now);
 
 struct relayed_session *relay_open(struct relay *relay, struct account *account, const char *peer);
 void relay_update(struct relayed_session *session, struct account *account, bool drop_keeps,

@@ -57,7 +57,7 @@ static void free_job(struct remote_session *session, struct job *job)
 static void on_waiting(struct job *job, mono_time now)
 {
     (void)now;
-    message_write_waiting(&remote(job)->downlink->channel.out.plain, job->id, &job->request);
+    message_write_waiting(&remote(job)->downlink->tunnel.out.plain, job->id, &job->request);
 }
 
 static void on_done(struct job *job, mono_time now)
@@ -65,10 +65,10 @@ static void on_done(struct job *job, mono_time now)
     struct remote_session *session = remote(job);
     struct downlink *downlink = session->downlink;
 
-    if (downlink->channel.closed == NULL)
-        message_write_result(&downlink->channel.out.plain, job->id, &job->result);
+    if (downlink->tunnel.closed == NULL)
+        message_write_result(&downlink->tunnel.out.plain, job->id, &job->result);
     free_job(session, job);
-    if (session->congested || channel_backlog(&downlink->channel) < BACKLOG_MAX)
+    if (session->congested || tunnel_backlog(&downlink->tunnel) < BACKLOG_MAX)
         return;
     session->congested = true;
     LIST_INSERT_HEAD(&downlink->congested, session, in_congested);
@@ -192,7 +192,7 @@ static void refuse_request(struct downlink *downlink, uint64_t id)
 
     result_error(&result, ERROR_SYNTAX,
                  "the leader cannot read this request: do the daemons run different releases?");
-    message_write_result(&downlink->channel.out.plain, id, &result);
+    message_write_result(&downlink->tunnel.out.plain, id, &result);
     buffer_free(&result.text);
 }
 
@@ -269,24 +269,24 @@ static bool take_message(struct downlink *downlink, struct message *message, mon
 
 void downlink_catch_up(struct downlink *downlink, mono_time now)
 {
-    struct channel *channel = &downlink->channel;
+    struct tunnel *tunnel = &downlink->tunnel;
     struct message message;
 
     for (size_t done = 0; downlink->has_unread && !downlink->is_held && done < BYTES_PER_CALL;
          done += message.size) {
-        if (channel->closed != NULL || !message_read(buffer_text(&channel->in.plain), &message)) {
+        if (tunnel->closed != NULL || !message_read(buffer_text(&tunnel->in.plain), &message)) {
             downlink->has_unread = false;
             break;
         }
         if (message.damaged || !take_message(downlink, &message, now))
-            channel_fail(channel, "the standby sent a message that this release cannot follow");
-        buffer_consume(&channel->in.plain, message.size);
+            tunnel_fail(tunnel, "the standby sent a message that this release cannot follow");
+        buffer_consume(&tunnel->in.plain, message.size);
     }
 }
 
 void downlink_receive(struct downlink *downlink, struct text bytes, mono_time now)
 {
-    channel_receive(&downlink->channel, bytes, now);
+    tunnel_receive(&downlink->tunnel, bytes, now);
     downlink->has_unread = true;
     downlink_catch_up(downlink, now);
     downlink_review(downlink, now);
@@ -317,7 +317,7 @@ static void detach_some(struct downlink *downlink, mono_time now)
 
 bool downlink_is_busy(const struct downlink *downlink)
 {
-    if (downlink->channel.closed != NULL)
+    if (downlink->tunnel.closed != NULL)
         return downlink_has_sessions(downlink);
     return downlink->has_unread;
 }
@@ -326,11 +326,11 @@ void downlink_review(struct downlink *downlink, mono_time now)
 {
     struct remote_session *session;
 
-    if (downlink->channel.closed != NULL) {
+    if (downlink->tunnel.closed != NULL) {
         detach_some(downlink, now);
         return;
     }
-    while (channel_backlog(&downlink->channel) < BACKLOG_MAX / 2 &&
+    while (tunnel_backlog(&downlink->tunnel) < BACKLOG_MAX / 2 &&
            (session = LIST_FIRST(&downlink->congested)) != NULL) {
         LIST_REMOVE(session, in_congested);
         session->congested = false;
@@ -340,15 +340,15 @@ void downlink_review(struct downlink *downlink, mono_time now)
 
 void downlink_close(struct downlink *downlink, const char *why, mono_time now)
 {
-    channel_finish(&downlink->channel, why);
+    tunnel_finish(&downlink->tunnel, why);
     downlink_review(downlink, now);
 }
 
-void downlink_init(struct downlink *downlink, const struct channel_setup *setup,
+void downlink_init(struct downlink *downlink, const struct tunnel_setup *setup,
                    const struct downlink_host *host, mono_time now)
 {
     *downlink = (struct downlink){.host = *host, .capacity = UINT64_MAX};
-    channel_init(&downlink->channel, setup, now);
+    tunnel_init(&downlink->tunnel, setup, now);
     table_init(&downlink->sessions);
     table_init(&downlink->jobs);
 }
@@ -362,5 +362,5 @@ void downlink_free(struct downlink *downlink, mono_time now)
         account_drop(downlink->recent[i]);
     table_free(&downlink->sessions);
     table_free(&downlink->jobs);
-    channel_free(&downlink->channel);
+    tunnel_free(&downlink->tunnel);
 }

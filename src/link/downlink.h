@@ -12,7 +12,7 @@
 #define LINK_DOWNLINK_H
 
 #include "core/backend.h"
-#include "link/channel.h"
+#include "link/tunnel.h"
 
 #define RECENT_ACCOUNTS 32
 
@@ -27,7 +27,7 @@ struct downlink_host {
 };
 
 struct downlink {
-    struct channel channel;
+    struct tunnel tunnel;
     struct downlink_host host;
     uint64_t process; /* the front's; zero until it has said */
     uint64_t serial;
@@ -40,7 +40,7 @@ struct downlink {
     struct table sessions;
     struct table jobs;
     LIST_HEAD(, remote_session) all;
-    LIST_HEAD(, remote_session) congested; /* paused until the channel has room again */
+    LIST_HEAD(, remote_session) congested; /* paused until the tunnel has room again */
 
     /* So that sessions share them. */
     struct account *recent[RECENT_ACCOUNTS];
@@ -48,7 +48,7 @@ struct downlink {
     struct account *account; /* the last that the front has sent */
 };
 
-void downlink_init(struct downlink *downlink, const struct channel_setup *setup,
+void downlink_init(struct downlink *downlink, const struct tunnel_setup *setup,
                    const struct downlink_host *host, mono_time now);
 
 /* It detaches whatever is left, however long that takes. */
@@ -56,10 +56,10 @@ void downlink_free(struct downlink *downlink, mono_time now);
 
 void downlink_receive(struct downlink *downlink, struct text bytes, mono_time now);
 
-/* Acts on room in the channel, and on its end. Not from within the core. */
+/* Acts on room in the tunnel, and on its end. Not from within the core. */
 void downlink_review(struct downlink *downlink, mono_time now);
 
-/* Ends the channel, and starts to detach its sessions from the core. */
+/* Ends the tunnel, and starts to detach its sessions from the core. */
 void downlink_close(struct downlink *downlink, const char *why, mono_time now);
 
 /* Takes some of the messages that were kept for later. */

@@ -1,5 +1,5 @@
 /*
- * What a front and a core tell each other over a channel: the calls of core/backend.h, and its
+ * What a front and a core tell each other over a tunnel: the calls of core/backend.h, and its
  * events.
  *
  * A message is four bytes of length, then its kind, its subject, its value and whatever else the

@@ -6,7 +6,7 @@ static struct buffer *output_of(void *context)
 {
     struct uplink *uplink = context;
 
-    return &uplink->channel.out.plain;
+    return &uplink->tunnel.out.plain;
 }
 
 static void send_account(struct uplink *uplink, struct account *account)
@@ -78,20 +78,20 @@ static void detach_session(void *context, struct session *session, mono_time now
         take_back(context, TAILQ_FIRST(&session->jobs), now);
 }
 
-void uplink_init(struct uplink *uplink, const struct channel_setup *setup, uint64_t process,
+void uplink_init(struct uplink *uplink, const struct tunnel_setup *setup, uint64_t process,
                  uint64_t serial, mono_time now)
 {
     *uplink =
         (struct uplink){.backend = {uplink, open_session, update_session, pause_session, submit,
                                     cancel, close_session, detach_session, take_back}};
-    channel_init(&uplink->channel, setup, now);
+    tunnel_init(&uplink->tunnel, setup, now);
     table_init(&uplink->jobs);
     message_write(output_of(uplink), MESSAGE_HELLO, process, serial);
 }
 
 void uplink_free(struct uplink *uplink)
 {
-    channel_free(&uplink->channel);
+    tunnel_free(&uplink->tunnel);
     table_free(&uplink->jobs);
     account_drop(uplink->account);
 }
@@ -136,13 +136,13 @@ static bool take_message(struct uplink *uplink, struct message *message, mono_ti
 
 void uplink_receive(struct uplink *uplink, struct text bytes, mono_time now)
 {
-    struct channel *channel = &uplink->channel;
+    struct tunnel *tunnel = &uplink->tunnel;
     struct message message;
 
-    channel_receive(channel, bytes, now);
-    while (channel->closed == NULL && message_read(buffer_text(&channel->in.plain), &message)) {
+    tunnel_receive(tunnel, bytes, now);
+    while (tunnel->closed == NULL && message_read(buffer_text(&tunnel->in.plain), &message)) {
         if (!take_message(uplink, &message, now))
-            channel_fail(channel, "the leader sent a message that this release cannot follow");
-        buffer_consume(&channel->in.plain, message.size);
+            tunnel_fail(tunnel, "the leader sent a message that this release cannot follow");
+        buffer_consume(&tunnel->in.plain, message.size);
     }
 }

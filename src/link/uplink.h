@@ -3,10 +3,10 @@
 #define LINK_UPLINK_H
 
 #include "core/backend.h"
-#include "link/channel.h"
+#include "link/tunnel.h"
 
 struct uplink {
-    struct channel channel;
+    struct tunnel tunnel;
     struct backend backend;
     struct table jobs;
     struct account *account; /* the last that it has sent */
@@ -15,8 +15,8 @@ struct uplink {
     bool is_full;
 };
 
-/* `serial` rises with each link of `process`. Close the channel before detaching any session. */
-void uplink_init(struct uplink *uplink, const struct channel_setup *setup, uint64_t process,
+/* `serial` rises with each link of `process`. Close the tunnel before detaching any session. */
+void uplink_init(struct uplink *uplink, const struct tunnel_setup *setup, uint64_t process,
                  uint64_t serial, mono_time now);
 
 /* Close or detach every session first. */

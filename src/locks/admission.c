@@ -1,4 +1,9 @@
-/* A new request: whether it repeats an earlier one, and whether it is granted, queued or refused.
+/*
+ * A new request: whether it repeats an earlier one, and whether it is granted, queued or refused.
+ *
+ * A request that is sent again never makes a second lease. It finds the first by its client's id,
+ * or after a change of leader by the stamp that its front gave it, and gets that grant or takes
+ * over that place in the queue.
  */
 #include "locks/internal.h"
 
@@ -21,7 +26,7 @@ static bool is_retry_of(const struct lock_request *request, struct lease *lease)
             return false;
     }
     return lease->name_count == request->name_count && lease->kind == request->kind &&
-           lease->claims[0].lock->limit == request->limit &&
+           lease->parts[0].lock->limit == request->limit &&
            text_equal(lease_user(lease), request->origin->user);
 }
 
@@ -86,7 +91,7 @@ static struct outcome acquire_afresh(struct locks *locks, const struct lock_requ
     struct grant_options options = grant_options_of(request);
 
     for (size_t i = 0; i < count; i++) {
-        lease->claims[i].lock =
+        lease->parts[i].lock =
             found[i] != NULL ? found[i]
                              : lock_create(locks, request->names[i], hashes[i], request->limit);
     }
@@ -102,10 +107,10 @@ static struct lease *find_by_stamp(const struct locks *locks, const struct lock_
                                    uint32_t hash)
 {
     const struct lock *lock = lock_lookup(locks, request->names[0], hash);
-    const struct claim *claim = lock != NULL ? lock->holders : NULL;
+    const struct lease_part *part = lock != NULL ? lock->holders : NULL;
 
-    for (uint32_t i = 0; claim != NULL && i < lock->holder_count; i++) {
-        struct lease *lease = (claim = claim->previous)->lease;
+    for (uint32_t i = 0; part != NULL && i < lock->holder_count; i++) {
+        struct lease *lease = (part = part->previous)->lease;
 
         if (lease->stamp == request->stamp &&
             text_equal(lease->origin->peer, request->origin->peer))
@@ -161,7 +166,7 @@ static struct outcome take_over_place(struct locks *locks, const struct lock_req
     struct lease *lease = lease_new(request);
 
     for (size_t i = 0; i < request->name_count; i++)
-        lease->claims[i].lock = lock_lookup(locks, request->names[i], hashes[i]);
+        lease->parts[i].lock = lock_lookup(locks, request->names[i], hashes[i]);
     return enqueue(locks, request, lease, earlier, now);
 }
 

@@ -248,7 +248,7 @@ static struct graph_node *request_node(struct deadlocks *deadlocks, struct waite
 static void find_holder_of_queue(struct locks *locks)
 {
     struct queue *queue = TAILQ_FIRST(&locks->queues);
-    const struct claim *holder = queue->first->lock->holders;
+    const struct lease_part *holder = queue->first->lock->holders;
 
     TAILQ_REMOVE(&locks->queues, queue, link);
     TAILQ_INSERT_TAIL(&locks->queues, queue, link);
@@ -268,7 +268,7 @@ static void add_lease(struct deadlocks *deadlocks, struct listed *listed)
 
     listed->mark = (struct graph_mark){deadlocks->round, NULL};
     for (size_t i = 0; i < lease->name_count; i++) {
-        struct lock *lock = lease->claims[i].lock;
+        struct lock *lock = lease->parts[i].lock;
 
         if (lock->queue == NULL)
             continue;
@@ -319,13 +319,13 @@ static long add_waits(struct deadlocks *deadlocks, struct graph_node *node)
     const struct waiter *last_ahead = NULL;
 
     for (size_t i = 0; i < lease->name_count; i++) {
-        const struct claim *claim = &lease->claims[i];
-        struct graph_node *lock = node_of(deadlocks, &claim->lock->queue->mark);
-        struct waiter *ahead = waiter_of(claim->previous);
+        const struct lease_part *part = &lease->parts[i];
+        struct graph_node *lock = node_of(deadlocks, &part->lock->queue->mark);
+        struct waiter *ahead = waiter_of(part->previous);
 
-        if (lock != NULL && !lock_has_room(claim->lock, lease->kind))
+        if (lock != NULL && !lock_has_room(part->lock, lease->kind))
             graph_add_edge(deadlocks->graph, node, lock);
-        if (claim == claim->lock->queue->first || ahead == last_ahead ||
+        if (part == part->lock->queue->first || ahead == last_ahead ||
             !has_waited_long(deadlocks, ahead))
             continue;
         graph_add_edge(deadlocks->graph, node, request_node(deadlocks, ahead));

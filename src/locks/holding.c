@@ -19,8 +19,8 @@ static bool counts_by_age(const struct lease *lease)
 static void note_holders_change(struct locks *locks, const struct lease *lease)
 {
     for (size_t i = 0; i < lease->name_count; i++) {
-        claim_toggle_digest(&lease->claims[i]);
-        watches_note_change(locks, lease->claims[i].lock);
+        part_toggle_digest(&lease->parts[i]);
+        watches_note_change(locks, lease->parts[i].lock);
     }
 }
 
@@ -45,7 +45,7 @@ void uncount_lease(struct locks *locks, struct lease *lease)
 void start_holding(struct locks *locks, struct lease *lease)
 {
     for (size_t i = 0; i < lease->name_count; i++)
-        claim_hold(&lease->claims[i]);
+        part_hold(&lease->parts[i]);
     if (lease->kind != LOCK_EXCLUSIVE)
         table_add(&locks->by_token, &lease_terms(lease)->by_token,
                   hash_token(&locks->key, lease->token));
@@ -90,11 +90,11 @@ void stop_holding(struct locks *locks, struct lease *lease)
     if (lease->kind != LOCK_EXCLUSIVE)
         table_remove(&locks->by_token, &lease->terms->by_token);
     for (size_t i = 0; i < lease->name_count; i++) {
-        struct claim *claim = &lease->claims[i];
+        struct lease_part *part = &lease->parts[i];
 
-        claim_let_go(claim);
-        wake_queue(locks, claim->lock);
-        lock_free_if_unused(locks, claim->lock);
+        part_let_go(part);
+        wake_queue(locks, part->lock);
+        lock_free_if_unused(locks, part->lock);
     }
     lease_free(lease);
 }
@@ -123,10 +123,10 @@ void set_pin(struct locks *locks, struct lease *lease, lease_time until)
 
 void confirm_lease(struct locks *locks, struct lease *lease, lease_time now)
 {
-    if (is_doubted(locks, lease))
+    if (is_unconfirmed(locks, lease))
         deadlocks_look_again(locks->deadlocks, now);
-    lease->renewed = time_max(now, locks->doubted_before);
-    lease->doubted = false;
+    lease->renewed = time_max(now, locks->unconfirmed_before);
+    lease->unconfirmed = false;
     changes_note(&locks->changes, lease);
 }
 
@@ -193,7 +193,7 @@ void reap_lease(struct locks *locks, struct lease *lease, lease_time now)
 {
     if (expire_if_over(locks, lease, now))
         return;
-    lease->doubted = true;
+    lease->unconfirmed = true;
     keeper_unbind(locks, lease);
     set_pin(locks, lease, 0);
     heap_set(&locks->ends, &lease->end, lease_blocked_until(locks, lease));
@@ -204,17 +204,17 @@ struct lock *expire_overdue_holders(struct locks *locks, struct lock *lock, leas
     if (lock == NULL || first_due(locks, now) == NULL)
         return lock;
 
-    struct claim *claim = lock->holders;
+    struct lease_part *part = lock->holders;
     uint32_t count = lock->holder_count;
 
     if (count > OVERDUE_CHECKS_MAX)
         count = changes_have_room(&locks->changes) ? OVERDUE_CHECKS_MAX : 0;
     for (uint32_t i = 0; i < count; i++) {
-        struct lease *lease = claim->lease;
+        struct lease *lease = part->lease;
         bool is_last_user =
             lock->holder_count == 1 && lock->queue == NULL && !has_min_hold_left(lease, now);
 
-        claim = claim->next;
+        part = part->next;
         if (expire_if_over(locks, lease, now) && is_last_user)
             return NULL;
     }

@@ -43,7 +43,7 @@ static struct lease *find_by_token(const struct locks *locks, const struct lock 
     while ((entry = table_find(&locks->by_token, hash, entry)) != NULL) {
         struct lease *lease = CONTAINER_OF(entry, struct terms, by_token)->lease;
 
-        if (lease->token == wanted && (lock == NULL || claim_on(lease, lock) != NULL))
+        if (lease->token == wanted && (lock == NULL || part_on(lease, lock) != NULL))
             return lease;
     }
     return NULL;
@@ -67,12 +67,12 @@ size_t locks_holders_from(const struct locks *locks, const struct lock *lock, to
                           const struct lease **leases, size_t capacity)
 {
     struct lease *start = find_holder(locks, lock, first);
-    const struct claim *claim = start != NULL ? claim_on(start, lock) : lock->holders;
+    const struct lease_part *part = start != NULL ? part_on(start, lock) : lock->holders;
     size_t count = 0;
 
-    while (claim != NULL && count < capacity) {
-        leases[count++] = claim->lease;
-        claim = claim->next != lock->holders ? claim->next : NULL;
+    while (part != NULL && count < capacity) {
+        leases[count++] = part->lease;
+        part = part->next != lock->holders ? part->next : NULL;
     }
     return count;
 }

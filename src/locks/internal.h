@@ -12,9 +12,9 @@
 #define WORK_BUDGET 1024
 
 /* One name of one lease: a link in that lock's ring of holders, or in its queue. */
-struct claim {
-    struct claim *next;
-    struct claim *previous;
+struct lease_part {
+    struct lease_part *next;
+    struct lease_part *previous;
     struct lock *lock;
     struct lease *lease;
 };
@@ -27,7 +27,7 @@ struct graph_mark {
 
 /* It exists while somebody waits for the lock. */
 struct queue {
-    struct claim *first;
+    struct lease_part *first;
     size_t count;
     TAILQ_ENTRY(queue) link;
     struct graph_mark mark;
@@ -39,7 +39,7 @@ struct lock {
     uint16_t limit; /* zero unless a semaphore */
     uint32_t holder_count;
     uint32_t digest; /* of its holders, unless they are exclusive; see lock_version() */
-    struct claim *holders;
+    struct lease_part *holders;
     struct queue *queue;
     char name[]; /* then, in a semaphore, a bit for each slot that is taken */
 };
@@ -88,7 +88,7 @@ struct keeper {
     LIST_ENTRY(keeper) link; /* while unsettled */
 };
 
-/* The parts of a lease that a plain one does without. */
+/* What a plain lease does without. */
 struct terms {
     struct table_entry by_id;
     struct table_entry by_token; /* if it may have fellow holders */
@@ -132,8 +132,8 @@ struct lease {
     unsigned name_count : 6;
     unsigned owner_size : 8;
     bool changed : 1;
-    bool doubted : 1;      /* unconfirmed, whatever the time */
-    struct claim claims[]; /* then the owner */
+    bool unconfirmed : 1;      /* whatever the time */
+    struct lease_part parts[]; /* then the owner */
 };
 
 struct locks {
@@ -158,7 +158,7 @@ struct locks {
     struct changes changes;
     struct table keepers;
     LIST_HEAD(, keeper) unsettled_keepers;
-    struct claim *last_placed; /* where to start looking for a place that is not the last */
+    struct lease_part *last_placed; /* where to start looking for a place that is not the last */
     bool queues_held;
     bool (*is_cancelled)(const void *handle); /* or NULL */
     struct revocations revocations;
@@ -170,12 +170,12 @@ struct locks {
     lease_time horizon;
     lease_time blocked_from;
     duration longest_ttl;
-    lease_time doubted_before;
+    lease_time unconfirmed_before;
 };
 
-static inline bool is_doubted(const struct locks *locks, const struct lease *lease)
+static inline bool is_unconfirmed(const struct locks *locks, const struct lease *lease)
 {
-    return lease->doubted || lease->renewed < locks->doubted_before;
+    return lease->unconfirmed || lease->renewed < locks->unconfirmed_before;
 }
 
 /* A lease whose end has come, and is within the horizon; or NULL. It may still be blocked. */
@@ -197,9 +197,9 @@ static inline struct text text_copy_to(char *room, struct text text)
     return (struct text){room, text.size};
 }
 
-static inline struct waiter *waiter_of(const struct claim *claim)
+static inline struct waiter *waiter_of(const struct lease_part *part)
 {
-    return claim->lease->terms->waiter;
+    return part->lease->terms->waiter;
 }
 
 static inline bool quota_is_used(size_t allowed, size_t used)
@@ -216,7 +216,7 @@ static inline bool may_admit(const struct locks *locks)
 
 /* lease.c */
 
-/* Takes the request's kind, TTL, labels and origin. Its claims are not yet on any lock. */
+/* Takes the request's kind, TTL, labels and origin. Its parts are not yet on any lock. */
 struct lease *lease_new(const struct lock_request *request);
 void lease_free(struct lease *lease);
 struct terms *lease_terms(struct lease *lease);
@@ -240,7 +240,7 @@ lease_time lease_blocked_until(const struct locks *locks, const struct lease *le
 bool lease_is_in_force(const struct locks *locks, const struct lease *lease, lease_time now);
 
 /* NULL if it has none. */
-struct claim *claim_on(struct lease *lease, const struct lock *lock);
+struct lease_part *part_on(struct lease *lease, const struct lock *lock);
 
 /* lock.c */
 
@@ -254,13 +254,13 @@ bool lock_slot_is_taken(const struct lock *lock, unsigned slot);
 unsigned lock_free_slot(const struct lock *lock);
 
 /* Joins the back of the queue, or the place before `ahead_of`. */
-void claim_enqueue(struct locks *locks, struct claim *claim, struct claim *ahead_of);
-void claim_dequeue(struct locks *locks, struct claim *claim);
-void claim_hold(struct claim *claim);
-void claim_let_go(struct claim *claim);
+void part_enqueue(struct locks *locks, struct lease_part *part, struct lease_part *ahead_of);
+void part_dequeue(struct locks *locks, struct lease_part *part);
+void part_hold(struct lease_part *part);
+void part_let_go(struct lease_part *part);
 
 /* Adds a holder to its lock's digest, or takes it out again. */
-void claim_toggle_digest(const struct claim *claim);
+void part_toggle_digest(const struct lease_part *part);
 
 /* Notes that the first request in the lock's queue may fit now. */
 void wake_queue(struct locks *locks, const struct lock *lock);
@@ -310,7 +310,7 @@ void promise_until(struct locks *locks, struct lease *lease, lease_time promised
 /* Follow it with promise_until(). */
 void set_pin(struct locks *locks, struct lease *lease, lease_time until);
 
-/* Lifts any doubt, and notes a change. */
+/* Confirms it, and notes a change. */
 void confirm_lease(struct locks *locks, struct lease *lease, lease_time now);
 
 /* Its holder no longer has it, though it stays among the holders. */
@@ -332,7 +332,7 @@ struct lock *expire_overdue_holders(struct locks *locks, struct lock *lock, leas
 
 struct grant_options grant_options_of(const struct lock_request *request);
 
-/* For a lease whose claims have their locks, and fit there. */
+/* For a lease whose parts have their locks, and fit there. */
 struct outcome grant(struct locks *locks, struct lease *lease, const struct grant_options *options,
                      lease_time now);
 

@@ -63,7 +63,7 @@ struct lease *lease_new(const struct lock_request *request)
 {
     size_t count = request->name_count;
     struct lease *lease =
-        must_allocate(sizeof *lease + count * sizeof(struct claim) + request->owner.size);
+        must_allocate(sizeof *lease + count * sizeof(struct lease_part) + request->owner.size);
 
     lease->since = request->arrival;
     lease->origin = request->origin;
@@ -73,9 +73,9 @@ struct lease *lease_new(const struct lock_request *request)
     lease->kind = request->kind & 3U;
     lease->stamp = request->stamp & STAMP_MAX;
     lease->name_count = count & 63U;
-    lease->owner_size = (uint8_t)text_copy_to((char *)&lease->claims[count], request->owner).size;
+    lease->owner_size = (uint8_t)text_copy_to((char *)&lease->parts[count], request->owner).size;
     for (size_t i = 0; i < count; i++)
-        lease->claims[i].lease = lease;
+        lease->parts[i].lease = lease;
     if (request->id.size > 0)
         add_terms(lease, request->id);
     return lease;
@@ -110,7 +110,7 @@ struct text lease_owner(const struct lease *lease)
     bool has_changed = lease->terms != NULL && lease->terms->owner != NULL;
 
     return (struct text){has_changed ? lease->terms->owner
-                                     : (const char *)&lease->claims[lease->name_count],
+                                     : (const char *)&lease->parts[lease->name_count],
                          lease->owner_size};
 }
 
@@ -127,7 +127,7 @@ size_t lease_text_size(const struct lease *lease)
     size_t size = lease->owner_size + lease->origin->peer.size + lease->origin->user.size;
 
     for (size_t i = 0; i < lease->name_count; i++)
-        size += lease->claims[i].lock->name_size;
+        size += lease->parts[i].lock->name_size;
     return size + (lease->terms != NULL ? lease->terms->id_size : 0);
 }
 
@@ -207,7 +207,7 @@ enum lease_standing locks_standing(const struct locks *locks, const struct lease
                                    lease_time now)
 {
     if (lease->end.at > now)
-        return is_doubted(locks, lease) ? STANDING_UNCONFIRMED : STANDING_LIVE;
+        return is_unconfirmed(locks, lease) ? STANDING_UNCONFIRMED : STANDING_LIVE;
     return time_max(lease->end.at, lease_blocked_until(locks, lease)) <=
                    time_min(now, locks->horizon)
                ? STANDING_OVER
@@ -220,11 +220,11 @@ bool lease_is_in_force(const struct locks *locks, const struct lease *lease, lea
            locks_standing(locks, lease, now) == STANDING_LIVE;
 }
 
-struct claim *claim_on(struct lease *lease, const struct lock *lock)
+struct lease_part *part_on(struct lease *lease, const struct lock *lock)
 {
     for (size_t i = 0; i < lease->name_count; i++) {
-        if (lease->claims[i].lock == lock)
-            return &lease->claims[i];
+        if (lease->parts[i].lock == lock)
+            return &lease->parts[i];
     }
     return NULL;
 }
@@ -235,7 +235,7 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
 
     view->token = lease->token;
     view->kind = (enum lock_kind)lease->kind;
-    view->limit = lease->claims[0].lock->limit;
+    view->limit = lease->parts[0].lock->limit;
     view->slot = lease->slot;
     view->revoked = lease->revoked;
     view->reclaimed = lease->reclaimed;
@@ -282,7 +282,7 @@ size_t lease_name_count(const struct lease *lease)
 
 struct text lease_name(const struct lease *lease, size_t index)
 {
-    const struct lock *lock = lease->claims[index].lock;
+    const struct lock *lock = lease->parts[index].lock;
 
     return (struct text){lock->name, lock->name_size};
 }

@@ -86,10 +86,10 @@ unsigned lock_free_slot(const struct lock *lock)
     return slot;
 }
 
-static void flip_slot(const struct claim *claim)
+static void flip_slot(const struct lease_part *part)
 {
-    struct lock *lock = claim->lock;
-    unsigned slot = claim->lease->slot;
+    struct lock *lock = part->lock;
+    unsigned slot = part->lease->slot;
 
     if (lock->limit > 0)
         lock->name[lock->name_size + slot / CHAR_BIT] =
@@ -97,50 +97,51 @@ static void flip_slot(const struct claim *claim)
 }
 
 /* A NULL `ahead_of` means at the back. */
-static void ring_insert(struct claim **ring, struct claim *claim, struct claim *ahead_of)
+static void ring_insert(struct lease_part **ring, struct lease_part *part,
+                        struct lease_part *ahead_of)
 {
-    struct claim *next = ahead_of != NULL ? ahead_of : *ring;
+    struct lease_part *next = ahead_of != NULL ? ahead_of : *ring;
 
-    claim->next = next != NULL ? next : claim;
-    claim->previous = next != NULL ? next->previous : claim;
-    claim->previous->next = claim;
-    claim->next->previous = claim;
+    part->next = next != NULL ? next : part;
+    part->previous = next != NULL ? next->previous : part;
+    part->previous->next = part;
+    part->next->previous = part;
     if (*ring == ahead_of)
-        *ring = claim;
+        *ring = part;
 }
 
-static void ring_remove(struct claim **ring, struct claim *claim)
+static void ring_remove(struct lease_part **ring, struct lease_part *part)
 {
-    claim->previous->next = claim->next;
-    claim->next->previous = claim->previous;
-    if (*ring == claim)
-        *ring = claim->next != claim ? claim->next : NULL;
+    part->previous->next = part->next;
+    part->next->previous = part->previous;
+    if (*ring == part)
+        *ring = part->next != part ? part->next : NULL;
 }
 
-void claim_enqueue(struct locks *locks, struct claim *claim, struct claim *ahead_of)
+void part_enqueue(struct locks *locks, struct lease_part *part, struct lease_part *ahead_of)
 {
-    struct lock *lock = claim->lock;
+    struct lock *lock = part->lock;
 
     if (lock->queue == NULL) {
         lock->queue = must_allocate(sizeof *lock->queue);
         TAILQ_INSERT_TAIL(&locks->queues, lock->queue, link);
         locks->queue_count++;
     }
-    ring_insert(&lock->queue->first, claim, ahead_of);
+    ring_insert(&lock->queue->first, part, ahead_of);
     lock->queue->count++;
 }
 
-void claim_dequeue(struct locks *locks, struct claim *claim)
+void part_dequeue(struct locks *locks, struct lease_part *part)
 {
-    struct queue *queue = claim->lock->queue;
+    struct queue *queue = part->lock->queue;
 
-    ring_remove(&queue->first, claim);
+    ring_remove(&queue->first, part);
     if (--queue->count > 0)
         return;
     TAILQ_REMOVE(&locks->queues, queue, link);
     locks->queue_count--;
     free(queue);
-    claim->lock->queue = NULL;
+    part->lock->queue = NULL;
 }
 
 void wake_queue(struct locks *locks, const struct lock *lock)
@@ -155,36 +156,36 @@ void wake_queue(struct locks *locks, const struct lock *lock)
     waiter->ready = true;
 }
 
-static struct claim *first_newer_holder(const struct lock *lock, token than)
+static struct lease_part *first_newer_holder(const struct lock *lock, token than)
 {
-    struct claim *newer = NULL;
+    struct lease_part *newer = NULL;
 
     if (lock->holders == NULL || lock->holders->lease->token > than)
         return lock->holders;
 
-    struct claim *claim = lock->holders->previous;
+    struct lease_part *part = lock->holders->previous;
 
-    for (int step = 0; step < SORTING_STEPS_MAX && claim->lease->token > than; step++) {
-        newer = claim;
-        claim = claim->previous;
+    for (int step = 0; step < SORTING_STEPS_MAX && part->lease->token > than; step++) {
+        newer = part;
+        part = part->previous;
     }
     return newer;
 }
 
-void claim_hold(struct claim *claim)
+void part_hold(struct lease_part *part)
 {
-    struct lock *lock = claim->lock;
+    struct lock *lock = part->lock;
 
-    ring_insert(&lock->holders, claim, first_newer_holder(lock, claim->lease->token));
+    ring_insert(&lock->holders, part, first_newer_holder(lock, part->lease->token));
     lock->holder_count++;
-    flip_slot(claim);
+    flip_slot(part);
 }
 
-void claim_let_go(struct claim *claim)
+void part_let_go(struct lease_part *part)
 {
-    ring_remove(&claim->lock->holders, claim);
-    claim->lock->holder_count--;
-    flip_slot(claim);
+    ring_remove(&part->lock->holders, part);
+    part->lock->holder_count--;
+    flip_slot(part);
 }
 
 /* Without a key, so that every daemon gets the same. */
@@ -196,10 +197,10 @@ static uint64_t digest_of(const struct lease *lease)
     return XXH3_64bits_withSeed(owner.data, owner.size, 4 * lease->token + state);
 }
 
-void claim_toggle_digest(const struct claim *claim)
+void part_toggle_digest(const struct lease_part *part)
 {
-    if (claim->lease->kind != LOCK_EXCLUSIVE)
-        claim->lock->digest ^= (uint32_t)digest_of(claim->lease);
+    if (part->lease->kind != LOCK_EXCLUSIVE)
+        part->lock->digest ^= (uint32_t)digest_of(part->lease);
 }
 
 uint64_t lock_version(const struct lock *lock)
@@ -221,13 +222,13 @@ size_t lock_waiter_count(const struct lock *lock)
     return lock->queue != NULL ? lock->queue->count : 0;
 }
 
-static size_t list_ring(const struct claim *claim, size_t count, const struct lease **leases,
+static size_t list_ring(const struct lease_part *part, size_t count, const struct lease **leases,
                         size_t capacity)
 {
     size_t listed = 0;
 
-    for (; listed < count && listed < capacity; claim = claim->next)
-        leases[listed++] = claim->lease;
+    for (; listed < count && listed < capacity; part = part->next)
+        leases[listed++] = part->lease;
     return listed;
 }
 

@@ -113,10 +113,10 @@ table_cursor locks_scan(const struct locks *locks, table_cursor cursor,
     return table_scan(&locks->by_name, cursor, visit_entry, &(struct visitor){visit, context});
 }
 
-/* Where the lease starts if this is its first claim, which cannot be known without waiting. */
-static const char *likely_lease(const struct claim *claim)
+/* Where the lease starts if this is its first part, which cannot be known without waiting. */
+static const char *likely_lease(const struct lease_part *part)
 {
-    return (const char *)claim - offsetof(struct lease, claims);
+    return (const char *)part - offsetof(struct lease, parts);
 }
 
 static void prefetch_lock(void *context, struct table_entry *entry)

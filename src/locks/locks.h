@@ -1,10 +1,10 @@
 /*
  * The lock table: leases, their queues and their deadlines.
  *
- * One rule admits every kind of lock. A request claims each of its names, joining all their queues
- * at once, and is granted when it is first in each and fits beside the holders. All queues share
- * one arrival order, so the oldest request waits only for holders, and nothing starves. Holders
- * that wait for each other are a deadlock: see deadlocks.h.
+ * One rule admits every kind of lock. A request asks for each of its names, joining all their
+ * queues at once, and is granted when it is first in each and fits beside the holders. All queues
+ * share one arrival order, so the oldest request waits only for holders, and nothing starves.
+ * Holders that wait for each other are a deadlock: see deadlocks.h.
  *
  * A lease is unconfirmed when this daemon cannot tell whether its holder still has it: it is from
  * before a loss of data, or it is past its end but another daemon may have extended it. Such a

@@ -1,4 +1,9 @@
-/* A request in the queues: its place, its grant, and the other ways in which it leaves them. */
+/*
+ * A request in the queues: its place, its grant, and the other ways in which it leaves them.
+ *
+ * It stands in the queue of each of its names, and is granted all of them at once or none, so a
+ * waiter holds nothing. Whoever leaves a queue wakes it, since the next in line may now fit.
+ */
 #include <stdlib.h>
 
 #include "base/memory.h"
@@ -11,10 +16,10 @@
 static const struct lock *find_obstacle(const struct lease *lease)
 {
     for (size_t i = 0; i < lease->name_count; i++) {
-        const struct claim *claim = &lease->claims[i];
+        const struct lease_part *part = &lease->parts[i];
 
-        if (claim->lock->queue->first != claim || !lock_has_room(claim->lock, lease->kind))
-            return claim->lock;
+        if (part->lock->queue->first != part || !lock_has_room(part->lock, lease->kind))
+            return part->lock;
     }
     return NULL;
 }
@@ -43,11 +48,11 @@ static void clear_ready(struct locks *locks, struct waiter *waiter)
     waiter->ready = false;
 }
 
-static void leave_queue(struct locks *locks, struct claim *claim)
+static void leave_queue(struct locks *locks, struct lease_part *part)
 {
-    if (locks->last_placed == claim)
+    if (locks->last_placed == part)
         locks->last_placed = NULL;
-    claim_dequeue(locks, claim);
+    part_dequeue(locks, part);
 }
 
 static void stop_waiting(struct locks *locks, struct waiter *waiter)
@@ -60,8 +65,8 @@ static void stop_waiting(struct locks *locks, struct waiter *waiter)
     deadlocks_remove_waiter(locks->deadlocks, waiter);
     census_usage(&locks->census, lease->origin)->waiters--;
     for (size_t i = 0; i < lease->name_count; i++) {
-        leave_queue(locks, &lease->claims[i]);
-        wake_queue(locks, lease->claims[i].lock);
+        leave_queue(locks, &lease->parts[i]);
+        wake_queue(locks, lease->parts[i].lock);
     }
     lease->terms->waiter = NULL;
     free(waiter);
@@ -74,13 +79,13 @@ void refuse_waiter(struct locks *locks, struct waiter *waiter, enum verdict verd
     const struct lock *obstacle =
         cycle != NULL ? lock_named(locks, cycle->steps[0].name) : find_obstacle(lease);
     struct outcome outcome =
-        refusal(verdict, obstacle != NULL ? obstacle : lease->claims[0].lock, 1);
+        refusal(verdict, obstacle != NULL ? obstacle : lease->parts[0].lock, 1);
 
     outcome.cycle = cycle;
     locks->events.settled(locks->events.context, waiter->wait.handle, &outcome, now);
     stop_waiting(locks, waiter);
     for (size_t i = 0; i < lease->name_count; i++)
-        lock_free_if_unused(locks, lease->claims[i].lock);
+        lock_free_if_unused(locks, lease->parts[i].lock);
     unindex_id(locks, lease);
     lease_free(lease);
 }
@@ -101,7 +106,7 @@ struct outcome grant(struct locks *locks, struct lease *lease, const struct gran
     lease->renewed = now;
     lease_set_waited(lease, waited);
     if (lease->kind == LOCK_SEMAPHORE)
-        lease_set_slot(lease, lock_free_slot(lease->claims[0].lock));
+        lease_set_slot(lease, lock_free_slot(lease->parts[0].lock));
     if (options->max_hold > 0)
         lease_terms(lease)->hard_end = now + options->max_hold;
     if (options->min_hold > 0)
@@ -168,30 +173,30 @@ void admit_ready(struct locks *locks, size_t owed, lease_time now)
     }
 }
 
-/* The first claim in the queue that is to come after a new one at `place`, or NULL. */
-static struct claim *first_after(const struct locks *locks, const struct lock *lock,
-                                 lease_time place)
+/* The first part in the queue that is to come after a new one at `place`, or NULL. */
+static struct lease_part *first_after(const struct locks *locks, const struct lock *lock,
+                                      lease_time place)
 {
-    struct claim *claim = locks->last_placed;
+    struct lease_part *part = locks->last_placed;
 
     if (lock->queue == NULL || waiter_of(lock->queue->first->previous)->place <= place)
         return NULL;
 
     /* Each front resends its requests oldest first. */
-    if (claim == NULL || claim->lock != lock || waiter_of(claim)->place > place)
-        claim = lock->queue->first;
-    while (waiter_of(claim)->place <= place)
-        claim = claim->next;
-    return claim;
+    if (part == NULL || part->lock != lock || waiter_of(part)->place > place)
+        part = lock->queue->first;
+    while (waiter_of(part)->place <= place)
+        part = part->next;
+    return part;
 }
 
-static void join_queue(struct locks *locks, struct claim *claim, struct claim *ahead_of)
+static void join_queue(struct locks *locks, struct lease_part *part, struct lease_part *ahead_of)
 {
-    claim_enqueue(locks, claim, ahead_of);
+    part_enqueue(locks, part, ahead_of);
     if (ahead_of != NULL)
-        locks->last_placed = claim;
-    if (claim->lock->queue->first == claim)
-        wake_queue(locks, claim->lock);
+        locks->last_placed = part;
+    if (part->lock->queue->first == part)
+        wake_queue(locks, part->lock);
 }
 
 struct outcome enqueue(struct locks *locks, const struct lock_request *request, struct lease *lease,
@@ -213,11 +218,11 @@ struct outcome enqueue(struct locks *locks, const struct lock_request *request, 
     census_usage(&locks->census, lease->origin)->waiters++;
     deadlocks_add_waiter(locks->deadlocks, waiter, request->holding, request->holding_count);
     for (size_t i = 0; i < lease->name_count; i++) {
-        struct claim *claim = &lease->claims[i];
+        struct lease_part *part = &lease->parts[i];
 
-        join_queue(locks, claim,
-                   earlier != NULL ? claim_on(earlier, claim->lock)
-                                   : first_after(locks, claim->lock, place));
+        join_queue(locks, part,
+                   earlier != NULL ? part_on(earlier, part->lock)
+                                   : first_after(locks, part->lock, place));
     }
     if (replaced != NULL)
         refuse_waiter(locks, replaced, VERDICT_CANCELLED, NULL, now);
@@ -233,24 +238,24 @@ size_t let_pass(struct locks *locks, struct waiter *waiter)
     size_t walked = 0;
 
     for (size_t i = 0; i < lease->name_count; i++) {
-        const struct claim *ahead = lease->claims[i].lock->queue->first;
+        const struct lease_part *ahead = lease->parts[i].lock->queue->first;
 
-        for (int spared = 0; ahead != &lease->claims[i] && spared < SPARED_MAX &&
+        for (int spared = 0; ahead != &lease->parts[i] && spared < SPARED_MAX &&
                              !deadlocks_is_stuck(locks->deadlocks, waiter_of(ahead));
              spared++)
             ahead = ahead->next;
-        if (ahead != &lease->claims[i])
+        if (ahead != &lease->parts[i])
             place = time_min(place, waiter_of(ahead)->place - 1);
     }
     waiter->place = place;
     for (size_t i = 0; i < lease->name_count; i++) {
-        struct claim *claim = &lease->claims[i];
+        struct lease_part *part = &lease->parts[i];
 
-        if (claim->lock->queue->first == claim)
+        if (part->lock->queue->first == part)
             continue;
-        leave_queue(locks, claim);
-        join_queue(locks, claim, first_after(locks, claim->lock, place));
-        walked += lease->name_count > 1 ? claim->lock->queue->count : SPARED_MAX;
+        leave_queue(locks, part);
+        join_queue(locks, part, first_after(locks, part->lock, place));
+        walked += lease->name_count > 1 ? part->lock->queue->count : SPARED_MAX;
     }
     return walked;
 }

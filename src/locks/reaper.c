@@ -47,7 +47,7 @@ static long time_out(struct locks *locks, struct wait *wait, lease_time now)
     long count = waiter->lease->name_count;
 
     for (long i = 0; i < count; i++)
-        expire_overdue_holders(locks, waiter->lease->claims[i].lock, now);
+        expire_overdue_holders(locks, waiter->lease->parts[i].lock, now);
     if (!try_to_admit(locks, waiter, false, now))
         refuse_waiter(locks, waiter, VERDICT_BUSY, NULL, now);
     return count;

@@ -4,7 +4,8 @@
  */
 #include "locks/internal.h"
 
-static bool conflicts(const struct claim *holder, const struct lock_request *request, unsigned slot)
+static bool conflicts(const struct lease_part *holder, const struct lock_request *request,
+                      unsigned slot)
 {
     if (holder->lock->limit != request->limit)
         return true;
@@ -21,7 +22,7 @@ static struct lease *find_rival(const struct lock *lock, const struct lock_reque
                          (request->limit == 0 || !lock_slot_is_taken(lock, slot))))
         return NULL;
 
-    const struct claim *holder = lock->holders;
+    const struct lease_part *holder = lock->holders;
 
     /* Only readers can be more, and then all of them conflict: displace_rivals() meets the rest. */
     for (uint32_t i = 0; i < lock->holder_count && i < SEMAPHORE_LIMIT_MAX;
@@ -95,7 +96,7 @@ struct outcome locks_reclaim(struct locks *locks, const struct lock_request *req
     for (size_t i = 0; i < request->name_count; i++) {
         struct lock *lock = lock_named(locks, names[i]);
 
-        lease->claims[i].lock =
+        lease->parts[i].lock =
             lock != NULL ? lock
                          : lock_create(locks, names[i], lock_hash(locks, names[i]), request->limit);
     }

@@ -47,14 +47,14 @@ void locks_block_from(struct locks *locks, lease_time start, duration longest_tt
     locks->longest_ttl = longest_ttl;
 }
 
-void locks_doubt_before(struct locks *locks, lease_time time)
+void locks_unconfirm_before(struct locks *locks, lease_time time)
 {
-    locks->doubted_before = time;
+    locks->unconfirmed_before = time;
 }
 
-bool locks_is_doubted(const struct locks *locks, const struct lease *lease)
+bool locks_is_unconfirmed(const struct locks *locks, const struct lease *lease)
 {
-    return is_doubted(locks, lease);
+    return is_unconfirmed(locks, lease);
 }
 
 void locks_abandon(struct locks *locks, lease_time now)
@@ -77,7 +77,7 @@ bool locks_discard(struct locks *locks)
     if (locks->abandoning && !abandon_waits(locks, 0))
         return false;
     changes_drop(&locks->changes);
-    locks->doubted_before = 0;
+    locks->unconfirmed_before = 0;
     for (long work = 0; work < DISCARD_BUDGET && (end = heap_last(&locks->ends)) != NULL;) {
         work += CONTAINER_OF(end, struct lease, end)->name_count;
         stop_holding(locks, CONTAINER_OF(end, struct lease, end));
@@ -119,7 +119,7 @@ static void update(struct locks *locks, struct lease *lease, const struct stored
     const struct lease_view *view = &stored->view;
 
     lease->renewed = view->renewed;
-    lease->doubted = stored->unconfirmed;
+    lease->unconfirmed = stored->unconfirmed;
     lease->reclaimed = view->reclaimed;
     update_state(locks, lease, view);
     set_pin(locks, lease, view->pin_until);
@@ -172,7 +172,7 @@ bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct
         /* cppcheck-suppress uninitvar ; the first loop has set as many */
         struct lock *lock = found[i];
 
-        lease->claims[i].lock =
+        lease->parts[i].lock =
             lock != NULL ? lock : lock_create(locks, names[i], hashes[i], view->limit);
     }
     lease_set_waited(lease, view->waited);
@@ -202,10 +202,10 @@ struct walk {
 static void walk_name(void *context, struct table_entry *entry)
 {
     const struct walk *walk = context;
-    const struct claim *claim = CONTAINER_OF(entry, struct lock, entry)->holders;
+    const struct lease_part *part = CONTAINER_OF(entry, struct lock, entry)->holders;
 
-    if (claim != NULL && claim->lease->kind == LOCK_EXCLUSIVE && claim == &claim->lease->claims[0])
-        walk->visit(walk->context, claim->lease);
+    if (part != NULL && part->lease->kind == LOCK_EXCLUSIVE && part == &part->lease->parts[0])
+        walk->visit(walk->context, part->lease);
 }
 
 static void walk_token(void *context, struct table_entry *entry)
@@ -233,11 +233,11 @@ struct giving_up {
     lease_time now;
 };
 
-static void give_up_if_doubted(void *context, struct lease *lease)
+static void give_up_if_unconfirmed(void *context, struct lease *lease)
 {
     const struct giving_up *giving_up = context;
 
-    if (!is_doubted(giving_up->locks, lease))
+    if (!is_unconfirmed(giving_up->locks, lease))
         return;
     if (!lease_has_ended(lease)) {
         keeper_unbind(giving_up->locks, lease);
@@ -249,7 +249,7 @@ static void give_up_if_doubted(void *context, struct lease *lease)
         confirm_lease(giving_up->locks, lease, giving_up->now);
 }
 
-lease_cursor locks_give_up_doubted(struct locks *locks, lease_cursor cursor, lease_time now)
+lease_cursor locks_give_up_unconfirmed(struct locks *locks, lease_cursor cursor, lease_time now)
 {
-    return locks_walk(locks, cursor, give_up_if_doubted, &(struct giving_up){locks, now});
+    return locks_walk(locks, cursor, give_up_if_unconfirmed, &(struct giving_up){locks, now});
 }

@@ -35,10 +35,10 @@ void locks_set_horizon(struct locks *locks, lease_time horizon);
 void locks_block_from(struct locks *locks, lease_time start, duration longest_ttl);
 
 /* Every lease that was last renewed before `time` is unconfirmed. Zero takes that back. */
-void locks_doubt_before(struct locks *locks, lease_time time);
+void locks_unconfirm_before(struct locks *locks, lease_time time);
 
 /* Whether it is unconfirmed for a reason other than the time. */
-bool locks_is_doubted(const struct locks *locks, const struct lease *lease);
+bool locks_is_unconfirmed(const struct locks *locks, const struct lease *lease);
 
 /*
  * Withdraws every unconfirmed grant, and ends every wait as UNAVAILABLE: some now, and the rest in
@@ -65,7 +65,7 @@ typedef uint64_t lease_cursor;
 lease_cursor locks_walk(const struct locks *locks, lease_cursor cursor,
                         void (*visit)(void *context, struct lease *lease), void *context);
 
-/* One step of a walk that makes every doubted lease due at `now`, or confirms it if pinned. */
-lease_cursor locks_give_up_doubted(struct locks *locks, lease_cursor cursor, lease_time now);
+/* One step of a walk that makes every unconfirmed lease due at `now`, or confirms it if pinned. */
+lease_cursor locks_give_up_unconfirmed(struct locks *locks, lease_cursor cursor, lease_time now);
 
 #endif

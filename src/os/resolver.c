@@ -15,8 +15,8 @@ struct watched_file {
     struct stat seen;
 };
 
-struct lookup {
-    LIST_ENTRY(lookup) entry;
+struct dns_query {
+    LIST_ENTRY(dns_query) entry;
     resolver_callback *callback; /* NULL once forgotten */
     void *context;
 };
@@ -25,10 +25,10 @@ struct resolver {
     struct evdns_base *dns;
     struct watched_file hosts;
     struct watched_file resolv_conf;
-    LIST_HEAD(, lookup) lookups;
+    LIST_HEAD(, dns_query) queries;
 };
 
-/* Failures reach the log through the lookups that they spoil. */
+/* Failures reach the log through the queries that they spoil. */
 static void discard_message(int is_warning, const char *message)
 {
     (void)is_warning;
@@ -52,10 +52,10 @@ struct resolver *resolver_new(struct event_base *base, const char *hosts_file,
 void resolver_free(struct resolver *resolver)
 {
     evdns_base_free(resolver->dns, 0);
-    for (struct lookup *lookup = LIST_FIRST(&resolver->lookups), *next; lookup != NULL;
-         lookup = next) {
-        next = LIST_NEXT(lookup, entry);
-        free(lookup);
+    for (struct dns_query *query = LIST_FIRST(&resolver->queries), *next; query != NULL;
+         query = next) {
+        next = LIST_NEXT(query, entry);
+        free(query);
     }
     free(resolver);
 }
@@ -95,21 +95,21 @@ static void read_resolv_conf(struct evdns_base *dns, const char *path)
 
 static void on_found(int result, struct evutil_addrinfo *found, void *context)
 {
-    struct lookup *lookup = context;
+    struct dns_query *query = context;
 
-    LIST_REMOVE(lookup, entry);
-    if (lookup->callback != NULL)
-        lookup->callback(lookup->context, found, evutil_gai_strerror(result));
+    LIST_REMOVE(query, entry);
+    if (query->callback != NULL)
+        query->callback(query->context, found, evutil_gai_strerror(result));
     else if (found != NULL)
         evutil_freeaddrinfo(found);
-    free(lookup);
+    free(query);
 }
 
 void resolver_find(struct resolver *resolver, const struct address *address,
                    resolver_callback *callback, void *context)
 {
     const struct evutil_addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_protocol = IPPROTO_TCP};
-    struct lookup *lookup = must_allocate(sizeof *lookup);
+    struct dns_query *query = must_allocate(sizeof *query);
     char port[sizeof "65535"];
 
     if (has_changed(&resolver->hosts)) {
@@ -119,18 +119,18 @@ void resolver_find(struct resolver *resolver, const struct address *address,
     if (has_changed(&resolver->resolv_conf))
         read_resolv_conf(resolver->dns, resolver->resolv_conf.path);
 
-    lookup->callback = callback;
-    lookup->context = context;
-    LIST_INSERT_HEAD(&resolver->lookups, lookup, entry);
+    query->callback = callback;
+    query->context = context;
+    LIST_INSERT_HEAD(&resolver->queries, query, entry);
     (void)snprintf(port, sizeof port, "%u", address->port);
-    (void)evdns_getaddrinfo(resolver->dns, address->host, port, &hints, on_found, lookup);
+    (void)evdns_getaddrinfo(resolver->dns, address->host, port, &hints, on_found, query);
 }
 
 void resolver_forget(struct resolver *resolver, const void *context)
 {
-    struct lookup *lookup;
+    struct dns_query *query;
 
-    LIST_FOREACH (lookup, &resolver->lookups, entry)
-        if (lookup->context == context)
-            lookup->callback = NULL;
+    LIST_FOREACH (query, &resolver->queries, entry)
+        if (query->context == context)
+            query->callback = NULL;
 }

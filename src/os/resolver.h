@@ -24,7 +24,7 @@ void resolver_free(struct resolver *resolver);
 void resolver_find(struct resolver *resolver, const struct address *address,
                    resolver_callback *callback, void *context);
 
-/* No lookup that is under way will call back with this context. */
+/* No query that is under way will call back with this context. */
 void resolver_forget(struct resolver *resolver, const void *context);
 
 #endif

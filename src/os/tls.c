@@ -210,12 +210,12 @@ wall_time tls_peer_expiry(const SSL *connection)
 const char *tls_explain(const SSL *connection, unsigned long code, char error[TLS_ERROR_MAX])
 {
     int system_error = errno;
-    long verdict = connection != NULL ? SSL_get_verify_result(connection) : X509_V_OK;
+    long verified = connection != NULL ? SSL_get_verify_result(connection) : X509_V_OK;
     const char *reason = take_reason(code);
 
-    if (verdict != X509_V_OK)
+    if (verified != X509_V_OK)
         (void)snprintf(error, TLS_ERROR_MAX, "the peer's certificate was refused: %s",
-                       X509_verify_cert_error_string(verdict));
+                       X509_verify_cert_error_string(verified));
     else if (reason != NULL)
         (void)snprintf(error, TLS_ERROR_MAX, "%s", reason);
     else if (system_error != 0 && system_error != EAGAIN)

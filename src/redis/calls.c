@@ -23,16 +23,16 @@ mono_time reporter_begin(const struct reporter *reporter)
     return clock_now();
 }
 
-static struct calls *calls_of(struct connection *connection)
+static struct calls *calls_of(struct redis_connection *connection)
 {
     return CONTAINER_OF(connection, struct calls, channel.connection);
 }
 
 /* Call it before queueing a command that names a key. */
-static void prepare_keys(struct connection *connection, bool asking)
+static void prepare_keys(struct redis_connection *connection, bool asking)
 {
     if (asking)
-        connection_ask(connection, REDIS_REPLY_STATUS, NULL, "ASKING");
+        redis_connection_ask(connection, REDIS_REPLY_STATUS, NULL, "ASKING");
 }
 
 static struct call_reply outcome_of(const redisReply *reply)
@@ -41,7 +41,7 @@ static struct call_reply outcome_of(const redisReply *reply)
                                .full = (reply->integer & SCRIPT_FULL) != 0};
 }
 
-static void on_plain_result(struct connection *connection, const redisReply *reply)
+static void on_plain_result(struct redis_connection *connection, const redisReply *reply)
 {
     struct calls *calls = calls_of(connection);
     struct call_reply outcome = outcome_of(reply);
@@ -49,7 +49,7 @@ static void on_plain_result(struct connection *connection, const redisReply *rep
     store_called(calls->reporter->store, &outcome, reporter_begin(calls->reporter));
 }
 
-static void on_result(struct connection *connection, const redisReply *reply)
+static void on_result(struct redis_connection *connection, const redisReply *reply)
 {
     calls_of(connection)->pending.reply = outcome_of(reply);
 }
@@ -66,7 +66,7 @@ static void note_digest_failure(struct calls *calls, const char *error)
                     "script, which is slower; allow that command, and restart picketd");
 }
 
-static bool is_digest_result(struct connection *connection, const redisReply *reply)
+static bool is_digest_result(struct redis_connection *connection, const redisReply *reply)
 {
     if (reply->type == REDIS_REPLY_INTEGER) {
         calls_of(connection)->digest_failures = 0;
@@ -74,30 +74,30 @@ static bool is_digest_result(struct connection *connection, const redisReply *re
     }
     if (reply->type == REDIS_REPLY_ERROR)
         note_digest_failure(calls_of(connection), reply->str);
-    connection_reject(connection, reply);
+    redis_connection_reject(connection, reply);
     return false;
 }
 
-static void on_plain_digest_result(struct connection *connection, const redisReply *reply)
+static void on_plain_digest_result(struct redis_connection *connection, const redisReply *reply)
 {
     if (is_digest_result(connection, reply))
         on_plain_result(connection, reply);
 }
 
-static void on_digest_result(struct connection *connection, const redisReply *reply)
+static void on_digest_result(struct redis_connection *connection, const redisReply *reply)
 {
     if (is_digest_result(connection, reply))
         on_result(connection, reply);
 }
 
-static void on_inspection(struct connection *connection, const redisReply *reply)
+static void on_inspection(struct redis_connection *connection, const redisReply *reply)
 {
     struct pending_reply *pending = &calls_of(connection)->pending;
     struct text *texts = pending->texts;
     size_t count = reply->elements - 1;
 
     if (reply->elements <= SCRIPT_HEAD_TEXTS || count > COUNT_OF(pending->texts)) {
-        connection_give_up(connection, "the script's reply is malformed");
+        redis_connection_give_up(connection, "the script's reply is malformed");
         return;
     }
     on_result(connection, reply->element[0]);
@@ -116,27 +116,27 @@ static void on_inspection(struct connection *connection, const redisReply *reply
     pending->reply.entry_count = count - SCRIPT_HEAD_TEXTS;
 }
 
-static void on_acks(struct connection *connection, const redisReply *reply)
+static void on_acks(struct redis_connection *connection, const redisReply *reply)
 {
     calls_of(connection)->pending.reply.acks = (unsigned)reply->integer;
 }
 
-static void on_server(struct connection *connection, const redisReply *reply)
+static void on_server(struct redis_connection *connection, const redisReply *reply)
 {
     struct calls *calls = calls_of(connection);
     struct redis_node *node = &calls->pending.facts.primary;
 
     info_read_server(reply_text(reply), node);
     if (strcmp(node->run_id, calls->primary->node.run_id) != 0)
-        connection_give_up(connection, CHANGED_RUN_ID);
+        redis_connection_give_up(connection, CHANGED_RUN_ID);
 }
 
-static void on_replication(struct connection *connection, const redisReply *reply)
+static void on_replication(struct redis_connection *connection, const redisReply *reply)
 {
     struct calls *calls = calls_of(connection);
 
     if (!info_is_primary(reply_text(reply))) {
-        connection_fail(connection, calls->primary->if_replica);
+        redis_connection_fail(connection, calls->primary->if_replica);
         return;
     }
     info_read_replication(reply_text(reply), &calls->pending.facts.primary);
@@ -147,7 +147,7 @@ static void on_replication(struct connection *connection, const redisReply *repl
 
 void calls_send(struct calls *calls, const struct store_call *call)
 {
-    struct connection *primary = &calls->channel.connection;
+    struct redis_connection *primary = &calls->channel.connection;
     bool by_digest =
         !call->inspect && calls->script_sent && calls->digest_failures < DIGEST_FAILURES_MAX;
 
@@ -157,32 +157,32 @@ void calls_send(struct calls *calls, const struct store_call *call)
     script_encode(&calls->script, call, !by_digest, &primary->stream.output);
     calls->script_sent = true;
     if (call->inspect)
-        connection_expect(primary, REDIS_REPLY_ARRAY, on_inspection);
+        redis_connection_expect(primary, REDIS_REPLY_ARRAY, on_inspection);
     else if (by_digest)
-        connection_expect(primary, REPLY_ANY,
-                          call->acks > 0 ? on_digest_result : on_plain_digest_result);
+        redis_connection_expect(primary, REPLY_ANY,
+                                call->acks > 0 ? on_digest_result : on_plain_digest_result);
     else
-        connection_expect(primary, REDIS_REPLY_INTEGER,
-                          call->acks > 0 ? on_result : on_plain_result);
+        redis_connection_expect(primary, REDIS_REPLY_INTEGER,
+                                call->acks > 0 ? on_result : on_plain_result);
 
     if (call->acks > 0)
-        connection_ask(primary, REDIS_REPLY_INTEGER, on_acks, "WAIT %u %d", call->acks,
-                       (int)(REPLICA_WAIT_TIME / MILLISECOND));
+        redis_connection_ask(primary, REDIS_REPLY_INTEGER, on_acks, "WAIT %u %d", call->acks,
+                             (int)(REPLICA_WAIT_TIME / MILLISECOND));
     if (call->inspect)
-        connection_ask(primary, REDIS_REPLY_STRING, on_server, "INFO server");
+        redis_connection_ask(primary, REDIS_REPLY_STRING, on_server, "INFO server");
     if (call->inspect || call->acks > 0)
-        connection_ask(primary, REDIS_REPLY_STRING, on_replication, "INFO replication");
-    connection_flush(primary);
+        redis_connection_ask(primary, REDIS_REPLY_STRING, on_replication, "INFO replication");
+    redis_connection_flush(primary);
 }
 
-static void on_page(struct connection *connection, const redisReply *reply)
+static void on_page(struct redis_connection *connection, const redisReply *reply)
 {
     struct calls *calls = calls_of(connection);
     struct scan_reply page;
 
     if (reply->elements != 2 || !text_to_number(reply_text(reply->element[0]), &page.cursor) ||
         reply->element[1]->elements % 2 != 0) {
-        connection_give_up(connection, "its reply to HSCAN is malformed");
+        redis_connection_give_up(connection, "its reply to HSCAN is malformed");
         return;
     }
     page.item_count = reply->element[1]->elements;
@@ -197,28 +197,28 @@ static void on_page(struct connection *connection, const redisReply *reply)
 
 void calls_scan(struct calls *calls, uint64_t cursor)
 {
-    struct connection *primary = &calls->channel.connection;
+    struct redis_connection *primary = &calls->channel.connection;
 
     if (calls->primary == NULL)
         return;
     prepare_keys(primary, calls->primary->asking);
-    connection_ask(primary, REDIS_REPLY_ARRAY, on_page, "HSCAN %s %llu MATCH [0-9]* COUNT %d",
-                   calls->script.state_key, (unsigned long long)cursor, SCAN_COUNT);
-    connection_flush(primary);
+    redis_connection_ask(primary, REDIS_REPLY_ARRAY, on_page, "HSCAN %s %llu MATCH [0-9]* COUNT %d",
+                         calls->script.state_key, (unsigned long long)cursor, SCAN_COUNT);
+    redis_connection_flush(primary);
 }
 
 void calls_connect(struct calls *calls, const struct endpoint *target, unsigned database,
                    bool asking)
 {
-    struct connection *primary = &calls->channel.connection;
+    struct redis_connection *primary = &calls->channel.connection;
 
     redis_channel_open(&calls->channel, target, false);
     if (database != 0)
-        connection_ask(primary, REDIS_REPLY_STATUS, NULL, "SELECT %u", database);
+        redis_connection_ask(primary, REDIS_REPLY_STATUS, NULL, "SELECT %u", database);
 
     /* The value does not matter. This draws a redirection, or LOADING, before the store asks. */
     prepare_keys(primary, asking);
-    connection_ask(primary, REDIS_REPLY_STRING, NULL, "GET %s", calls->script.counter_key);
+    redis_connection_ask(primary, REDIS_REPLY_STRING, NULL, "GET %s", calls->script.counter_key);
 }
 
 void calls_begin(struct calls *calls, const struct primary *primary)
@@ -232,7 +232,7 @@ void calls_begin(struct calls *calls, const struct primary *primary)
 
 void calls_disconnect(struct calls *calls)
 {
-    connection_close(&calls->channel.connection);
+    redis_connection_close(&calls->channel.connection);
     calls->primary = NULL;
 }
 

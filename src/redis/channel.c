@@ -5,7 +5,7 @@
 void redis_channel_init(struct redis_channel *channel, const struct dialer *dialer,
                         answer_handler *answered, failure_handler *failed)
 {
-    connection_init(&channel->connection, dialer, failed);
+    redis_connection_init(&channel->connection, dialer, failed);
     channel->answered = answered;
 }
 
@@ -19,7 +19,7 @@ void redis_channel_open(struct redis_channel *channel, const struct endpoint *ta
     else
         (void)text_copy(address.host, sizeof address.host, text_of(target->host));
     channel->connection.to_sentinel = is_sentinel;
-    connection_open(&channel->connection, &address);
+    redis_connection_open(&channel->connection, &address);
 }
 
 static void note_address(struct redis_channel *channel)
@@ -37,13 +37,13 @@ static void note_clock(struct redis_facts *facts)
     facts->clock_lead = facts->wall_clock != 0 ? clock_wall() - facts->wall_clock : 0;
 }
 
-static void on_reply(struct connection *connection, const redisReply *reply)
+static void on_reply(struct redis_connection *connection, const redisReply *reply)
 {
     struct redis_channel *channel = CONTAINER_OF(connection, struct redis_channel, connection);
     const char *fault = inquiry_read(&channel->inquiry, reply);
 
     if (fault != NULL) {
-        connection_fail(connection, fault);
+        redis_connection_fail(connection, fault);
     } else if (inquiry_is_complete(&channel->inquiry)) {
         note_address(channel);
         note_clock(&channel->inquiry.answer.facts);
@@ -53,9 +53,10 @@ static void on_reply(struct connection *connection, const redisReply *reply)
 
 void redis_channel_ask(struct redis_channel *channel, unsigned questions, const char *subject)
 {
-    for (const struct command *command = command_after(NULL, questions); command != NULL;
+    for (const struct redis_command *command = command_after(NULL, questions); command != NULL;
          command = command_after(command, questions))
-        connection_ask(&channel->connection, command->type, on_reply, command->format, subject);
-    connection_flush(&channel->connection);
+        redis_connection_ask(&channel->connection, command->type, on_reply, command->format,
+                             subject);
+    redis_connection_flush(&channel->connection);
     inquiry_begin(&channel->inquiry, questions);
 }

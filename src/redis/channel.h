@@ -11,7 +11,7 @@ struct redis_channel;
 typedef void answer_handler(struct redis_channel *channel, const struct answer *answer);
 
 struct redis_channel {
-    struct connection connection; /* other commands may travel on it too */
+    struct redis_connection connection; /* other commands may travel on it too */
     answer_handler *answered;
     struct inquiry inquiry;
 };

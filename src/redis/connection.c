@@ -8,17 +8,17 @@ struct expectation {
     reply_handler *handler;
 };
 
-static struct connection *connection_of(struct stream *stream)
+static struct redis_connection *connection_of(struct stream *stream)
 {
-    return CONTAINER_OF(stream, struct connection, stream);
+    return CONTAINER_OF(stream, struct redis_connection, stream);
 }
 
-static bool is_idle(const struct connection *connection)
+static bool is_idle(const struct redis_connection *connection)
 {
     return buffer_size(&connection->expected) == 0;
 }
 
-void connection_close(struct connection *connection)
+void redis_connection_close(struct redis_connection *connection)
 {
     stream_close(&connection->stream);
     if (connection->reader != NULL)
@@ -28,28 +28,29 @@ void connection_close(struct connection *connection)
     (void)event_del(connection->timer);
 }
 
-static void fail(struct connection *connection, const char *cause, const char *error)
+static void fail(struct redis_connection *connection, const char *cause, const char *error)
 {
-    connection_close(connection);
+    redis_connection_close(connection);
     connection->failed(connection, cause, error);
 }
 
-void connection_fail(struct connection *connection, const char *cause)
+void redis_connection_fail(struct redis_connection *connection, const char *cause)
 {
     fail(connection, cause, "");
 }
 
-void connection_give_up(struct connection *connection, const char *cause)
+void redis_connection_give_up(struct redis_connection *connection, const char *cause)
 {
     fail(connection, cause, ERROR_UNFIT);
 }
 
-void connection_reject(struct connection *connection, const redisReply *reply)
+void redis_connection_reject(struct redis_connection *connection, const redisReply *reply)
 {
     char why[CAUSE_MAX];
 
     if (reply->type != REDIS_REPLY_ERROR) {
-        connection_give_up(connection, "it sent a reply that Redis would not: check the address");
+        redis_connection_give_up(connection,
+                                 "it sent a reply that Redis would not: check the address");
         return;
     }
     refusal_explain(why, reply->str, connection->to_sentinel);
@@ -65,10 +66,10 @@ static void on_silence(evutil_socket_t fd, short what, void *context)
 {
     (void)fd;
     (void)what;
-    connection_fail(context, "it does not answer: it is frozen, overloaded or cut off");
+    redis_connection_fail(context, "it does not answer: it is frozen, overloaded or cut off");
 }
 
-static void restart_timer(struct connection *connection)
+static void restart_timer(struct redis_connection *connection)
 {
     if (connection->stream.state == STREAM_OPEN && !is_idle(connection))
         timer_start(connection->timer, connection->timeout);
@@ -81,7 +82,7 @@ static void on_opened(struct stream *stream)
     restart_timer(connection_of(stream));
 }
 
-static void dispatch(struct connection *connection, const redisReply *reply)
+static void dispatch(struct redis_connection *connection, const redisReply *reply)
 {
     struct expectation expected = {.type = -1};
 
@@ -94,13 +95,13 @@ static void dispatch(struct connection *connection, const redisReply *reply)
         if (expected.handler != NULL)
             expected.handler(connection, reply);
     } else {
-        connection_reject(connection, reply);
+        redis_connection_reject(connection, reply);
     }
 }
 
 static void on_received(struct stream *stream, struct text bytes)
 {
-    struct connection *connection = connection_of(stream);
+    struct redis_connection *connection = connection_of(stream);
     int status = redisReaderFeed(connection->reader, bytes.data, bytes.size);
     void *reply;
 
@@ -114,11 +115,12 @@ static void on_received(struct stream *stream, struct text bytes)
     if (status == REDIS_OK)
         restart_timer(connection);
     else
-        connection_give_up(connection, "it does not speak Redis's protocol: check the port, and "
-                                       "whether it wants TLS");
+        redis_connection_give_up(connection,
+                                 "it does not speak Redis's protocol: check the port, and "
+                                 "whether it wants TLS");
 }
 
-void connection_expect(struct connection *connection, int type, reply_handler *handler)
+void redis_connection_expect(struct redis_connection *connection, int type, reply_handler *handler)
 {
     const struct expectation expected = {type, handler};
     bool was_idle = is_idle(connection);
@@ -130,8 +132,8 @@ void connection_expect(struct connection *connection, int type, reply_handler *h
         restart_timer(connection);
 }
 
-void connection_ask(struct connection *connection, int type, reply_handler *handler,
-                    const char *format, ...)
+void redis_connection_ask(struct redis_connection *connection, int type, reply_handler *handler,
+                          const char *format, ...)
 {
     va_list arguments;
     char *command;
@@ -143,16 +145,16 @@ void connection_ask(struct connection *connection, int type, reply_handler *hand
         out_of_memory();
     buffer_add(&connection->stream.output, (struct text){command, (size_t)size});
     redisFreeCommand(command);
-    connection_expect(connection, type, handler);
+    redis_connection_expect(connection, type, handler);
 }
 
-void connection_flush(struct connection *connection)
+void redis_connection_flush(struct redis_connection *connection)
 {
     stream_flush(&connection->stream);
 }
 
 /* The error is never quoted, since it might echo the password. */
-static void on_login(struct connection *connection, const redisReply *reply)
+static void on_login(struct redis_connection *connection, const redisReply *reply)
 {
     if (reply->type != REDIS_REPLY_ERROR)
         return;
@@ -162,37 +164,37 @@ static void on_login(struct connection *connection, const redisReply *reply)
          refusal_lasts(reply->str) ? ERROR_UNFIT : "");
 }
 
-void connection_open(struct connection *connection, const struct address *target)
+void redis_connection_open(struct redis_connection *connection, const struct address *target)
 {
     const struct dialer *dialer = connection->stream.dialer;
     const struct login *login = connection->to_sentinel ? &dialer->sentinel : &dialer->redis;
 
-    connection_close(connection);
+    redis_connection_close(connection);
     connection->reader = redisReaderCreate();
     if (connection->reader == NULL)
         out_of_memory();
     connection->timeout = CONNECT_TIME;
     stream_open(&connection->stream, target);
     if (login->username != NULL)
-        connection_ask(connection, REPLY_ANY, on_login, "AUTH %s %s", login->username,
-                       login->password != NULL ? login->password : "");
+        redis_connection_ask(connection, REPLY_ANY, on_login, "AUTH %s %s", login->username,
+                             login->password != NULL ? login->password : "");
     else if (login->password != NULL)
-        connection_ask(connection, REPLY_ANY, on_login, "AUTH %s", login->password);
+        redis_connection_ask(connection, REPLY_ANY, on_login, "AUTH %s", login->password);
 }
 
-void connection_init(struct connection *connection, const struct dialer *dialer,
-                     failure_handler *failed)
+void redis_connection_init(struct redis_connection *connection, const struct dialer *dialer,
+                           failure_handler *failed)
 {
     static const struct stream_events events = {on_opened, on_received, on_failed};
 
-    *connection = (struct connection){.failed = failed};
+    *connection = (struct redis_connection){.failed = failed};
     stream_init(&connection->stream, dialer, &events);
     connection->timer = dialer_event(dialer, -1, 0, on_silence, connection);
 }
 
-void connection_free(struct connection *connection)
+void redis_connection_free(struct redis_connection *connection)
 {
-    connection_close(connection);
+    redis_connection_close(connection);
     stream_free(&connection->stream);
     event_free(connection->timer);
 }

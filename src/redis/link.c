@@ -69,7 +69,8 @@ static void on_primary_answered(struct redis_channel *channel, const struct answ
     reset_timer(link);
 }
 
-static void on_primary_failed(struct connection *connection, const char *cause, const char *error)
+static void on_primary_failed(struct redis_connection *connection, const char *cause,
+                              const char *error)
 {
     struct redis_link *link = CONTAINER_OF(connection, struct redis_link, calls.channel.connection);
 
@@ -119,7 +120,8 @@ static void on_side_answered(struct redis_channel *channel, const struct answer 
     reset_timer(side->link);
 }
 
-static void on_side_failed(struct connection *connection, const char *cause, const char *error)
+static void on_side_failed(struct redis_connection *connection, const char *cause,
+                           const char *error)
 {
     struct side_channel *side = CONTAINER_OF(connection, struct side_channel, channel.connection);
 
@@ -163,7 +165,7 @@ static void close_side(void *context, void *channel)
     struct side_channel *side = channel;
 
     (void)context;
-    connection_close(&side->channel.connection);
+    redis_connection_close(&side->channel.connection);
     side->probe = NULL;
 }
 
@@ -291,11 +293,11 @@ void redis_link_free(struct redis_link *link)
         struct side_channel *side = SLIST_FIRST(&link->side_channels);
 
         SLIST_REMOVE_HEAD(&link->side_channels, entry);
-        connection_free(&side->channel.connection);
+        redis_connection_free(&side->channel.connection);
         free(side);
     }
     event_free(link->timer);
-    connection_free(&link->calls.channel.connection);
+    redis_connection_free(&link->calls.channel.connection);
     calls_free(&link->calls);
     dialer_free(&link->dialer);
     free(link->primary_name);

@@ -8,7 +8,7 @@
 
 struct monitor {
     struct dialer dialer;
-    struct connection connection;
+    struct redis_connection connection;
     struct address socket;
     vitals_handler *handler;
     void *context;
@@ -17,19 +17,19 @@ struct monitor {
     struct vitals vitals;
 };
 
-static struct monitor *monitor_of(struct connection *connection)
+static struct monitor *monitor_of(struct redis_connection *connection)
 {
     return CONTAINER_OF(connection, struct monitor, connection);
 }
 
-static void on_failed(struct connection *connection, const char *cause, const char *error)
+static void on_failed(struct redis_connection *connection, const char *cause, const char *error)
 {
     (void)cause;
     (void)error;
     monitor_of(connection)->asking = false;
 }
 
-static void on_persistence(struct connection *connection, const redisReply *reply)
+static void on_persistence(struct redis_connection *connection, const redisReply *reply)
 {
     struct text info = reply_text(reply);
 
@@ -43,14 +43,14 @@ static void on_persistence(struct connection *connection, const redisReply *repl
     };
 }
 
-static void on_memory(struct connection *connection, const redisReply *reply)
+static void on_memory(struct redis_connection *connection, const redisReply *reply)
 {
     struct monitor *monitor = monitor_of(connection);
 
     monitor->vitals.data_size = info_number(reply_text(reply), "used_memory_dataset");
     monitor->asking = false;
     monitor->handler(monitor->context, &monitor->vitals);
-    connection_flush(connection);
+    redis_connection_flush(connection);
 }
 
 struct monitor *monitor_new(struct event_base *base, const struct address *socket,
@@ -59,7 +59,7 @@ struct monitor *monitor_new(struct event_base *base, const struct address *socke
     struct monitor *monitor = must_allocate(sizeof *monitor);
 
     dialer_init(&monitor->dialer, base);
-    connection_init(&monitor->connection, &monitor->dialer, on_failed);
+    redis_connection_init(&monitor->connection, &monitor->dialer, on_failed);
     monitor->socket = *socket;
     monitor->handler = handler;
     monitor->context = context;
@@ -68,45 +68,45 @@ struct monitor *monitor_new(struct event_base *base, const struct address *socke
 
 void monitor_free(struct monitor *monitor)
 {
-    connection_free(&monitor->connection);
+    redis_connection_free(&monitor->connection);
     dialer_free(&monitor->dialer);
     free(monitor);
 }
 
 void monitor_poll(struct monitor *monitor)
 {
-    struct connection *connection = &monitor->connection;
+    struct redis_connection *connection = &monitor->connection;
 
     if (monitor->asking)
         return;
     if (connection->stream.state == STREAM_CLOSED) {
-        connection_open(connection, &monitor->socket);
+        redis_connection_open(connection, &monitor->socket);
         connection->timeout = HOUR; /* how long is too long is for the caller to say */
     }
     monitor->asking = true;
-    connection_ask(connection, REDIS_REPLY_STRING, on_persistence, "INFO persistence");
-    connection_ask(connection, REDIS_REPLY_STRING, on_memory, "INFO memory");
-    connection_flush(connection);
+    redis_connection_ask(connection, REDIS_REPLY_STRING, on_persistence, "INFO persistence");
+    redis_connection_ask(connection, REDIS_REPLY_STRING, on_memory, "INFO memory");
+    redis_connection_flush(connection);
 }
 
 void monitor_hang_up(struct monitor *monitor)
 {
-    connection_close(&monitor->connection);
+    redis_connection_close(&monitor->connection);
     monitor->asking = false;
 }
 
 void monitor_rewrite_log(struct monitor *monitor)
 {
-    connection_ask(&monitor->connection, REPLY_ANY, NULL, "BGREWRITEAOF");
+    redis_connection_ask(&monitor->connection, REPLY_ANY, NULL, "BGREWRITEAOF");
 }
 
 void monitor_allow_scripts(struct monitor *monitor)
 {
-    connection_ask(&monitor->connection, REPLY_ANY, NULL, "ACL SETUSER default +eval");
+    redis_connection_ask(&monitor->connection, REPLY_ANY, NULL, "ACL SETUSER default +eval");
 }
 
 void monitor_configure(struct monitor *monitor, const char *setting, uint64_t value)
 {
-    connection_ask(&monitor->connection, REPLY_ANY, NULL, "CONFIG SET %s %llu", setting,
-                   (unsigned long long)value);
+    redis_connection_ask(&monitor->connection, REPLY_ANY, NULL, "CONFIG SET %s %llu", setting,
+                         (unsigned long long)value);
 }

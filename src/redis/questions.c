@@ -141,7 +141,7 @@ static const char *read_other_sentinels(struct inquiry *inquiry, const redisRepl
     return fault;
 }
 
-static const struct command commands[] = {
+static const struct redis_command commands[] = {
     {ASK_SERVER, REDIS_REPLY_STRING, "INFO server", read_server},
     {ASK_CLUSTER_MODE, REDIS_REPLY_STRING, "INFO cluster", read_cluster_mode},
     {ASK_REPLICATION, REDIS_REPLY_STRING, "INFO replication", read_replication},
@@ -160,9 +160,9 @@ static const struct command commands[] = {
     {ASK_GROUP, REPLY_ANY, "SENTINEL sentinels %s", read_other_sentinels},
 };
 
-const struct command *command_after(const struct command *previous, unsigned questions)
+const struct redis_command *command_after(const struct redis_command *previous, unsigned questions)
 {
-    for (const struct command *command = previous != NULL ? previous + 1 : commands;
+    for (const struct redis_command *command = previous != NULL ? previous + 1 : commands;
          command < commands + COUNT_OF(commands); command++)
         if (questions & command->question)
             return command;
@@ -177,7 +177,7 @@ void inquiry_begin(struct inquiry *inquiry, unsigned questions)
 
 const char *inquiry_read(struct inquiry *inquiry, const redisReply *reply)
 {
-    const struct command *command = inquiry->next;
+    const struct redis_command *command = inquiry->next;
 
     inquiry->next = command_after(command, inquiry->answer.questions);
     return command->read(inquiry, reply);

@@ -8,11 +8,11 @@
 /* One set of questions, while its replies come in. */
 struct inquiry {
     struct answer answer;
-    const struct command *next; /* whose reply is due */
+    const struct redis_command *next; /* whose reply is due */
     unsigned slot;
 };
 
-struct command {
+struct redis_command {
     enum question question;
     int type; /* of its reply */
 
@@ -23,7 +23,7 @@ struct command {
 
 /* The command for `questions` that follows `previous`, or the first for NULL. NULL after the last.
  */
-const struct command *command_after(const struct command *previous, unsigned questions);
+const struct redis_command *command_after(const struct redis_command *previous, unsigned questions);
 
 void inquiry_begin(struct inquiry *inquiry, unsigned questions);
 

@@ -19,10 +19,10 @@ static const struct timeval connection_time = {.tv_sec = 5};
 static const struct timeval accept_pause = {.tv_usec = 100000};
 
 /*
- * evhttp bounds neither the number of connections nor their whole time, so each takes a seat. The
- * seat closes the socket: if evhttp did, libevent would go on watching a number that gets reused.
+ * evhttp bounds neither the number of connections nor their whole time, so each takes a slot. The
+ * slot closes the socket: if evhttp did, libevent would go on watching a number that gets reused.
  */
-struct seat {
+struct slot {
     struct bufferevent *connection; /* a reference of our own */
     struct event *timer;
 };
@@ -32,8 +32,8 @@ struct http {
     struct service *service;
     struct http_host host;
     bool stopping;
-    struct seat seats[HTTP_CONNECTIONS_MAX];
-    size_t oldest_seat;
+    struct slot slots[HTTP_CONNECTIONS_MAX];
+    size_t oldest_slot;
 };
 
 static void *checked(void *object)
@@ -43,26 +43,26 @@ static void *checked(void *object)
     return object;
 }
 
-static void vacate(struct seat *seat)
+static void vacate(struct slot *slot)
 {
-    if (seat->connection == NULL)
+    if (slot->connection == NULL)
         return;
 
-    int fd = bufferevent_getfd(seat->connection);
+    int fd = bufferevent_getfd(slot->connection);
 
     /* evhttp lets go of a connection that times out. If it has done so already, nothing listens. */
-    bufferevent_trigger_event(seat->connection, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
-    (void)bufferevent_setfd(seat->connection, -1);
-    (void)bufferevent_decref(seat->connection);
+    bufferevent_trigger_event(slot->connection, BEV_EVENT_READING | BEV_EVENT_TIMEOUT, 0);
+    (void)bufferevent_setfd(slot->connection, -1);
+    (void)bufferevent_decref(slot->connection);
     (void)evutil_closesocket(fd);
-    seat->connection = NULL;
+    slot->connection = NULL;
 }
 
-static void on_time_up(evutil_socket_t fd, short what, void *seat)
+static void on_time_up(evutil_socket_t fd, short what, void *slot)
 {
     (void)fd;
     (void)what;
-    vacate(seat);
+    vacate(slot);
 }
 
 /* evhttp does not bound a chunk's first line, and would spin at a watermark. */
@@ -73,18 +73,18 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
         (void)bufferevent_disable(connection, EV_READ);
 }
 
-static struct bufferevent *seat_connection(struct event_base *base, void *context)
+static struct bufferevent *take_slot(struct event_base *base, void *context)
 {
     struct http *http = context;
-    struct seat *seat = &http->seats[http->oldest_seat];
+    struct slot *slot = &http->slots[http->oldest_slot];
 
-    http->oldest_seat = (http->oldest_seat + 1) % HTTP_CONNECTIONS_MAX;
-    vacate(seat);
-    seat->connection = checked(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
-    checked(evbuffer_add_cb(bufferevent_get_input(seat->connection), on_input, seat->connection));
-    bufferevent_incref(seat->connection);
-    (void)evtimer_add(seat->timer, &connection_time);
-    return seat->connection;
+    http->oldest_slot = (http->oldest_slot + 1) % HTTP_CONNECTIONS_MAX;
+    vacate(slot);
+    slot->connection = checked(bufferevent_socket_new(base, -1, BEV_OPT_CLOSE_ON_FREE));
+    checked(evbuffer_add_cb(bufferevent_get_input(slot->connection), on_input, slot->connection));
+    bufferevent_incref(slot->connection);
+    (void)evtimer_add(slot->timer, &connection_time);
+    return slot->connection;
 }
 
 static void on_pause_over(evutil_socket_t fd, short what, void *listener)
@@ -170,13 +170,13 @@ struct http *http_new(struct event_base *base, struct service *service,
     http->service = service;
     http->host = *host;
     for (size_t i = 0; i < HTTP_CONNECTIONS_MAX; i++)
-        http->seats[i].timer = checked(evtimer_new(base, on_time_up, &http->seats[i]));
+        http->slots[i].timer = checked(evtimer_new(base, on_time_up, &http->slots[i]));
 
     /* OPTIONS is how HAProxy checks by default. */
     evhttp_set_allowed_methods(http->server, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_OPTIONS);
     evhttp_set_max_headers_size(http->server, HEADERS_MAX);
     evhttp_set_max_body_size(http->server, BODY_MAX);
-    evhttp_set_bevcb(http->server, seat_connection, http);
+    evhttp_set_bevcb(http->server, take_slot, http);
     evhttp_set_gencb(http->server, on_request, http);
     for (size_t i = 0; i < sockets->count; i++) {
         struct evconnlistener *listener = checked(
@@ -198,8 +198,8 @@ void http_free(struct http *http)
     if (http == NULL)
         return;
     for (size_t i = 0; i < HTTP_CONNECTIONS_MAX; i++) {
-        vacate(&http->seats[i]);
-        event_free(http->seats[i].timer);
+        vacate(&http->slots[i]);
+        event_free(http->slots[i].timer);
     }
     evhttp_free(http->server);
     free(http);

@@ -20,19 +20,19 @@ struct link {
     };
 };
 
-struct channel *link_channel(struct link *link)
+struct tunnel *link_tunnel(struct link *link)
 {
-    return link->is_uplink ? &link->up.channel : &link->down.channel;
+    return link->is_uplink ? &link->up.tunnel : &link->down.tunnel;
 }
 
 static void wake(struct link *link)
 {
-    link->has_told_of_end = link_channel(link)->closed != NULL;
-    link->offered = buffer_size(&link_channel(link)->out.wire);
+    link->has_told_of_end = link_tunnel(link)->closed != NULL;
+    link->offered = buffer_size(&link_tunnel(link)->out.wire);
     link->links->host.wake(link->links->host.context, link->handle);
 }
 
-static struct link *add_link(struct links *links, void *handle, struct channel_setup *setup)
+static struct link *add_link(struct links *links, void *handle, struct tunnel_setup *setup)
 {
     struct link *link = must_allocate(sizeof *link);
 
@@ -40,13 +40,13 @@ static struct link *add_link(struct links *links, void *handle, struct channel_s
     link->handle = handle;
     link->is_uplink = setup->dialled;
     LIST_INSERT_HEAD(&links->all, link, in_links);
-    channel_make_nonce(setup, links->secret, ++links->serial);
+    tunnel_make_nonce(setup, links->secret, ++links->serial);
     return link;
 }
 
 struct link *links_add_uplink(struct links *links, void *handle, mono_time now)
 {
-    struct channel_setup setup = {.dialled = true};
+    struct tunnel_setup setup = {.dialled = true};
     bool is_wanted = router_take_connection(links->host.router, setup.secret);
     struct link *link = add_link(links, handle, &setup);
 
@@ -54,13 +54,13 @@ struct link *links_add_uplink(struct links *links, void *handle, mono_time now)
     if (is_wanted)
         router_add_uplink(links->host.router, &link->up);
     else
-        channel_fail(&link->up.channel, "it is no longer wanted");
+        tunnel_fail(&link->up.tunnel, "it is no longer wanted");
     return link;
 }
 
 static bool is_open_downlink_of(const struct link *link, process_id process)
 {
-    return !link->is_uplink && link->down.process == process && link->down.channel.closed == NULL;
+    return !link->is_uplink && link->down.process == process && link->down.tunnel.closed == NULL;
 }
 
 static bool has_predecessor(const struct links *links, const struct downlink *downlink)
@@ -91,14 +91,14 @@ static void on_identified(void *context, struct downlink *downlink, mono_time no
 
 struct link *links_add_downlink(struct links *links, void *handle, mono_time now)
 {
-    struct channel_setup setup = {.dialled = false};
+    struct tunnel_setup setup = {.dialled = false};
     struct link *link = add_link(links, handle, &setup);
     struct downlink_host host = {core_backend(links->host.core), links, on_identified};
 
     memcpy(setup.secret, links->secret, sizeof setup.secret);
     downlink_init(&link->down, &setup, &host, now);
     if (!store_is_leading(links->host.store))
-        channel_fail(&link->down.channel, "this daemon does not lead");
+        tunnel_fail(&link->down.tunnel, "this daemon does not lead");
     return link;
 }
 
@@ -140,14 +140,14 @@ void link_receive(struct link *link, struct text bytes, mono_time now)
 
 void link_end_input(struct link *link, mono_time now)
 {
-    channel_fail(link_channel(link), "the other end closed it");
+    tunnel_fail(link_tunnel(link), "the other end closed it");
     if (!link->is_uplink)
         downlink_review(&link->down, now);
 }
 
 void link_sent(struct link *link, size_t size, mono_time now)
 {
-    channel_sent(link_channel(link), size);
+    tunnel_sent(link_tunnel(link), size);
     link->offered = 0;
     if (!link->is_uplink)
         downlink_review(&link->down, now);
@@ -176,7 +176,7 @@ void links_review(struct links *links, mono_time now)
             review_downlink(link, now);
         else
             downlink_close(&link->down, "this daemon does not lead", now);
-        synced += link->down.synced && link->down.channel.closed == NULL;
+        synced += link->down.synced && link->down.tunnel.closed == NULL;
         if (link->is_gone && !downlink_has_sessions(&link->down))
             destroy(link, now);
     }
@@ -189,17 +189,17 @@ mono_time links_flush(struct links *links, mono_time now)
     struct link *link;
 
     LIST_FOREACH (link, &links->all, in_links) {
-        struct channel *channel = link_channel(link);
+        struct tunnel *tunnel = link_tunnel(link);
 
         if (!link->is_uplink && downlink_is_busy(&link->down))
             next = now;
         if (link->is_gone)
             continue;
-        next = time_min(next, channel_tick(channel, now));
-        if (channel->closed != NULL && !link->has_told_of_end)
+        next = time_min(next, tunnel_tick(tunnel, now));
+        if (tunnel->closed != NULL && !link->has_told_of_end)
             next = now;
-        if (buffer_size(&channel->out.wire) != link->offered ||
-            (channel->closed != NULL && !link->has_told_of_end))
+        if (buffer_size(&tunnel->out.wire) != link->offered ||
+            (tunnel->closed != NULL && !link->has_told_of_end))
             wake(link);
     }
     return next;
@@ -210,7 +210,7 @@ bool links_have_memory_for(const struct links *links, size_t size)
     const struct link *link;
 
     LIST_FOREACH (link, &links->all, in_links) {
-        if (!link->is_uplink && size >= link->down.capacity && link->down.channel.closed == NULL)
+        if (!link->is_uplink && size >= link->down.capacity && link->down.tunnel.closed == NULL)
             return false;
     }
     return true;
@@ -221,8 +221,8 @@ void links_shed(struct links *links)
     struct link *link;
 
     LIST_FOREACH (link, &links->all, in_links) {
-        if (!link->is_uplink && channel_backlog(&link->down.channel) > SHED_BACKLOG)
-            channel_fail(&link->down.channel, "the standby does not read, and memory is short");
+        if (!link->is_uplink && tunnel_backlog(&link->down.tunnel) > SHED_BACKLOG)
+            tunnel_fail(&link->down.tunnel, "the standby does not read, and memory is short");
     }
 }
 

@@ -31,7 +31,7 @@ void link_free(struct link *link, mono_time now);
 /* Frees those. */
 void links_free(struct links *links);
 
-struct channel *link_channel(struct link *link);
+struct tunnel *link_tunnel(struct link *link);
 void link_receive(struct link *link, struct text bytes, mono_time now);
 void link_end_input(struct link *link, mono_time now);
 void link_sent(struct link *link, size_t size, mono_time now);

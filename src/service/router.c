@@ -30,7 +30,7 @@ static void use_own_core(struct router *router, mono_time now)
 static void drop_uplink(struct router *router, const char *why, mono_time now)
 {
     if (router->uplink != NULL)
-        channel_finish(&router->uplink->channel, why);
+        tunnel_finish(&router->uplink->tunnel, why);
     if (router->linked) {
         router->unlinked_since = now;
         use_own_core(router, now);
@@ -50,7 +50,7 @@ static void note_failure(struct router *router, const char *why, mono_time now)
 
 static void lose_uplink(struct router *router, mono_time now)
 {
-    const char *why = router->uplink->channel.closed;
+    const char *why = router->uplink->tunnel.closed;
     bool was_linked = router->linked;
 
     drop_uplink(router, why, now);
@@ -192,10 +192,10 @@ static mono_time redirect_if_need_be(struct router *router, mono_time now)
 mono_time router_tick(struct router *router, mono_time now)
 {
     follow_store(router, now);
-    if (router->uplink != NULL && router->uplink->channel.closed != NULL)
+    if (router->uplink != NULL && router->uplink->tunnel.closed != NULL)
         lose_uplink(router, now);
     if (router->uplink != NULL && !router->linked &&
-        channel_is_authenticated(&router->uplink->channel))
+        tunnel_is_authenticated(&router->uplink->tunnel))
         use_uplink(router, now);
     if (router->linked && !front_is_replaying(router->front))
         uplink_report_synced(router->uplink);

@@ -132,9 +132,9 @@ static void warn_of_memory(struct service *service, mono_time now)
 void service_review_memory(struct service *service, size_t limit, struct heap_use heap,
                            mono_time now)
 {
-    struct budget budget = budget_review(
-        &(struct budget_facts){limit, heap.allocated, heap.occupied, front_buffered(service->front),
-                               service->has_private_redis ? core_stored_size(service->core) : 0});
+    struct memory_budget budget = memory_budget_review(&(struct memory_budget_facts){
+        limit, heap.allocated, heap.occupied, front_buffered(service->front),
+        service->has_private_redis ? core_stored_size(service->core) : 0});
     enum memory_level level = budget.level;
 
     service->memory_limit = limit;

@@ -80,8 +80,8 @@ bool service_has_stopped(const struct service *service);
 size_t service_population(const struct service *service);
 
 /*
- * Call it before every tick; see service/budget.h. `limit` is for the process and its private Redis
- * together. A service that is never told has no limit.
+ * Call it before every tick; see service/memory_budget.h. `limit` is for the process and its
+ * private Redis together. A service that is never told has no limit.
  */
 void service_review_memory(struct service *service, size_t limit, struct heap_use heap,
                            mono_time now);

@@ -3,8 +3,8 @@
 #define SERVICE_STATE_H
 
 #include "base/throttle.h"
-#include "service/budget.h"
 #include "service/links.h"
+#include "service/memory_budget.h"
 #include "service/service.h"
 #include "web/web.h"
 
@@ -22,7 +22,7 @@ struct service {
 
     bool has_private_redis;
     size_t memory_limit;
-    struct budget budget;
+    struct memory_budget budget;
     struct throttle memory_warnings;
 
     bool stopping;

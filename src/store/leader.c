@@ -116,7 +116,7 @@ bool leader_follow_topology(struct leader *leader, const struct redis_facts *fac
     struct pipeline *pipeline = &leader->pipeline;
     struct leader_record *record = &pipeline->record;
 
-    if (!history_matches(&record->history, facts) || !pipeline_record_is_settled(pipeline))
+    if (!redis_history_matches(&record->history, facts) || !pipeline_record_is_settled(pipeline))
         return false;
 
     bool nodes_changed = leader->options->replica_acks == REPLICA_ACKS_AUTO &&
@@ -177,7 +177,7 @@ static struct leader_record draft_record(struct leader *leader, enum plan plan,
         sodium_bin2hex(record.link_secret, sizeof record.link_secret, leader->options->link_secret,
                        LINK_SECRET_SIZE);
     }
-    history_record(&record.history, evidence->facts);
+    redis_history_record(&record.history, evidence->facts);
     record.history.synced = is_synced_and_alone(evidence->facts, &record.quorum);
     draft_grace(leader, plan, head, epoch, &record);
     if (!leader_goes_on_from_memory(leader, plan))
@@ -261,7 +261,7 @@ void leader_begin_epoch(struct leader *leader, duration confirmed_for, lease_tim
     heirs_restart(&leader->heirs, now);
     leader->repair_unstored = false;
     if (!plan_keeps_log(leader->plan))
-        locks_doubt_before(leader->locks, clock + 1);
+        locks_unconfirm_before(leader->locks, clock + 1);
     if (record->grace.on) {
         if (record->grace.ends == 0)
             start_grace_clock(leader, confirmed_for, clock);
@@ -277,7 +277,7 @@ enum readiness leader_prepare(struct leader *leader, lease_time clock)
     const struct node_state *durable = &leader->node->durable;
 
     for (int i = 0; leader->sweeping && i < SWEEP_BUCKETS; i++) {
-        leader->sweep = locks_give_up_doubted(leader->locks, leader->sweep, clock);
+        leader->sweep = locks_give_up_unconfirmed(leader->locks, leader->sweep, clock);
         leader->sweeping = leader->sweep != 0;
     }
     if (leader->sweeping)
@@ -309,7 +309,7 @@ bool leader_prove_memory(struct leader *leader, const struct roster *roster, lea
         memory->blocked_from = clock + record->limits.switchover;
     record->grace = (struct grace){0};
     record->blocked_from = memory->blocked_from;
-    locks_doubt_before(leader->locks, 0);
+    locks_unconfirm_before(leader->locks, 0);
     log_writer_rewrite(&leader->pipeline.writer, true);
     leader->repair_unstored = true;
     return true;

@@ -135,7 +135,7 @@ bool log_writer_has_chores(const struct log_writer *writer)
 
 static void add_lease(struct log_writer *writer, const struct lease *lease)
 {
-    log_entry_add_lease(&writer->entry, lease, locks_is_doubted(writer->locks, lease));
+    log_entry_add_lease(&writer->entry, lease, locks_is_unconfirmed(writer->locks, lease));
 }
 
 /* Returns whether a grant is among them. */

@@ -219,13 +219,13 @@ bool pipeline_believes(struct pipeline *pipeline, const struct redis_facts *fact
         return !had_gap;
     if (history->synced && facts->replica_count > 0)
         pipeline_edit_record(pipeline)->history.synced = false;
-    if (history_matches(history, facts))
+    if (redis_history_matches(history, facts))
         return true;
     if (had_gap || strcmp(history->run_id, facts->primary.run_id) != 0)
         return false;
 
     /* A primary takes a new replication id when its first replica attaches, for one. */
-    history_record(&pipeline_edit_record(pipeline)->history, facts);
+    redis_history_record(&pipeline_edit_record(pipeline)->history, facts);
     return true;
 }
 

@@ -5,14 +5,14 @@ static bool same_id(const char *a, const char *b)
     return a[0] != '\0' && strcmp(a, b) == 0;
 }
 
-void history_record(struct redis_history *history, const struct redis_facts *facts)
+void redis_history_record(struct redis_history *history, const struct redis_facts *facts)
 {
     text_copy(history->address, sizeof history->address, text_of(facts->primary.address));
     text_copy(history->run_id, sizeof history->run_id, text_of(facts->primary.run_id));
     text_copy(history->replid, sizeof history->replid, text_of(facts->primary.replid));
 }
 
-bool history_matches(const struct redis_history *history, const struct redis_facts *facts)
+bool redis_history_matches(const struct redis_history *history, const struct redis_facts *facts)
 {
     return same_id(history->run_id, facts->primary.run_id) &&
            same_id(history->replid, facts->primary.replid);
@@ -86,7 +86,7 @@ static bool has_continuity(const struct leader_record *record, const struct redi
 
 const char *prove_nothing_lost(const struct leader_record *record, const struct redis_facts *facts)
 {
-    if (history_matches(&record->history, facts))
+    if (redis_history_matches(&record->history, facts))
         return "Redis has neither restarted nor failed over";
     if (has_synced_disk(record, facts))
         return "Redis restarted, but syncs every write";

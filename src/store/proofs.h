@@ -13,8 +13,8 @@ const char *prove_nothing_lost(const struct leader_record *record, const struct 
 /* Whether a later check might yet prove continuity: a recorded replica was just promoted. */
 bool continuity_is_possible(const struct leader_record *record, const struct redis_facts *facts);
 
-void history_record(struct redis_history *history, const struct redis_facts *facts);
-bool history_matches(const struct redis_history *history, const struct redis_facts *facts);
+void redis_history_record(struct redis_history *history, const struct redis_facts *facts);
+bool redis_history_matches(const struct redis_history *history, const struct redis_facts *facts);
 
 /* Whether a restart of this Redis would keep every write, with no replica to take its place. */
 bool is_synced_and_alone(const struct redis_facts *facts, const struct quorum *quorum);

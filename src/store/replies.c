@@ -172,7 +172,7 @@ static void claim_answered(struct store *store, const struct pending_request *cl
         phase_enter(store, PHASE_FOLLOWING, now);
         return;
     }
-    if (!history_matches(&leader_record(leader)->history, reply->facts)) {
+    if (!redis_history_matches(&leader_record(leader)->history, reply->facts)) {
         setbacks_note_void_claim(&store->setbacks, now);
         phase_resync(store, now);
         return;
@@ -276,7 +276,7 @@ void store_scanned(struct store *store, const struct scan_reply *reply, mono_tim
 
 void store_link_up(struct store *store, mono_time now)
 {
-    store->linked = true;
+    store->connected = true;
     tokens_learn(&store->tokens, store->node.state.last_token, now);
     topology_reset(&store->topology, now);
     phase_resync(store, now);
@@ -287,7 +287,7 @@ void store_link_down(struct store *store, const char *why, mono_time now)
     if (store->phase < PHASE_CLOSING)
         problem_set(&store->problem, now, "%s", why);
     phase_resync(store, now);
-    store->linked = false;
+    store->connected = false;
     pending_clear(&store->pending);
     topology_reset(&store->topology, now);
 }
@@ -301,7 +301,7 @@ void store_topology_checked(struct store *store, const struct topology_report *r
 
     if (!topology_take(topology, report, majority_vouches, now)) {
         if (store->phase == PHASE_FOLLOWING && !topology_is_confirmed(topology, now))
-            problem_set(&store->problem, now, "%s", topology_doubt(topology));
+            problem_set(&store->problem, now, "%s", topology_failure(topology));
         return;
     }
     profile_note_clock_lead(&store->node.profile, topology->facts.clock_lead);

@@ -41,8 +41,8 @@ struct store {
     enum phase phase;
     mono_time phase_began;
     mono_time ticked_at;
-    bool linked;
-    bool leading; /* from a claim until another daemon's is seen */
+    bool connected; /* to Redis */
+    bool leading;   /* from a claim until another daemon's is seen */
     bool failed;
     duration clock_offset; /* the lease clock minus the monotonic clock */
 

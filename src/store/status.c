@@ -28,7 +28,7 @@ static const char *reason_to_wait(const struct store *store)
 {
     if (problem_exists(&store->problem))
         return store->problem.text;
-    if (!store->linked)
+    if (!store->connected)
         return "connecting to Redis";
     if (store->phase == PHASE_PREPARING)
         return "writing to the state directory";
@@ -54,7 +54,7 @@ void store_status(const struct store *store, struct store_status *status, mono_t
     *status = store->counts;
     status->state = store_state(store);
     status->leading = store->leading;
-    status->in_touch = store->linked && topology_is_confirmed(&store->topology, now) &&
+    status->in_touch = store->connected && topology_is_confirmed(&store->topology, now) &&
                        !problem_exists(&store->problem);
     status->proof = store->candidate.proof;
     status->failed = store->failed;

@@ -170,7 +170,7 @@ static bool is_depended_on(const struct store *store, mono_time now)
 
 static mono_time follow(struct store *store, mono_time now)
 {
-    if (is_stopping(store) && !store->linked && !is_depended_on(store, now) &&
+    if (is_stopping(store) && !store->connected && !is_depended_on(store, now) &&
         store->leader.pipeline.owed_since == FOREVER) {
         phase_close_down(store, now);
         return now;
@@ -187,7 +187,7 @@ static mono_time follow(struct store *store, mono_time now)
     }
     if (now < store->setbacks.rest_until)
         return store->setbacks.rest_until;
-    return store->linked
+    return store->connected
                ? follower_tick(&store->follower, candidate_wishes_to_lead(&store->candidate), now)
                : FOREVER;
 }
@@ -199,7 +199,7 @@ static void enforce_deadlines(struct store *store, mono_time now)
         pipeline_forgive_stall(&store->leader.pipeline, now);
     store->ticked_at = now;
     if (has_epoch(store) && !topology_is_confirmed(&store->topology, now)) {
-        problem_set(&store->problem, now, "%s", topology_doubt(&store->topology));
+        problem_set(&store->problem, now, "%s", topology_failure(&store->topology));
         phase_resync(store, now);
     }
     if (now - store->leader.pipeline.owed_since >= STORE_TIMEOUT) {
@@ -224,7 +224,7 @@ mono_time store_tick(struct store *store, mono_time now)
         next = lead(store, now);
     if (store->phase == PHASE_FOLLOWING)
         next = time_min(next, follow(store, now));
-    if (store->phase == PHASE_RESIGNED && store->linked)
+    if (store->phase == PHASE_RESIGNED && store->connected)
         next = time_min(next, follower_tick(&store->follower, false, now));
     next = time_min(next, node_tick(&store->node, store->phase == PHASE_CLOSING, now));
     if (store->phase == PHASE_CLOSING) {
@@ -232,7 +232,7 @@ mono_time store_tick(struct store *store, mono_time now)
             phase_enter(store, PHASE_STOPPED, now);
         return store->phase == PHASE_STOPPED ? FOREVER : time_min(next, store->stop_by);
     }
-    if (store->linked)
+    if (store->connected)
         next = time_min(next, topology_tick(&store->topology, &store->host.link, now));
     if (store->leader.pipeline.owed_since != FOREVER)
         next = time_min(time_min(next, now + TAKEOVER_TIME / 2),

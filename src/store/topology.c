@@ -17,7 +17,7 @@ void topology_reset(struct topology *topology, mono_time now)
     topology->running = false;
     topology->good = false;
     topology->due_at = now;
-    topology->doubt[0] = '\0';
+    topology->failure[0] = '\0';
 }
 
 mono_time topology_tick(struct topology *topology, const struct store_link *link, mono_time now)
@@ -40,14 +40,14 @@ bool topology_take(struct topology *topology, const struct topology_report *repo
     topology->running = false;
     if (report->confirmation != PRIMARY_CONFIRMED &&
         (report->confirmation != PRIMARY_UNCONTESTED || !majority_vouches)) {
-        (void)snprintf(topology->doubt, sizeof topology->doubt, "%s", report->why);
+        (void)snprintf(topology->failure, sizeof topology->failure, "%s", report->why);
         topology->due_at = now + CHECK_RETRY;
         return false;
     }
     if (!topology->good)
         topology->first_confirmed_at = now;
     topology->facts = *report->facts;
-    topology->doubt[0] = '\0';
+    topology->failure[0] = '\0';
     topology->good = true;
     topology->confirmed_at = topology->asked_at;
     topology->answered_at = now;
@@ -71,10 +71,10 @@ void topology_check_soon(struct topology *topology)
     topology->due_at = time_min(topology->due_at, topology->asked_at + CHECK_RETRY);
 }
 
-const char *topology_doubt(const struct topology *topology)
+const char *topology_failure(const struct topology *topology)
 {
-    return topology->doubt[0] != '\0'
-               ? topology->doubt
+    return topology->failure[0] != '\0'
+               ? topology->failure
                : "this Redis has not been confirmed as the primary in time; it, or whatever names "
                  "it, is slow to answer";
 }

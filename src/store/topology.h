@@ -11,7 +11,7 @@
 struct topology {
     duration life; /* of a confirmation */
     struct redis_facts facts;
-    char doubt[PROBLEM_SIZE]; /* why the last check failed, if it did */
+    char failure[PROBLEM_SIZE]; /* why the last check failed, if it did */
 
     bool running;
     bool good; /* there has been a good one on this connection */
@@ -42,6 +42,6 @@ bool topology_require(struct topology *topology, mono_time since, mono_time now)
 void topology_check_soon(struct topology *topology);
 
 /* Why it is not confirmed. */
-const char *topology_doubt(const struct topology *topology);
+const char *topology_failure(const struct topology *topology);
 
 #endif

@@ -6,8 +6,8 @@
  * and that many bytes.
  */
 #include "fuzz.h"
-#include "link/channel.h"
 #include "link/messages.h"
+#include "link/tunnel.h"
 #include "rig.h"
 
 #define JOBS_MAX 64
@@ -19,7 +19,7 @@ enum mode {
 
 enum action {
     ACTION_RAW,     /* the bytes go on the wire as they are */
-    ACTION_SEALED,  /* they go into the channel */
+    ACTION_SEALED,  /* they go into the tunnel */
     ACTION_MESSAGE, /* they are a kind, a subject and a value, a byte each, and the message's rest
                      */
     ACTION_CLIENT,  /* the ordinary client sends them; without any, it connects afresh */
@@ -31,7 +31,7 @@ static struct {
     struct service *service;
     struct client *link; /* NULL once the service has finished with it */
     struct client *client;
-    struct channel peer;
+    struct tunnel peer;
 
     /* A standby's, which a small subject stands for, since no fuzzer would guess one. */
     uint64_t jobs[JOBS_MAX];
@@ -68,12 +68,12 @@ static void send_raw(struct text bytes)
 
 static void speak_as_peer(void)
 {
-    channel_tick(&test.peer, rig_now());
+    tunnel_tick(&test.peer, rig_now());
 
     struct text wire = buffer_text(&test.peer.out.wire);
 
     send_raw(wire);
-    channel_sent(&test.peer, wire.size);
+    tunnel_sent(&test.peer, wire.size);
 }
 
 static void listen_as_peer(void)
@@ -81,7 +81,7 @@ static void listen_as_peer(void)
     struct text output = client_output(test.link);
 
     if (output.size > 0 && (test.mode & MODE_KEYED)) {
-        channel_receive(&test.peer, output, rig_now());
+        tunnel_receive(&test.peer, output, rig_now());
         read_messages();
     }
     client_sent(test.link, output.size, rig_now());
@@ -148,10 +148,10 @@ static void act(enum action action, struct text bytes)
 
 static void connect_peer(struct service *service)
 {
-    struct channel_setup setup = {.dialled = !(test.mode & MODE_STANDBY)};
+    struct tunnel_setup setup = {.dialled = !(test.mode & MODE_STANDBY)};
 
     memset(setup.secret, RIG_SECRET_BYTE, sizeof setup.secret);
-    channel_init(&test.peer, &setup, rig_now());
+    tunnel_init(&test.peer, &setup, rig_now());
     test.service = service;
     connect_client();
     test.link = setup.dialled
@@ -175,7 +175,7 @@ static void finish(void)
         let_pass(100 * MILLISECOND);
     }
     client_free(test.client, rig_now());
-    channel_free(&test.peer);
+    tunnel_free(&test.peer);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

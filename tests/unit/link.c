@@ -1,41 +1,41 @@
-/* The channel between daemons, and the messages that it carries. */
-#include "link/channel.h"
+/* The tunnel between daemons, and the messages that it carries. */
 #include "link/greeting.h"
 #include "link/messages.h"
+#include "link/tunnel.h"
 #include "support/suite.h"
 
-static struct channel front;
-static struct channel core;
+static struct tunnel front;
+static struct tunnel core;
 
-static void free_channels(void *unused)
+static void free_tunnels(void *unused)
 {
     (void)unused;
-    channel_free(&front);
-    channel_free(&core);
+    tunnel_free(&front);
+    tunnel_free(&core);
 }
 
-static void open_end(struct channel *channel, bool dialled, unsigned char secret, uint64_t serial)
+static void open_end(struct tunnel *tunnel, bool dialled, unsigned char secret, uint64_t serial)
 {
-    struct channel_setup setup = {.dialled = dialled, .secret = {secret}};
+    struct tunnel_setup setup = {.dialled = dialled, .secret = {secret}};
 
-    channel_make_nonce(&setup, setup.secret, serial);
-    channel_free(channel);
-    channel_init(channel, &setup, 0);
+    tunnel_make_nonce(&setup, setup.secret, serial);
+    tunnel_free(tunnel);
+    tunnel_init(tunnel, &setup, 0);
 }
 
 /* A byte at a time, so that every frame is seen half done. */
-static void carry(struct channel *from, struct channel *to, mono_time now)
+static void carry(struct tunnel *from, struct tunnel *to, mono_time now)
 {
-    channel_tick(from, now);
+    tunnel_tick(from, now);
     while (buffer_size(&from->out.wire) > 0) {
-        channel_receive(to, (struct text){buffer_text(&from->out.wire).data, 1}, now);
-        channel_sent(from, 1);
+        tunnel_receive(to, (struct text){buffer_text(&from->out.wire).data, 1}, now);
+        tunnel_sent(from, 1);
     }
 }
 
 static void shake_hands(unsigned char front_secret)
 {
-    fixture_defer(free_channels, NULL);
+    fixture_defer(free_tunnels, NULL);
     open_end(&front, true, front_secret, 1);
     open_end(&core, false, 7, 2);
     carry(&front, &core, 0);
@@ -46,10 +46,10 @@ static void shake_hands(unsigned char front_secret)
 START_TEST(a_long_stream_arrives_whole_and_unreadable_on_the_way)
 {
     shake_hands(7);
-    ck_assert(channel_is_authenticated(&front) && channel_is_authenticated(&core));
+    ck_assert(tunnel_is_authenticated(&front) && tunnel_is_authenticated(&core));
     for (int i = 0; i < 10000; i++)
         buffer_add(&front.out.plain, TEXT("stock:88231"));
-    channel_tick(&front, 0);
+    tunnel_tick(&front, 0);
 
     struct text wire = buffer_text(&front.out.wire);
 
@@ -64,25 +64,25 @@ END_TEST
 START_TEST(another_secret_proves_nothing)
 {
     shake_hands(8);
-    ck_assert(!channel_is_authenticated(&front) && !channel_is_authenticated(&core));
+    ck_assert(!tunnel_is_authenticated(&front) && !tunnel_is_authenticated(&core));
     ck_assert_ptr_nonnull(strstr(front.closed, "another secret"));
 }
 END_TEST
 
-START_TEST(a_changed_repeated_or_reflected_frame_ends_the_channel)
+START_TEST(a_changed_repeated_or_reflected_frame_ends_the_tunnel)
 {
     shake_hands(7);
     buffer_add(&front.out.plain, TEXT("RELEASE"));
-    channel_tick(&front, 0);
+    tunnel_tick(&front, 0);
 
-    struct channel *receiver = _i == 2 ? &front : &core;
+    struct tunnel *receiver = _i == 2 ? &front : &core;
 
     if (_i == 0)
         front.out.wire.data[front.out.wire.start + 3] ^= 1;
     if (_i == 1)
-        channel_receive(&core, buffer_text(&front.out.wire), 0);
+        tunnel_receive(&core, buffer_text(&front.out.wire), 0);
     ck_assert_ptr_null(receiver->closed);
-    channel_receive(receiver, buffer_text(&front.out.wire), 0);
+    tunnel_receive(receiver, buffer_text(&front.out.wire), 0);
     ck_assert_ptr_nonnull(receiver->closed);
 }
 END_TEST
@@ -91,7 +91,7 @@ START_TEST(a_recorded_handshake_opens_no_later_link)
 {
     struct buffer recording = {0};
 
-    fixture_defer(free_channels, NULL);
+    fixture_defer(free_tunnels, NULL);
     open_end(&front, true, 7, 1);
     open_end(&core, false, 7, 2);
     buffer_add(&recording, buffer_text(&front.out.wire));
@@ -100,14 +100,14 @@ START_TEST(a_recorded_handshake_opens_no_later_link)
     buffer_add(&recording, buffer_text(&front.out.wire));
     for (uint64_t serial = 2; serial <= 3; serial++) {
         open_end(&core, false, 7, serial);
-        channel_receive(&core, buffer_text(&recording), 0);
-        ck_assert(channel_is_authenticated(&core) == (serial == 2));
+        tunnel_receive(&core, buffer_text(&recording), 0);
+        ck_assert(tunnel_is_authenticated(&core) == (serial == 2));
     }
     buffer_free(&recording);
 }
 END_TEST
 
-START_TEST(heartbeats_keep_an_idle_channel_and_silence_ends_it)
+START_TEST(heartbeats_keep_an_idle_tunnel_and_silence_ends_it)
 {
     mono_time now = 0;
 
@@ -116,20 +116,20 @@ START_TEST(heartbeats_keep_an_idle_channel_and_silence_ends_it)
         carry(&front, &core, now);
         carry(&core, &front, now);
     }
-    channel_tick(&core, MINUTE + 2 * SECOND - 1);
+    tunnel_tick(&core, MINUTE + 2 * SECOND - 1);
     ck_assert(front.closed == NULL && core.closed == NULL);
-    channel_tick(&core, MINUTE + 2 * SECOND);
+    tunnel_tick(&core, MINUTE + 2 * SECOND);
     ck_assert_ptr_nonnull(core.closed);
 }
 END_TEST
 
 START_TEST(a_stranger_can_make_it_hold_only_a_few_bytes)
 {
-    fixture_defer(free_channels, NULL);
+    fixture_defer(free_tunnels, NULL);
     open_end(&core, false, 7, 1);
-    channel_receive(&core, TEXT(LINK_GREETING "a nonce of twenty-four b"), 0);
+    tunnel_receive(&core, TEXT(LINK_GREETING "a nonce of twenty-four b"), 0);
     ck_assert_ptr_null(core.closed);
-    channel_receive(&core, TEXT("\xff\xff"), 0);
+    tunnel_receive(&core, TEXT("\xff\xff"), 0);
     ck_assert_ptr_nonnull(core.closed);
 }
 END_TEST
@@ -203,10 +203,10 @@ Suite *test_suite(void)
     Suite *suite =
         SUITE_OF("link", a_long_stream_arrives_whole_and_unreadable_on_the_way,
                  another_secret_proves_nothing, a_recorded_handshake_opens_no_later_link,
-                 heartbeats_keep_an_idle_channel_and_silence_ends_it,
+                 heartbeats_keep_an_idle_tunnel_and_silence_ends_it,
                  a_stranger_can_make_it_hold_only_a_few_bytes, a_request_arrives_as_it_was_sent,
                  a_request_that_no_front_would_make_is_refused);
 
-    suite_add_loop(suite, a_changed_repeated_or_reflected_frame_ends_the_channel, 3);
+    suite_add_loop(suite, a_changed_repeated_or_reflected_frame_ends_the_tunnel, 3);
     return suite;
 }

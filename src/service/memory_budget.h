@@ -10,12 +10,12 @@
  * is reckoned from the leases, since it has to be there for the log's worst moment, not this one.
  * Buffers have a share of their own, so a client that does not read costs nobody a grant.
  */
-#ifndef SERVICE_BUDGET_H
-#define SERVICE_BUDGET_H
+#ifndef SERVICE_MEMORY_BUDGET_H
+#define SERVICE_MEMORY_BUDGET_H
 
 #include "core/backend.h"
 
-struct budget_facts {
+struct memory_budget_facts {
     size_t limit; /* zero for none */
     size_t allocated;
     size_t occupied; /* with the holes between allocations */
@@ -23,7 +23,7 @@ struct budget_facts {
     size_t stored;   /* what the private Redis would hold after a compaction; else zero */
 };
 
-struct budget {
+struct memory_budget {
     enum memory_level level;
     size_t used;      /* toward `available` */
     size_t available; /* for leases, waits and connections */
@@ -31,6 +31,6 @@ struct budget {
     bool frugal; /* the private Redis has no room for a log of the usual length */
 };
 
-struct budget budget_review(const struct budget_facts *facts);
+struct memory_budget memory_budget_review(const struct memory_budget_facts *facts);
 
 #endif

@@ -70,7 +70,7 @@ bool client_wants_input(const struct client *client)
 {
     if (client->web != NULL)
         return web_client_wants_input(client->web);
-    return client->link != NULL ? link_channel(client->link)->closed == NULL
+    return client->link != NULL ? link_tunnel(client->link)->closed == NULL
                                 : front_client_wants_input(client->front);
 }
 
@@ -96,7 +96,7 @@ struct text client_output(const struct client *client)
 {
     if (client->web != NULL)
         return web_client_output(client->web);
-    return client->link != NULL ? buffer_text(&link_channel(client->link)->out.wire)
+    return client->link != NULL ? buffer_text(&link_tunnel(client->link)->out.wire)
                                 : front_client_output(client->front);
 }
 
@@ -114,11 +114,11 @@ bool client_finished(const struct client *client)
 {
     if (client->web != NULL)
         return web_client_finished(client->web);
-    return client->link != NULL ? link_channel(client->link)->closed != NULL
+    return client->link != NULL ? link_tunnel(client->link)->closed != NULL
                                 : front_client_finished(client->front);
 }
 
 bool client_is_authenticated_link(const struct client *client)
 {
-    return client->link != NULL && channel_is_authenticated(link_channel(client->link));
+    return client->link != NULL && tunnel_is_authenticated(link_tunnel(client->link));
 }
