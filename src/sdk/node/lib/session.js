@@ -52,6 +52,7 @@ class Session {
   onConnect = () => {};
   #servers;
   #hasChoice;
+  #signsIn;
   #isConnecting = false;
   #failures = 0;
   #trouble = '';
@@ -81,6 +82,7 @@ class Session {
     this.timeout = settings.timeout;
     this.#servers = new Servers(settings, (error) => this.#noteTrouble(error));
     this.#hasChoice = settings.addresses.length > 1;
+    this.#signsIn = settings.login !== undefined;
   }
 
   /** Keeps the process alive while the sum is above zero. @param {1 | -1} change */
@@ -243,6 +245,10 @@ class Session {
       const reply = line.slice(line.indexOf(' ') + 1);
       if (reply.startsWith('ERR UNAVAILABLE') || reply.startsWith('ERR NOTLEADER')) {
         cause = this.#postpone(call, reply) ?? cause;
+      } else if (this.#signsIn && reply.startsWith('ERR AUTH')) {
+        // A reload has signed this connection out. A new one shows whether that still stands.
+        this.#queued.add(call);
+        cause = refusal(reply).message;
       } else {
         this.#failures = 0;
         this.#explanation = '';

@@ -54,6 +54,7 @@ class Session:
         self.on_connect: Callable[[], None] = lambda: None
         self._servers = Servers(settings, self._note_trouble)
         self._has_choice = len(settings.addresses) > 1
+        self._signs_in = settings.login is not None
         self._connecting: asyncio.Task[None] | None = None
         self._failures = 0
         self._trouble = self._explanation = ""
@@ -208,6 +209,10 @@ class Session:
                 continue
             if reply.startswith(("ERR UNAVAILABLE", "ERR NOTLEADER")):
                 cause = self._postpone(call, reply) or cause
+            elif self._signs_in and reply.startswith("ERR AUTH"):
+                # A reload has signed this connection out. A new one shows whether that stands.
+                self._queued[call] = None
+                cause = str(refusal(reply))
             else:
                 self._failures = 0
                 self._explanation = ""
