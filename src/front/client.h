@@ -46,7 +46,8 @@ struct front_client {
     TAILQ_ENTRY(front_client) in_queue;
     mono_time blocked_until;
     struct deadline timer;
-    struct call *penalized; /* the failed AUTH, which is answered at `blocked_until` */
+    struct call *penalized;      /* the failed AUTH, which is answered at `blocked_until` */
+    mono_time login_waits_since; /* zero unless its AUTH waits for that of another connection */
 
     struct replies replies;
     struct buffer_use use;

@@ -31,6 +31,15 @@ static struct buffer *spell(const struct exchange *exchange)
     return &exchange->result->text;
 }
 
+/*
+ * Logins that wait are all due at the same moment, and the first wrong one puts off the others
+ * again. So each is due a little later, and the less so the longer it has waited.
+ */
+static mono_time turn_to_log_in(mono_time allowed_at, duration waited)
+{
+    return allowed_at + time_max(MILLISECOND - waited / (10 * MILLISECOND), 0);
+}
+
 static bool log_in(const struct exchange *exchange, struct text user, struct text secret)
 {
     struct front_client *client = exchange->client;
@@ -43,9 +52,13 @@ static bool log_in(const struct exchange *exchange, struct text user, struct tex
     mono_time allowed_at = logins_allowed_at(&front->logins, client->peer, user);
 
     if (front->now < allowed_at) {
-        client_block(client, OBSTACLE_PENALTY, allowed_at);
+        if (client->login_waits_since == 0)
+            client->login_waits_since = front->now;
+        client_block(client, OBSTACLE_PENALTY,
+                     turn_to_log_in(allowed_at, front->now - client->login_waits_since));
         return false;
     }
+    client->login_waits_since = 0;
 
     struct account *account = users_log_in(front->users, user, secret);
 
@@ -59,7 +72,7 @@ static bool log_in(const struct exchange *exchange, struct text user, struct tex
     front->totals.auth_failures++;
     logins_note_failure(&front->logins, client->peer, user, secret, front->now);
     client->penalized = exchange->call;
-    client_block(client, OBSTACLE_PENALTY, front->now + LOGIN_PENALTY);
+    client_block(client, OBSTACLE_PENALTY, turn_to_log_in(front->now + LOGIN_PENALTY, 0) + 1);
     return result_error(exchange->result, ERROR_AUTH, "wrong user or secret");
 }
 

@@ -165,6 +165,24 @@ START_TEST(new_connections_make_guessing_no_faster)
 }
 END_TEST
 
+START_TEST(guessers_that_pipeline_do_not_keep_a_user_out)
+{
+    struct picketd *daemon = start_with_users("");
+    struct wire *guessers[3];
+
+    /* As users, they outlast the time that a stranger has to log in. */
+    for (size_t i = 0; i < COUNT_OF(guessers); i++)
+        guessers[i] = connect_as(daemon, "mail", false);
+    for (size_t i = 0; i < COUNT_OF(guessers); i++) {
+        for (int guess = 0; guess < 100; guess++)
+            say(guessers[i], "AUTH shop guess-%zu-%d", i, guess);
+    }
+    expect_reply(guessers[0], AUTH);
+    for (int i = 0; i < 2; i++)
+        expect(connect_as(daemon, NULL, false), "OK", "AUTH shop secret-of-shop");
+}
+END_TEST
+
 START_TEST(anonymous_clients_are_no_admins_beside_users)
 {
     struct picketd *daemon = start_with_users("allow_anonymous: true\n");
@@ -252,7 +270,8 @@ Suite *test_suite(void)
     Suite *suite = SUITE_OF(
         "access", the_other_names_of_a_lease_stay_hidden_and_untouched,
         failed_logins_are_slow_and_never_logged_in_full, new_connections_make_guessing_no_faster,
-        anonymous_clients_are_no_admins_beside_users, a_stranger_gets_little_memory_and_little_time,
+        guessers_that_pipeline_do_not_keep_a_user_out, anonymous_clients_are_no_admins_beside_users,
+        a_stranger_gets_little_memory_and_little_time,
         a_lost_prefix_ends_only_the_waits_that_need_it, a_wider_prefix_disturbs_nothing);
 
     suite_add_loop(suite, every_verb_obeys_the_callers_rights, 2);
