@@ -131,6 +131,11 @@ size_t lease_text_size(const struct lease *lease)
     return size + (lease->terms != NULL ? lease->terms->id_size : 0);
 }
 
+bool lease_has_terms(const struct lease *lease)
+{
+    return lease->terms != NULL;
+}
+
 bool lease_has_ended(const struct lease *lease)
 {
     return lease->terms != NULL && lease->terms->ended;

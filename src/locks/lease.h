@@ -101,6 +101,10 @@ const struct origin *lease_origin(const struct lease *lease);
 struct text lease_user(const struct lease *lease);
 struct text lease_owner(const struct lease *lease);
 bool lease_has_ended(const struct lease *lease);
+
+/* Whether it has the memory for `keep` already, as it does if it was ever kept or has an id. */
+bool lease_has_terms(const struct lease *lease);
+
 size_t lease_name_count(const struct lease *lease);
 struct text lease_name(const struct lease *lease, size_t index);
 

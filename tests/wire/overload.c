@@ -119,7 +119,9 @@ START_TEST(past_the_limit_nothing_is_added_and_holders_go_on)
     token held = acquire(wire, "held ttl=1h " SOME_ID);
     token wanted = acquire(wire, "wanted ttl=1h");
     struct wire *waiter = start_waiting(daemon, "wanted");
+    token kept = acquire(wire, "kept ttl=1h keep=1h");
 
+    wire_close(wire);
     fill(daemon, largest_acquire("ttl=1h"));
     reload_with_memory(daemon, 32 * MEBIBYTE);
     ck_assert_int_gt(picketd_stat(daemon, "memory_used"), picketd_stat(daemon, "memory_available"));
@@ -128,6 +130,7 @@ START_TEST(past_the_limit_nothing_is_added_and_holders_go_on)
     expect(wire, "ERR LIMIT*limits.memory", "ACQUIRE held wait=1s");
     expect(wire, "ERR LIMIT*limits.memory", "CHECK held " TOKEN " wait=1s", held);
     expect(wire, "ERR LIMIT*limits.memory", "RENEW wanted " TOKEN " keep=1h", wanted);
+    expect(wire, "OK", "RENEW kept " TOKEN " keep=1h", kept);
     expect(wire, "BUSY", "ACQUIRE held");
     ck_assert_uint_eq(acquire(wire, "held ttl=1h " SOME_ID), held);
     expect(wire, "OK", "RENEW held " TOKEN, held);
