@@ -118,6 +118,7 @@ static void read_error(struct answer *answer, struct text rest)
     (void)error_code_parse(text_cut(&rest, ' '), &code);
     answer->result = error_results[code];
     answer->not_leader = code == ERROR_NOTLEADER;
+    answer->signed_out = code == ERROR_AUTH;
     (void)snprintf(answer->message, sizeof answer->message, "%.*s", TEXT_ARGS(rest));
     while (code == ERROR_UNAVAILABLE && rest.size > 0)
         if (word_split(text_cut(&rest, ' '), &key, &value))

@@ -17,6 +17,7 @@ struct answer {
     uint64_t tag; /* zero if there is none */
     enum picket_result result;
     bool not_leader; /* a kind of PICKET_UNAVAILABLE, whose message starts with an address */
+    bool signed_out; /* a kind of PICKET_DENIED: the connection has no user */
     token token;
     int64_t ttl_ms;
     int64_t pin_ms;

@@ -344,6 +344,10 @@ static void settle(struct exchange *exchange, struct call *call, const struct an
     if (answer->not_leader) {
         enter_queued(exchange, call);
         follow(exchange, answer, step);
+    } else if (answer->signed_out && buffer_size(&exchange->login) > 0) {
+        /* A reload has signed this connection out. A new one shows whether that still stands. */
+        enter_queued(exchange, call);
+        channel_break(&exchange->channel, answer->message);
     } else if (answer->result == PICKET_UNAVAILABLE) {
         postpone(exchange, call, answer, now);
     } else {

@@ -92,6 +92,36 @@ START_TEST(a_client_without_credentials_is_denied)
 }
 END_TEST
 
+START_TEST(a_client_signs_in_afresh_after_a_mistaken_reload)
+{
+    const char *file = scratch_file("ann", SECRET);
+    const char *users = formatted("users: [{name: ann, secret_file: %s}]", file);
+    struct picketd *daemon = picketd_new(NULL, users);
+
+    picketd_launch(daemon);
+
+    struct adapter *library = adapter_start(ARGS("PICKET_USER=ann", "PICKET_SECRET=" SECRET));
+
+    call(library, "ok", "open servers=%s timeout_ms=20000", daemon->address);
+    take(library, "a", "a");
+    call(library, "ok", "release a");
+    picketd_configure(daemon, formatted("users: [{name: anne, secret_file: %s}]", file));
+    child_signal(daemon->child, SIGHUP);
+    AWAIT(child_count(daemon->child, "reloaded") == 1);
+    picketd_configure(daemon, users);
+    child_signal(daemon->child, SIGHUP);
+    AWAIT(child_count(daemon->child, "reloaded") == 2);
+    take(library, "b", "b");
+
+    /* A removal that stands is reported. */
+    call(library, "ok", "release b");
+    picketd_configure(daemon, formatted("users: [{name: anne, secret_file: %s}]", file));
+    child_signal(daemon->child, SIGHUP);
+    AWAIT(child_count(daemon->child, "reloaded") == 3);
+    call(library, "denied", "acquire c");
+}
+END_TEST
+
 static struct picketd *start_with_tls(struct identity identity, const char *more)
 {
     struct picketd *daemon =
@@ -154,6 +184,7 @@ void add_access_cases(Suite *suite)
     suite_add_loop(suite, a_silent_daemon_ends_a_call_at_its_timeout, 1);
     suite_add_loop(suite, users_sign_in_on_every_connection, 1);
     suite_add_loop(suite, a_client_without_credentials_is_denied, 1);
+    suite_add_loop(suite, a_client_signs_in_afresh_after_a_mistaken_reload, 1);
     suite_add_loop(suite, tls_verifies_the_authority_and_the_name, 1);
     suite_add_loop(suite, a_client_certificate_is_shown, 1);
 }
