@@ -82,15 +82,17 @@ struct nearest {
  */
 static void nearest_consider(struct nearest *nearest, const char *known)
 {
-    size_t distance = typo_distance(nearest->word, text_of(known));
+    struct text word = nearest->word;
+    bool is_start = word.size > 0 && strncasecmp(word.data, known, word.size) == 0;
+    size_t distance = is_start ? 1 : typo_distance(word, text_of(known));
 
-    if (distance > 2 || 2 * distance > nearest->word.size)
+    if (!is_start && (distance > 2 || 2 * distance > word.size))
         return;
 
-    size_t cost = 2 * distance + (strncasecmp(nearest->word.data, known, 1) != 0);
+    size_t cost = 2 * distance + (strncasecmp(word.data, known, 1) != 0);
 
     if (nearest->best == NULL || cost < nearest->cost)
-        *nearest = (struct nearest){nearest->word, known, cost};
+        *nearest = (struct nearest){word, known, cost};
 }
 
 void unknown_command(const struct options *options, const char *word)

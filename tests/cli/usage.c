@@ -19,6 +19,8 @@ static const struct {
     {"staus k", "did you mean status?"},
     {"unlock k", "did you mean release?"},
     {"hist k", "did you mean history?"},
+    {"st k", "did you mean status?"},
+    {"tpo", "did you mean top?"},
     {"frobnicate", "there is no command \"frobnicate\"\n"},
     {"\"$(printf 'x\\033[2J\\377')\"", "\"x\\x1b[2J\\xff\""},
     {"run --tll 5s k true", "did you mean --ttl?"},
