@@ -130,7 +130,9 @@ int cli_revoke(const struct options *options)
         print_line("%s is revoked: it frees when its holder lets go, or else in %s", name,
                    spell_ms(free_in_ms).text);
     else
-        print_line(options->now ? "%s is freed of any holder" : "%s has no holder to revoke", name);
+        print_line(options->now ? "%s is freed of any holder"
+                                : "%s is free: it had no holder, and any minimum hold is lifted",
+                   name);
     return session_close(options, client, result);
 }
 

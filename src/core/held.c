@@ -163,6 +163,8 @@ void command_release(struct command *command)
     }
     if (!may_change(command, lease))
         return;
+    if (command->request->at_once)
+        lease_lift_min_hold(lease);
     lease_describe(lease, &view);
     locks_release(command->engine->locks, lease, command->now);
     if (view.revoked)

@@ -71,7 +71,7 @@ struct request {
     bool has_owner; /* of its own, not the connection's default */
     bool has_version;
     bool shared;
-    bool at_once;
+    bool at_once; /* in a RELEASE: nobody heard of the grant, so its minimum hold goes too */
 
     /* The rest comes from the front. */
     unsigned stamp;

@@ -150,7 +150,7 @@ static enum progress admit(struct scheduler *scheduler, struct job *job, enum st
 
     enum session_hold hold = lane_to_join(scheduler, job, served);
 
-    if ((traits & COSTLY) && !session_has_room(job->session))
+    if ((traits & WAITS_FOR_READER) && !session_has_room(job->session))
         hold = HOLD_ROOM;
     else if ((traits & COSTLY) && !has_time_for_reports(scheduler))
         hold = HOLD_REPORT;

@@ -11,15 +11,15 @@ static const struct {
     [VERB_RENEW] = {command_renew, 0},
     [VERB_CHECK] = {command_check, 0},
     [VERB_RECLAIM] = {command_reclaim, 0},
-    [VERB_REVOKE] = {command_revoke, COSTLY},
-    [VERB_STATUS] = {command_status, COSTLY},
+    [VERB_REVOKE] = {command_revoke, COSTLY | WAITS_FOR_READER},
+    [VERB_STATUS] = {command_status, COSTLY | WAITS_FOR_READER},
 
     /* Its client's replies may be stuck behind it, so it must never wait for them to be read. */
-    [VERB_WATCH] = {command_watch, 0},
-    [VERB_LIST] = {command_list, COSTLY},
-    [VERB_TOP] = {command_top, COSTLY},
-    [VERB_HISTORY] = {command_history, COSTLY},
-    [VERB_MEMBERS] = {command_members, COSTLY},
+    [VERB_WATCH] = {command_watch, COSTLY},
+    [VERB_LIST] = {command_list, COSTLY | WAITS_FOR_READER},
+    [VERB_TOP] = {command_top, COSTLY | WAITS_FOR_READER},
+    [VERB_HISTORY] = {command_history, COSTLY | WAITS_FOR_READER},
+    [VERB_MEMBERS] = {command_members, COSTLY | WAITS_FOR_READER},
     [VERB_RESUME] = {command_resume, NO_GRACE},
     [VERB_INIT] = {command_init, 0},
 };

@@ -5,8 +5,9 @@
 #include "core/command.h"
 
 enum verb_trait {
-    COSTLY = 1 << 0,   /* waits for a later pass if this one has had its share */
-    NO_GRACE = 1 << 1, /* refused during a grace period */
+    COSTLY = 1 << 0,           /* waits for a later pass if this one has had its share */
+    NO_GRACE = 1 << 1,         /* refused during a grace period */
+    WAITS_FOR_READER = 1 << 2, /* put off while its client is behind with reading */
 };
 
 unsigned verb_traits(enum verb verb);

@@ -248,7 +248,8 @@ static void withdraw(struct job *job, mono_time now)
     job->request = (struct request){.verb = VERB_RELEASE,
                                     .names = text_cut(&names, NAME_SEPARATOR),
                                     .token = job->result.token,
-                                    .has_token = true};
+                                    .has_token = true,
+                                    .at_once = true};
     send_job(relayed(job), now);
 }
 

@@ -90,8 +90,7 @@ static void mark_revoked(struct locks *locks, struct lease *lease, lease_time no
     uncount_lease(locks, lease);
     lease->revoked = true;
     count_lease(locks, lease);
-    if (lease->terms != NULL)
-        lease->terms->min_end = 0;
+    lease_lift_min_hold(lease);
     locks_keep(locks, lease, 0, 0, now);
     locks_pin(locks, lease, 0, now);
     changes_mark_bulk(&locks->changes, lease);

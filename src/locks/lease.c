@@ -136,6 +136,12 @@ bool lease_has_terms(const struct lease *lease)
     return lease->terms != NULL;
 }
 
+void lease_lift_min_hold(struct lease *lease)
+{
+    if (lease->terms != NULL)
+        lease->terms->min_end = 0;
+}
+
 bool lease_has_ended(const struct lease *lease)
 {
     return lease->terms != NULL && lease->terms->ended;

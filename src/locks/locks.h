@@ -184,6 +184,9 @@ void locks_keep(struct locks *locks, struct lease *lease, keeper_key keeper, dur
 /* Makes a lease that is not revoked last `pin` from now by itself. Zero unpins it. */
 void locks_pin(struct locks *locks, struct lease *lease, duration pin, lease_time now);
 
+/* It stores nothing, so change or end the lease next. */
+void lease_lift_min_hold(struct lease *lease);
+
 void locks_relabel(struct locks *locks, struct lease *lease, struct text owner);
 
 /* Ends the lease: as LEASE_REVOKED if it was revoked, else as LEASE_RELEASED. */

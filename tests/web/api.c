@@ -163,7 +163,7 @@ START_TEST(a_grant_that_crosses_a_reset_is_given_back)
     struct wire *web = web_connect(daemon);
 
     child_freeze(redis->child);
-    wire_send(web, text_of(spell_post("acquire", "{'name': 'a', 'ttl': '30s', 'wait': '5s'}")));
+    wire_send(web, text_of(spell_post("acquire", "{'name': 'a', 'ttl': '30s', 'min_hold': '1h'}")));
     let_passes_go_by(observer);
     setsockopt(wire_socket(web), SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
                sizeof(struct linger));

@@ -4,7 +4,7 @@
 
   <groupId>picket</groupId>
   <artifactId>picket</artifactId>
-  <version>0.1.0</version>
+  <version>0.2.0</version>
   <name>Picket</name>
   <description>Locks with fencing tokens, from a Picket server</description>
 
