@@ -1,5 +1,6 @@
 # picketd's configuration. As it stands, this file only repeats the defaults: one daemon on
-# loopback, with a Redis of its own. picketd.yaml(5) is the reference.
+# loopback, with a Redis of its own. picketd.yaml(5) is the reference, and picket-guarantees(7)
+# defines the terms.
 #
 # Check an edit with `picketd -c FILE --check`. Relative paths start from this file's directory.
 # SIGHUP applies the settings marked [reload]; the others need a restart, which loses no lease.
@@ -8,7 +9,7 @@
 # Where clients connect: host:port, [::1]:port or unix:/path, or a list of them. Any address beyond
 # loopback needs two choices below: who may connect (users or allow_anonymous), and where the locks
 # live (redis.url, redis.sentinels or redis.private). The first start then looks like a loss of all
-# data, so it waits out a grace period; `picket init` ends that.
+# data, so nothing is granted for a grace period of about a minute; `picket init` ends that.
 listen: 127.0.0.1:7440
 
 # Where standbys reach this daemon while it leads, and where they send clients if they cannot. By
@@ -57,7 +58,7 @@ redis:
   namespace: default
   #database: 0
 
-  # How many replicas must have each commit before clients hear of it. "auto" means a majority
+  # How many replicas must have each write before clients hear of it. "auto" means a majority
   # once there are three Redis nodes. With more than are alive, nothing is granted. With fewer than
   # a majority, losing the leader and the primary together costs a grace period.
   replica_acks: auto
@@ -86,7 +87,7 @@ redis:
   #key_file: redis-client.key
 
 lease:
-  # The lease of a request that names no ttl: how long a dead holder blocks everyone else.
+  # The time to live of a lease whose request names none: how long a dead holder blocks others.
   # Default: 30s on the private Redis, and 60s on an external one, so that holders outlast a
   # failover; or max_ttl if that is shorter.
   #default_ttl: 30s
