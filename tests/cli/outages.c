@@ -148,7 +148,7 @@ START_TEST(a_first_start_is_explained_and_init_ends_it)
     assert_outcome(PICKET("run", "-n", "k", "true"), 69, "picket init");
     assert_outcome(PICKET("run", "-w", ".1", "k", "true"), 69, "picket init");
     assert_outcome(PICKET("status", "k"), 0, "picket init");
-    assert_contains(PICKET_OUTPUT("stats"), "first_start    yes");
+    assert_contains(PICKET_OUTPUT("stats"), "first_start      yes");
     assert_contains(PICKET_OUTPUT("init"), "granting");
     PICKET_OUTPUT("acquire", "k");
     PICKET_OUTPUT("init");
