@@ -102,10 +102,14 @@ void admission_shake_hands(struct connection *connection, mono_time now)
         return;
 
     /* The excess are few, and one that is not told why would only come again. */
-    if (connection->group != GROUP_EXCESS && connections_lack_memory(connection->pool, true)) {
-        note_failed_handshake(connection, "there is no memory for it (limits.memory)", now);
-        connection_destroy(connection, now);
-        return;
+    if (connection->group != GROUP_EXCESS && connections_lack_memory(connection->pool, true, 0)) {
+        if (connection->pool->groups[GROUP_EXCESS].count >= EXCESS_MAX) {
+            note_failed_handshake(connection, "there is no memory for it (limits.memory)", now);
+            connection_destroy(connection, now);
+            return;
+        }
+        connection->lacks_memory = true;
+        connection_change_group(connection, GROUP_EXCESS);
     }
     switch (transport_handshake(&connection->transport)) {
     case TRANSPORT_DONE:
@@ -321,7 +325,7 @@ static void make_room_for_excess(struct pool *pool, mono_time now)
 void admission_start(struct pool *pool, int fd, const char *peer, SSL_CTX *tls, bool from_proxy,
                      bool is_web, mono_time now)
 {
-    bool lacks_memory = connections_lack_memory(pool, tls != NULL);
+    bool lacks_memory = connections_lack_memory(pool, tls != NULL, 1);
     bool admitted = pool->groups[GROUP_CLIENTS].count < pool->limit && !lacks_memory;
 
     if (admitted)

@@ -12,11 +12,12 @@
 #define PLAIN_CONNECTION_SIZE 2048
 #define TLS_CONNECTION_SIZE 65536
 
-bool connections_lack_memory(const struct pool *pool, bool with_tls)
+bool connections_lack_memory(const struct pool *pool, bool with_tls, size_t newcomers)
 {
+    size_t count = pool->groups[GROUP_CLIENTS].count + newcomers;
     size_t size = with_tls ? TLS_CONNECTION_SIZE : PLAIN_CONNECTION_SIZE;
 
-    return !service_affords_connections(pool->service, pool->groups[GROUP_CLIENTS].count * size);
+    return !service_affords_connections(pool->service, count * size);
 }
 
 mono_time connection_read_clock(struct pool *pool)

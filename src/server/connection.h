@@ -128,8 +128,8 @@ static inline bool connection_is_link(const struct connection *connection)
     return connection->group == GROUP_DOWNLINKS || connection->group == GROUP_UPLINKS;
 }
 
-/* Whether the clients' connections must not grow, in number or in what TLS has buffered. */
-bool connections_lack_memory(const struct pool *pool, bool with_tls);
+/* Whether the clients' connections, with so many more, could take more than they may. */
+bool connections_lack_memory(const struct pool *pool, bool with_tls, size_t newcomers);
 
 /* Takes over `fd`. The connection is opening, and is not yet watched. */
 struct connection *connection_new(struct pool *pool, int fd, enum group group);

@@ -6,7 +6,8 @@
 /* OpenSSL keeps a whole record's buffer for a part of one, which the service cannot count. */
 static bool is_unaffordable(const struct connection *connection)
 {
-    return connection->transport.tls != NULL && connections_lack_memory(connection->pool, true) &&
+    return connection->transport.tls != NULL &&
+           connections_lack_memory(connection->pool, true, 0) &&
            (connection->blocked || transport_has_buffered_input(&connection->transport));
 }
 

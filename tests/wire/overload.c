@@ -313,6 +313,36 @@ START_TEST(tls_connections_stop_at_the_limit)
 }
 END_TEST
 
+START_TEST(the_first_tls_client_past_the_connections_share_is_told_why)
+{
+    const struct certificates *files = certificates_make();
+    const char *tls = formatted(LONG_LEASES "tls: {cert_file: %s, key_file: %s}\n",
+                                files->server.cert_file, files->server.key_file);
+    struct picketd *daemon =
+        picketd_new(test_redis_start(NULL)->url, formatted("%slimits: {memory: 256MiB}", tls));
+
+    daemon->tls.ca_file = files->ca_file;
+    picketd_restart(daemon);
+
+    struct wire *holder = picketd_connect(daemon);
+    const char *reply;
+
+    for (int batch = 0; batch < 100; batch++) {
+        for (int i = 0; i < 500; i++)
+            say(holder, "ACQUIRE %0500d ttl=1h", batch * 500 + i);
+        for (int i = 0; i < 500; i++)
+            expect_reply(holder, "OK");
+    }
+    picketd_configure(daemon, formatted("%slimits: {memory: 32MiB}", tls));
+    child_signal(daemon->child, SIGHUP);
+    AWAIT(reply_matches(ask(holder, "ACQUIRE probe ttl=1ms"), "ERR LIMIT"));
+    do
+        reply = ask(picketd_connect(daemon), "PING");
+    while (reply_matches(reply, "PONG"));
+    assert_contains(reply, "limits.memory");
+}
+END_TEST
+
 START_TEST(none_of_many_cancelled_waits_is_granted)
 {
     struct picketd *daemon = picketd_start(NULL, NULL);
@@ -416,6 +446,7 @@ Suite *test_suite(void)
         they_overtake_it_through_a_standby_too, a_crowd_that_pipelines_is_slowed_and_loses_nothing,
         clients_that_never_read_are_bounded_together_and_memory_returns,
         unfinished_requests_are_bounded_together, tls_connections_stop_at_the_limit,
+        the_first_tls_client_past_the_connections_share_is_told_why,
         none_of_many_cancelled_waits_is_granted, many_waits_keep_their_order_through_a_takeover,
         many_waits_and_a_kept_lease_outlast_a_broken_link,
         a_reload_reaches_every_client_of_a_crowd);
