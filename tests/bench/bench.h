@@ -18,6 +18,7 @@ extern struct settings settings;
 void bench_synced(void);
 void bench_unsynced(void);
 void bench_replicated(void);
+void bench_distant(void);
 void bench_expiry(void);
 void bench_leases(void);
 void bench_connections(void);
@@ -46,8 +47,12 @@ void fill_table(const struct picketd *daemon, size_t count, const char *options)
 double resident_bytes(pid_t pid);
 duration cpu_time(pid_t pid);
 
-/* Starts ZooKeeper and returns its port, or zero if it or its C client is not installed. */
-int zookeeper_start(void);
+/* Each returns NULL if that server or its client is not installed. */
+struct etcd *etcd_start(void);
+struct child *zookeeper_start(int port);
+
+pid_t etcd_pid(const struct etcd *etcd);
+struct measure etcd_run(struct etcd *etcd, size_t callers, bool one_lock, duration time);
 struct measure zookeeper_run(int port, size_t clients, bool one_lock, duration time);
 
 #endif

@@ -1,6 +1,6 @@
 # make bench                     every part but the churn; BENCH_PARTS='synced leases' picks
 #
-# ZooKeeper joins in when libzookeeper-st-dev, libzookeeper-java and Java are installed.
+# etcd and ZooKeeper join in after: scripts/setup run test bench
 
 BENCH := $(BUILD)/tests/bench/bench
 ZOOKEEPER_LIBRARY = $(if $(wildcard /usr/include/zookeeper/zookeeper.h),-lzookeeper_st)
@@ -10,7 +10,7 @@ $(BENCH): $(call objects,tests/bench/*.c) $(BUILD)/libpicket.a $(SUPPORT) | all
 	$(LINK) -o $@ $^ $(LIBRARIES) $(ZOOKEEPER_LIBRARY)
 
 .PHONY: bench
-bench: $(BENCH)
+bench: $(BENCH) $(if $(wildcard /usr/share/gocode/src/go.etcd.io),$(BUILD)/tests/sdk/bench/worker-etcd)
 	$(BENCH) $(BENCH_PARTS)
 
 test-programs: $(if $(SANITIZED),,$(BENCH))

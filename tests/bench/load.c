@@ -32,9 +32,18 @@ struct connection {
     /* A ring of the workers that await replies, with NULL for a WAIT. */
     struct worker **awaiting;
     size_t settled, answered, asked;
+    size_t in_transit; /* the part of the output that is on its way, across a distance */
+};
 
-    struct worker *refused; /* the recipe: waiting to hear of a release */
-    bool heard_release;     /* since its last attempt was sent */
+struct parked {
+    struct connection *connection;
+    struct worker *worker;
+};
+
+struct transit {
+    struct connection *connection;
+    size_t size;
+    mono_time arrival;
 };
 
 struct run {
@@ -50,13 +59,17 @@ struct run {
     mono_time ends;
     duration longest_request;
     struct tally *tally;
+    struct buffer transits;
+
+    /* The recipe on one lock: as in Redisson, one subscriber wakes one caller for each release. */
+    struct buffer parked;
+    bool has_spare_wake;
 };
 
 static void ask_step(struct run *run, struct connection *connection, struct worker *worker)
 {
     form_fill(&run->forms[worker->step], &connection->output, worker->number, worker->fence);
     connection->awaiting[connection->asked++ & run->ring_mask] = worker;
-    connection->heard_release = false;
     worker->asked_at = run->now;
 }
 
@@ -72,19 +85,22 @@ static void begin_cycle(struct run *run, struct connection *connection, struct w
     ask_step(run, connection, worker);
 }
 
-static void retry_if_woken(struct run *run, struct connection *connection)
+static void park(struct run *run, struct connection *connection, struct worker *worker)
 {
-    if (connection->refused == NULL || !connection->heard_release)
-        return;
-    ask_step(run, connection, connection->refused);
-    connection->refused = NULL;
+    struct parked parked = {connection, worker};
+
+    if (run->has_spare_wake)
+        ask_step(run, connection, worker);
+    else
+        buffer_add(&run->parked, (struct text){(const char *)&parked, sizeof parked});
+    run->has_spare_wake = false;
 }
 
 static void advance(struct run *run, struct connection *connection, struct worker *worker)
 {
     run->longest_request = time_max(run->longest_request, run->now - worker->asked_at);
     if (worker->step == 0 && worker->answer == 0 && run->load->wake_channel != NULL) {
-        connection->refused = worker;
+        park(run, connection, worker);
         return;
     }
     if (worker->step == 0 && worker->answer <= worker->fence)
@@ -118,27 +134,70 @@ static void take_answer(struct run *run, struct connection *connection, uint64_t
     }
 }
 
-static void send_output(struct connection *connection)
+static void send_output(struct connection *connection, size_t size)
 {
-    while (buffer_size(&connection->output) > 0) {
-        struct text bytes = buffer_text(&connection->output);
+    while (size > 0) {
+        const char *bytes = buffer_text(&connection->output).data;
         ssize_t sent = connection->tls != NULL
-                           ? SSL_write(connection->tls, bytes.data, (int)bytes.size)
-                           : send(connection->socket, bytes.data, bytes.size, MSG_NOSIGNAL);
+                           ? SSL_write(connection->tls, bytes, (int)size)
+                           : send(connection->socket, bytes, size, MSG_NOSIGNAL);
 
         if (sent <= 0)
             fixture_fail("cannot send: %s", strerror(errno));
         buffer_consume(&connection->output, (size_t)sent);
+        size -= (size_t)sent;
     }
 }
 
 static void flush(struct run *run, struct connection *connection)
 {
-    if (buffer_size(&connection->output) > 0 && run->load->waits_for_replica) {
+    if (buffer_size(&connection->output) == connection->in_transit)
+        return;
+    if (run->load->waits_for_replica) {
         form_fill(&run->wait, &connection->output, 0, 0);
         connection->awaiting[connection->asked++ & run->ring_mask] = NULL;
     }
-    send_output(connection);
+
+    struct transit transit = {connection, buffer_size(&connection->output) - connection->in_transit,
+                              run->now + run->load->distance};
+
+    if (run->load->distance == 0) {
+        send_output(connection, transit.size);
+        return;
+    }
+    connection->in_transit += transit.size;
+    buffer_add(&run->transits, (struct text){(const char *)&transit, sizeof transit});
+}
+
+/* Sends what has crossed the distance. Returns how long until more has. */
+static duration deliver(struct run *run)
+{
+    struct transit transit;
+
+    for (; buffer_size(&run->transits) > 0; buffer_consume(&run->transits, sizeof transit)) {
+        memcpy(&transit, buffer_text(&run->transits).data, sizeof transit);
+
+        duration left = transit.arrival - fixture_now();
+
+        if (left > 0)
+            return left;
+        transit.connection->in_transit -= transit.size;
+        send_output(transit.connection, transit.size);
+    }
+    return FIXTURE_PATIENCE;
+}
+
+static void wake_one(struct run *run)
+{
+    struct parked parked;
+
+    run->has_spare_wake = buffer_size(&run->parked) == 0;
+    if (run->has_spare_wake)
+        return;
+    memcpy(&parked, buffer_text(&run->parked).data, sizeof parked);
+    buffer_consume(&run->parked, sizeof parked);
+    ask_step(run, parked.connection, parked.worker);
+    flush(run, parked.connection);
 }
 
 static void receive(struct connection *connection)
@@ -166,12 +225,11 @@ static void serve(struct run *run, struct connection *connection)
         if (answer.kind == ANSWER_ERROR)
             fixture_fail("refused: %.*s", (int)size, buffer_text(&connection->input).data);
         if (answer.kind == ANSWER_PUSH)
-            connection->heard_release = true;
+            wake_one(run);
         else
             take_answer(run, connection, answer.number);
         buffer_consume(&connection->input, size);
     }
-    retry_if_woken(run, connection);
     flush(run, connection);
 }
 
@@ -183,7 +241,7 @@ static void exchange(const struct run *run, struct connection *connection, const
     struct answer answer;
 
     form_fill(&form, &connection->output, 0, 0);
-    send_output(connection);
+    send_output(connection, buffer_size(&connection->output));
     while (answer_read(buffer_text(&connection->input), resp, &answer) == 0)
         receive(connection);
     buffer_clear(&connection->input);
@@ -202,10 +260,6 @@ static void open_connection(struct run *run, struct connection *connection, SSL_
             fixture_fail("the TLS handshake failed");
     }
     exchange(run, connection, "PING");
-    if (run->load->wake_channel != NULL) {
-        exchange(run, connection, "HELLO 3");
-        exchange(run, connection, formatted("SUBSCRIBE %s", run->load->wake_channel));
-    }
 }
 
 static void close_connection(struct connection *connection)
@@ -230,9 +284,11 @@ static void drive(struct run *run, struct connection *connections, int poller)
         flush(run, &connections[i]);
     }
     while (run->active > 0) {
-        int count = epoll_wait(poller, events, EVENTS_MAX, FIXTURE_PATIENCE / MILLISECOND);
+        duration patience = deliver(run);
+        struct timespec timeout = {patience / SECOND, patience % SECOND * 1000};
+        int count = epoll_pwait2(poller, events, EVENTS_MAX, &timeout, NULL);
 
-        if (count == 0)
+        if (count == 0 && patience == FIXTURE_PATIENCE)
             fixture_fail("the server stopped answering");
         for (int i = 0; i < count; i++)
             serve(run, events[i].data.ptr);
@@ -249,7 +305,8 @@ struct measure run_load(const struct load *load)
                       .workers = must_allocate(workers * sizeof(struct worker)),
                       .active = workers,
                       .next_number = load->count > 0 ? 0 : next_number};
-    struct connection *connections = must_allocate(load->connections * sizeof *connections);
+    size_t count = load->connections + (load->wake_channel != NULL);
+    struct connection *connections = must_allocate(count * sizeof *connections);
     SSL_CTX *tls = SSL_CTX_new(TLS_client_method());
     int poller = epoll_create1(EPOLL_CLOEXEC);
 
@@ -259,10 +316,14 @@ struct measure run_load(const struct load *load)
          run.step_count++)
         run.forms[run.step_count] =
             form_make(load->steps[run.step_count], load->dialect != PICKET_LINES);
-    for (size_t i = 0; i < load->connections; i++) {
+    for (size_t i = 0; i < count; i++) {
         open_connection(&run, &connections[i], tls);
         epoll_ctl(poller, EPOLL_CTL_ADD, connections[i].socket,
                   &(struct epoll_event){EPOLLIN, {.ptr = &connections[i]}});
+    }
+    if (load->wake_channel != NULL) {
+        exchange(&run, &connections[count - 1], "HELLO 3");
+        exchange(&run, &connections[count - 1], formatted("SUBSCRIBE %s", load->wake_channel));
     }
     run.tally = tally_start(workers);
     drive(&run, connections, poller);
@@ -272,11 +333,13 @@ struct measure run_load(const struct load *load)
     measure.longest_request_ms = in_milliseconds(run.longest_request);
     if (load->count == 0)
         next_number = run.next_number;
-    for (size_t i = 0; i < load->connections; i++)
+    for (size_t i = 0; i < count; i++)
         close_connection(&connections[i]);
     for (size_t i = 0; i < run.step_count; i++)
         buffer_free(&run.forms[i].bytes);
     buffer_free(&run.wait.bytes);
+    buffer_free(&run.transits);
+    buffer_free(&run.parked);
     SSL_CTX_free(tls);
     close(poller);
     free(connections);

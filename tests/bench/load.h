@@ -26,9 +26,10 @@ struct load {
     const char *wake_channel;           /* the recipe: where contenders hear of a release */
     bool waits_for_replica;             /* the recipe: WAIT follows each batch of requests */
     size_t connections;
-    size_t depth;   /* workers on each connection */
-    duration time;  /* no cycle starts after this long */
-    uint64_t count; /* or after this many, if not zero; numbering then starts at zero */
+    size_t depth;      /* workers on each connection */
+    duration distance; /* added to each round trip, by holding requests back */
+    duration time;     /* no cycle starts after this long */
+    uint64_t count;    /* or after this many, if not zero; numbering then starts at zero */
 };
 
 struct measure run_load(const struct load *load);

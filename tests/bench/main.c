@@ -18,13 +18,20 @@ static const struct part {
     void (*run)(void);
     bool by_default;
 } parts[] = {
-    {"synced", bench_synced, true},         {"unsynced", bench_unsynced, true},
-    {"replicated", bench_replicated, true}, {"expiry", bench_expiry, true},
-    {"leases", bench_leases, true},         {"connections", bench_connections, true},
-    {"standbys", bench_standbys, true},     {"idle", bench_idle, true},
-    {"overload", bench_overload, true},     {"deadlocks", bench_deadlocks, true},
-    {"verbs", bench_verbs, true},           {"library", bench_library, true},
-    {"command", bench_command, true},       {"overload", bench_overload, true},
+    {"synced", bench_synced, true},
+    {"unsynced", bench_unsynced, true},
+    {"replicated", bench_replicated, true},
+    {"distant", bench_distant, true},
+    {"expiry", bench_expiry, true},
+    {"leases", bench_leases, true},
+    {"connections", bench_connections, true},
+    {"standbys", bench_standbys, true},
+    {"idle", bench_idle, true},
+    {"overload", bench_overload, true},
+    {"deadlocks", bench_deadlocks, true},
+    {"verbs", bench_verbs, true},
+    {"library", bench_library, true},
+    {"command", bench_command, true},
     {"churn", bench_churn, false},
 };
 

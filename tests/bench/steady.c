@@ -9,6 +9,7 @@
 #define EXPIRIES 100
 #define CROWD 10000
 #define IDLE_TIME (10 * SECOND)
+#define STEADY_TIME (5 * SECOND)
 
 /* The lease began after its request was sent, so these figures err on the late side. */
 void bench_expiry(void)
@@ -79,6 +80,18 @@ void bench_idle(void)
     printf("\nIdle: picketd uses %.2f%% of a core, its private Redis %.2f%%\n",
            100.0 * (double)(cpu_time(ours) - ours_before) / IDLE_TIME,
            100.0 * (double)(cpu_time(theirs) - theirs_before) / IDLE_TIME);
+
+    struct wire *wire = picketd_connect(daemon);
+    token held = acquire(wire, "steady");
+    mono_time began = fixture_now();
+
+    ours_before = cpu_time(ours);
+    for (mono_time due = began; due < began + STEADY_TIME; due += MILLISECOND) {
+        fixture_sleep(time_max(due - fixture_now(), 0));
+        expect(wire, "OK", "RENEW steady %llu", (unsigned long long)held);
+    }
+    printf("At an even 1,000 requests a second, picketd uses %.1f%% of a core\n",
+           100.0 * (double)(cpu_time(ours) - ours_before) / (double)(fixture_now() - began));
 }
 
 /* Every kind of lock, leases left to expire, contention, and connections that come and go. */

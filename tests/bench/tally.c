@@ -59,7 +59,8 @@ struct measure tally_finish(struct tally *tally)
         fewest = tally->cycles[i] < fewest ? tally->cycles[i] : fewest;
     }
 
-    struct measure measure = {.rate = total / seconds,
+    struct measure measure = {.cycles = total,
+                              .rate = total / seconds,
                               .p50_ms = quantile_ms(tally, 0.5 * total),
                               .p99_ms = quantile_ms(tally, 0.99 * total),
                               .fairness = (double)fewest * (double)tally->workers / total};

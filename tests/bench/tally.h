@@ -7,6 +7,7 @@
 #define SAMPLES_MAX 256
 
 struct measure {
+    double cycles;
     double rate; /* cycles a second */
     double p50_ms;
     double p99_ms;

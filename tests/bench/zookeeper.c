@@ -193,28 +193,30 @@ static bool is_serving(const char *address)
     return reply != NULL && strstr(reply, "version") != NULL;
 }
 
-int zookeeper_start(void)
+struct child *zookeeper_start(int port)
 {
     if (access(SERVER_JAR, R_OK) != 0)
-        return 0;
+        return NULL;
 
-    int port = free_port();
     const char *file =
         scratch_file("zoo.cfg", formatted("dataDir=%s\nclientPort=%d\nclientPortAddress=127.0.0.1\n"
                                           "maxClientCnxns=0\nadmin.enableServer=false\n",
                                           scratch_directory("zookeeper"), port));
 
-    CHILD_START("java", "-cp", SERVER_JAR, "org.apache.zookeeper.server.ZooKeeperServerMain", file);
+    struct child *server = CHILD_START("java", "-cp", SERVER_JAR,
+                                       "org.apache.zookeeper.server.ZooKeeperServerMain", file);
+
     zoo_set_debug_level(ZOO_LOG_LEVEL_ERROR);
     AWAIT(is_serving(formatted("127.0.0.1:%d", port)));
-    return port;
+    return server;
 }
 
 #else
 
-int zookeeper_start(void)
+struct child *zookeeper_start(int port)
 {
-    return 0;
+    (void)port;
+    return NULL;
 }
 
 struct measure zookeeper_run(int port, size_t count, bool one_lock, duration time)

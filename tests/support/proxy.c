@@ -155,12 +155,21 @@ static void deliver(struct flow *flow, mono_time now)
 struct watch_list {
     struct pollfd fds[2 + DIRECTIONS * TUNNELS_MAX];
     nfds_t count;
-    int timeout_ms;
+    mono_time wake_at;
 };
 
 static void watch(struct watch_list *list, int fd)
 {
     list->fds[list->count++] = (struct pollfd){.fd = fd, .events = POLLIN};
+}
+
+/* A packet that is overdue has met a full socket, which is tried again soon. */
+static mono_time next_delivery(const struct flow *flow)
+{
+    const struct packet *packet = STAILQ_FIRST(&flow->packets);
+    mono_time now = fixture_now();
+
+    return packet->due > now - MILLISECOND ? packet->due : now + MILLISECOND;
 }
 
 static void serve_tunnel(const struct proxy *proxy, struct tunnel *tunnel, struct watch_list *list)
@@ -172,7 +181,7 @@ static void serve_tunnel(const struct proxy *proxy, struct tunnel *tunnel, struc
         if (!proxy->blocked[i])
             deliver(flow, fixture_now());
         if (!proxy->blocked[i] && !STAILQ_EMPTY(&flow->packets))
-            list->timeout_ms = 1;
+            list->wake_at = time_min(list->wake_at, next_delivery(flow));
         if (!flow->read_all)
             watch(list, flow->from);
     }
@@ -190,7 +199,7 @@ static void serve_once(struct proxy *proxy, struct watch_list *list)
         open_tunnel(proxy, client);
     }
     list->count = 0;
-    list->timeout_ms = -1;
+    list->wake_at = FOREVER;
     watch(list, proxy->wake_up);
     watch(list, proxy->listener);
     for (size_t i = 0; i < TUNNELS_MAX; i++)
@@ -207,7 +216,10 @@ static void *serve(void *object)
     while (!proxy->stopping) {
         serve_once(proxy, &list);
         pthread_mutex_unlock(&proxy->lock);
-        poll(list.fds, list.count, list.timeout_ms);
+
+        duration wait = time_max(time_min(list.wake_at - fixture_now(), HOUR), 0);
+
+        ppoll(list.fds, list.count, &(struct timespec){wait / SECOND, wait % SECOND * 1000}, NULL);
         pthread_mutex_lock(&proxy->lock);
     }
     pthread_mutex_unlock(&proxy->lock);

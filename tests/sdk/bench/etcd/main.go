@@ -18,7 +18,7 @@ func main() {
 	}
 	defer client.Close()
 	// Mutexes of one session do not exclude each other. The sessions are made once, off the clock.
-	var sessions [64]*concurrency.Session
+	var sessions [1000]*concurrency.Session
 	for i := range sessions {
 		if sessions[i], err = concurrency.NewSession(client); err != nil {
 			panic(err)
