@@ -22,7 +22,7 @@ BEGIN {
     uses["cli"] = "picket.h protocol base"
 
     pure = "base protocol locks store core front link web service discovery"
-    pure_headers = "assert.h ctype.h errno.h inttypes.h limits.h math.h stdalign.h stdarg.h " \
+    pure_headers = "assert.h ctype.h endian.h errno.h inttypes.h limits.h math.h stdalign.h stdarg.h " \
         "stdbool.h stddef.h stdint.h stdio.h stdlib.h string.h strings.h sys/queue.h " \
         "jansson.h utf8proc.h xxhash.h sodium.h sodium http_parser.h event2/http.h"
 }

@@ -39,20 +39,38 @@ bool text_to_number(struct text text, uint64_t *number)
     return text.size > 0;
 }
 
-struct text text_from_number(char space[NUMBER_DIGITS_MAX], uint64_t number)
+/* Spells a number below 10^8 in eight digits. */
+static void spell_eight(char *digits, uint32_t number)
 {
-    /* Two digits a division: a request spells out about a hundred. */
     static const char pairs[] = "00010203040506070809101112131415161718192021222324"
                                 "25262728293031323334353637383940414243444546474849"
                                 "50515253545556575859606162636465666768697071727374"
                                 "75767778798081828384858687888990919293949596979899";
-    size_t start = NUMBER_DIGITS_MAX;
+    size_t high = number / 10000;
+    size_t low = number % 10000;
 
-    do {
-        start -= 2;
-        memcpy(space + start, &pairs[2 * (number % 100)], 2);
-        number /= 100;
-    } while (number > 0);
-    start += space[start] == '0';
-    return (struct text){space + start, NUMBER_DIGITS_MAX - start};
+    memcpy(digits, &pairs[high / 100 * 2], 2);
+    memcpy(digits + 2, &pairs[high % 100 * 2], 2);
+    memcpy(digits + 4, &pairs[low / 100 * 2], 2);
+    memcpy(digits + 6, &pairs[low % 100 * 2], 2);
+}
+
+/* A cycle spells about a hundred digits. So this takes eight at a time. */
+struct text text_from_number(char space[NUMBER_DIGITS_MAX], uint64_t number)
+{
+    const uint32_t eight_digits = 100000000;
+    char *start = space + NUMBER_DIGITS_MAX;
+
+    for (; number >= eight_digits; number /= eight_digits)
+        spell_eight(start -= 8, (uint32_t)(number % eight_digits));
+    if (number >= 10000) {
+        spell_eight(start -= 8, (uint32_t)number);
+        while (*start == '0')
+            start++;
+    } else {
+        for (uint32_t rest = (uint32_t)number; rest > 0 || start == space + NUMBER_DIGITS_MAX;
+             rest /= 10)
+            *--start = (char)('0' + rest % 10);
+    }
+    return (struct text){start, (size_t)(space + NUMBER_DIGITS_MAX - start)};
 }

@@ -34,9 +34,11 @@ static void on_granted(void *context, const struct lease *lease, lease_time now)
     struct past_lease granted;
 
     (void)now;
-    read_lease(lease, &granted, names);
     engine->totals.grants++;
-    histogram_add(&engine->totals.waits, granted.view.waited);
+    histogram_add(&engine->totals.waits, lease_waited(lease));
+    if (!engine->auditing)
+        return;
+    read_lease(lease, &granted, names);
     audit(engine, &granted, false);
 }
 

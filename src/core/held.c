@@ -150,7 +150,6 @@ void command_reclaim(struct command *command)
 void command_release(struct command *command)
 {
     struct lease *lease = lease_named(command);
-    struct lease_view view;
 
     if (lease == NULL) {
         if (!answer_if_lost(command)) {
@@ -165,12 +164,11 @@ void command_release(struct command *command)
         return;
     if (command->request->at_once)
         lease_lift_min_hold(lease);
-    lease_describe(lease, &view);
-    locks_release(command->engine->locks, lease, command->now);
-    if (view.revoked)
+    if (lease_is_revoked(lease))
         answer_lost(command->result, LEASE_REVOKED);
     else
         result_reset(command->result, RESULT_RELEASED);
+    locks_release(command->engine->locks, lease, command->now);
 }
 
 void command_check(struct command *command)

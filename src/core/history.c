@@ -3,9 +3,9 @@
 #include <assert.h>
 #include <stdalign.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 #include "base/memory.h"
-#include "base/table.h"
 
 /* Counts every byte ever used, so an entry is intact while its place is within a lap of `head`. */
 typedef uint64_t place;
@@ -79,7 +79,7 @@ static place *chain_of(const struct history *history, token wanted)
 /* Needs no secret: a chain is never longer than the ring, and its reader is charged for it. */
 static size_t chain_for_name(const struct history *history, struct text name)
 {
-    return hash_text(&(struct hash_key){0}, name) & (history->size / BYTES_PER_CHAIN - 1);
+    return XXH3_64bits(name.data, name.size) & (history->size / BYTES_PER_CHAIN - 1);
 }
 
 static const char *texts_of(const struct entry *entry)

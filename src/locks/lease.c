@@ -252,7 +252,7 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
     view->reclaimed = lease->reclaimed;
     view->ttl_unchosen = lease->ttl_unchosen;
     view->ttl = lease_ttl(lease);
-    view->waited = lease->waited_ms * MILLISECOND;
+    view->waited = lease_waited(lease);
     view->since = lease->since;
     view->renewed = lease->renewed;
     view->promised = lease_promised(lease);
@@ -269,6 +269,16 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
     view->id = terms != NULL ? (struct text){terms->id, terms->id_size} : TEXT("");
     view->peer = lease->origin->peer;
     view->user = lease->origin->user;
+}
+
+duration lease_waited(const struct lease *lease)
+{
+    return lease->waited_ms * MILLISECOND;
+}
+
+bool lease_is_revoked(const struct lease *lease)
+{
+    return lease->revoked;
 }
 
 token lease_token(const struct lease *lease)

@@ -97,6 +97,8 @@ struct lease_view {
 void lease_describe(const struct lease *lease, struct lease_view *view);
 token lease_token(const struct lease *lease);
 duration lease_ttl(const struct lease *lease);
+duration lease_waited(const struct lease *lease);
+bool lease_is_revoked(const struct lease *lease);
 const struct origin *lease_origin(const struct lease *lease);
 struct text lease_user(const struct lease *lease);
 struct text lease_owner(const struct lease *lease);

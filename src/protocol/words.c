@@ -1,5 +1,7 @@
 #include "protocol/words.h"
 
+#include <endian.h>
+
 static bool is_blank(char c)
 {
     return c == ' ' || c == '\t';
@@ -35,6 +37,27 @@ static const char *decode_quoted(struct word_reader *reader, struct text *word, 
     return at;
 }
 
+/* The first blank or quote. No byte above the quote is one, so it tests eight at a time for that.
+ */
+static const char *find_end(const char *at, const char *end)
+{
+    const uint64_t ones = UINT64_MAX / UINT8_MAX;
+
+    for (uint64_t bytes; end - at >= (ptrdiff_t)sizeof bytes; at += sizeof bytes) {
+        memcpy(&bytes, at, sizeof bytes);
+
+        uint64_t low = (le64toh(bytes) - ones * ('"' + 1)) & ~le64toh(bytes) & ones * 0x80;
+
+        if (low != 0) {
+            at += __builtin_ctzll(low) / 8;
+            break;
+        }
+    }
+    while (at < end && ((unsigned char)*at > '"' || (*at != '"' && !is_blank(*at))))
+        at++;
+    return at;
+}
+
 bool word_read(struct word_reader *reader, struct text *word)
 {
     if (reader->rest.size == 0)
@@ -46,10 +69,8 @@ bool word_read(struct word_reader *reader, struct text *word)
     while (start < end && is_blank(*start))
         start++;
 
-    const char *at = start;
+    const char *at = find_end(start, end);
 
-    while (at < end && ((unsigned char)*at > '"' || (*at != '"' && !is_blank(*at))))
-        at++;
     *word = (struct text){start, (size_t)(at - start)};
     if (at < end && *at == '"' && (at = decode_quoted(reader, word, end)) == NULL)
         return false;

@@ -21,27 +21,46 @@ static uint64_t number_at(const void *value, enum field_type type)
     }
 }
 
+/* Most fields of most records are zero, which this sees without converting them. */
+static bool is_zero(const void *value, enum field_type type)
+{
+    if (type == AS_FLAG || type == AS_STRING)
+        return *(const char *)value == 0;
+    if (type == AS_SMALL)
+        return *(const unsigned *)value == 0;
+    return type == AS_TEXT ? ((const struct text *)value)->size == 0
+                           : *(const uint64_t *)value == 0;
+}
+
+static void write_word(struct buffer *out, const struct field *field, const void *value,
+                       bool continues)
+{
+    char digits[NUMBER_DIGITS_MAX];
+    struct text text;
+
+    if (field->type == AS_TEXT)
+        text = *(const struct text *)value;
+    else if (field->type == AS_STRING)
+        text = text_of(value);
+    else if (number_at(value, field->type) != 0)
+        text = text_from_number(digits, number_at(value, field->type));
+    else
+        return;
+    if (continues)
+        buffer_add(out, TEXT("\t"));
+    buffer_add(out, field->key);
+    buffer_add(out, text);
+}
+
 void fields_write(struct buffer *out, struct layout layout, const void *from, bool continues)
 {
-    for (size_t i = 0; i < layout.count; i++) {
-        const struct field *field = &layout.fields[i];
-        const void *value = (const char *)from + field->offset;
-        char digits[NUMBER_DIGITS_MAX];
-        struct text text = {0};
+    size_t start = buffer_size(out);
 
-        if (field->type == AS_TEXT)
-            text = *(const struct text *)value;
-        else if (field->type == AS_STRING)
-            text = text_of(value);
-        else if (number_at(value, field->type) != 0)
-            text = text_from_number(digits, number_at(value, field->type));
-        if (text.size == 0)
-            continue;
-        if (continues)
-            buffer_add(out, TEXT("\t"));
-        buffer_add(out, field->key);
-        buffer_add(out, text);
-        continues = true;
+    for (const struct field *field = layout.fields; field < layout.fields + layout.count; field++) {
+        const void *value = (const char *)from + field->offset;
+
+        if (!is_zero(value, field->type))
+            write_word(out, field, value, continues || buffer_size(out) > start);
     }
 }
 

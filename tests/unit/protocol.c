@@ -206,6 +206,20 @@ START_TEST(a_stream_that_cannot_be_followed_is_refused_early)
 }
 END_TEST
 
+START_TEST(numbers_are_spelled_as_printf_does)
+{
+    char space[NUMBER_DIGITS_MAX];
+
+    for (uint64_t power = 1; power != 0; power = power <= UINT64_MAX / 10 ? 10 * power : 0) {
+        const uint64_t numbers[] = {power - 1, power, power + 7, UINT64_MAX / power};
+
+        for (size_t i = 0; i < COUNT_OF(numbers); i++)
+            ck_assert(text_equal(text_from_number(space, numbers[i]),
+                                 text_of(formatted("%" PRIu64, numbers[i]))));
+    }
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF(
