@@ -3,8 +3,8 @@
 #include "base/memory.h"
 #include "store/proofs.h"
 
-/* Further commits leave before the first is answered only if they are full: each costs a sync. */
 #define COMMITS_IN_FLIGHT 3
+#define OVERLAP_LEAST 12
 
 void pipeline_init(struct pipeline *pipeline, struct pending *pending, struct locks *locks,
                    const struct token_list *old_fields)
@@ -179,6 +179,17 @@ static size_t backlog(const struct pipeline *pipeline, const struct commit_terms
                                                    : log_writer_has_chores(&pipeline->writer));
 }
 
+/*
+ * The backlog at which a commit leaves before the last is answered. Each costs a sync, so it must
+ * be at least as large as that one: then Redis has no idle time, and commits do not dwindle.
+ */
+static size_t worth_overlapping(const struct pipeline *pipeline)
+{
+    if (pipeline->pending->count > 1 || pipeline->last_weight >= ENTRY_CHANGES)
+        return ENTRY_CHANGES;
+    return pipeline->last_weight > OVERLAP_LEAST ? pipeline->last_weight : OVERLAP_LEAST;
+}
+
 static mono_time send_what_is_due(struct pipeline *pipeline, const struct commit_terms *terms,
                                   mono_time now)
 {
@@ -186,12 +197,14 @@ static mono_time send_what_is_due(struct pipeline *pipeline, const struct commit
         mono_time beat_at = pipeline->inspected_at + terms->heartbeat;
         size_t waiting = backlog(pipeline, terms);
 
-        if (waiting < ENTRY_CHANGES && pending_find(pipeline->pending, PENDING_COMMIT) != NULL)
+        if (waiting < worth_overlapping(pipeline) &&
+            pending_find(pipeline->pending, PENDING_COMMIT) != NULL)
             return FOREVER;
         if (waiting == 0 && now < beat_at && !pipeline->record_changed)
             return beat_at;
         if (now < terms->not_before)
             return terms->not_before;
+        pipeline->last_weight = waiting;
         send_commit(pipeline, terms, now >= beat_at, now);
     }
     return FOREVER;

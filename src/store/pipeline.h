@@ -30,6 +30,7 @@ struct pipeline {
     mono_time verified_at;  /* the same, of the last that was answered */
     mono_time owed_since;   /* how long replies may have been held back, else FOREVER */
     mono_time queued_since; /* the same, of changes that wait for a commit in flight */
+    size_t last_weight;     /* the backlog that the latest commit set out with */
     bool redis_full;
     struct buffer scratch;
 };

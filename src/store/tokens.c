@@ -3,6 +3,11 @@
 /* No clock may take the counter beyond this. It leaves twelve days at the highest rate. */
 #define JUMP_LIMIT (TOKEN_LIMIT - (UINT64_C(1) << 40))
 
+/* So that a full commit of grants, made faster than the clock runs, need not wait for it. */
+#ifndef TOKEN_BURST
+#define TOKEN_BURST 1024
+#endif
+
 void tokens_init(struct tokens *tokens)
 {
     *tokens = (struct tokens){.lead = -FOREVER};
@@ -44,13 +49,19 @@ token tokens_begin_epoch(struct tokens *tokens, token counter, wall_time wall, m
     return jump(tokens, (counter > floor ? counter : floor) + 1, now) ? tokens->last : 0;
 }
 
+/* When the clock reaches the last token. */
+static mono_time caught_up_at(const struct tokens *tokens)
+{
+    return tokens->anchored_at + (duration)(tokens->last - tokens->anchor);
+}
+
 token tokens_next(struct tokens *tokens, wall_time wall, mono_time now)
 {
     if (jump(tokens, (token)time_max(wall, 0), now))
         return tokens->last;
 
-    /* Idle time buys no burst, since others count from the last token that they saw. */
-    if (tokens_paced_until(tokens) < now) {
+    /* Idle time buys no more, since others count from the last token that they saw. */
+    if (caught_up_at(tokens) < now) {
         tokens->anchor = tokens->last;
         tokens->anchored_at = now - 1;
     }
@@ -65,5 +76,5 @@ bool tokens_accept(struct tokens *tokens, token claimed, wall_time wall, mono_ti
 
 mono_time tokens_paced_until(const struct tokens *tokens)
 {
-    return tokens->anchored_at + (duration)(tokens->last - tokens->anchor);
+    return caught_up_at(tokens) - TOKEN_BURST;
 }

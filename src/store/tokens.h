@@ -3,7 +3,8 @@
  * So they rise even after everything is lost, or a snapshot of the whole machine is reverted.
  *
  * A wall clock can be behind. A new epoch therefore also starts above every known token plus the
- * time since it was learned, and no leader commits more than one token for each microsecond.
+ * time since it was learned, and no leader commits more than one token for each microsecond. It
+ * may run a millisecond ahead, which is far less than any successor without the counter waits.
  */
 #ifndef STORE_TOKENS_H
 #define STORE_TOKENS_H

@@ -12,10 +12,11 @@ SIM_MAINS := $(patsubst $(SIM)/%,$(BUILD)/obj/tests/sim/%.o,$(SIM_TESTS) $(SIM)/
 
 TESTS += $(SIM_TESTS)
 
-# With budgets this small, a run compacts its log several times, and its few clients' replays and
-# cancellations take several passes.
-SMALL_BUDGETS := -DLOG_SLACK=2048 -DREPLAYS_PER_PASS=8 -DCANCELLATIONS_PER_PASS=1 -DDETACHES_PER_CALL=2
-BUDGETED := store/log_writer front/relay core/core link/downlink
+# With budgets this small, a run compacts its log several times, its few clients' replays and
+# cancellations take several passes, and a burst of theirs has to wait for the clock.
+SMALL_BUDGETS := -DLOG_SLACK=2048 -DREPLAYS_PER_PASS=8 -DCANCELLATIONS_PER_PASS=1 -DDETACHES_PER_CALL=2 \
+	-DTOKEN_BURST=16
+BUDGETED := store/log_writer store/tokens front/relay core/core link/downlink
 SMALL_OBJECTS := $(foreach part,$(BUDGETED),$(BUILD)/obj/small/$(part).o)
 
 $(BUILD)/obj/small/%.o: src/%.c tests/sim/build.mk

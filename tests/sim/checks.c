@@ -15,8 +15,8 @@
 #define DEADLOCK_PATIENCE SECOND
 #define LINK_SILENCE (2 * SECOND)
 
-/* Each new epoch takes a token, and so may be this far ahead of the clock. */
-#define PACE_SLACK 50
+/* Each new epoch takes a token, and build.mk allows a burst, so tokens may be this far ahead. */
+#define PACE_SLACK (50 + 16)
 
 /* The one daemon that a fault will strike, or NULL if faults may strike anywhere. */
 static const struct daemon *victim;
