@@ -7,8 +7,10 @@
 #include "daemon/alarm.h"
 #include "daemon/audit.h"
 #include "daemon/listeners.h"
+#include "daemon/poller.h"
 #include "daemon/state_dir.h"
 #include "daemon/systemd.h"
+#include "os/yield.h"
 #include "private_redis/private_redis.h"
 #include "server/http.h"
 #include "server/server.h"
@@ -33,6 +35,8 @@ struct daemon {
     struct event_base *base;
     struct event *signals[DAEMON_SIGNALS];
     struct alarm alarm;
+    struct poller poller;
+    struct yielder yielder;
     struct systemd systemd;
     struct state_dir *state_dir;
     struct listeners listeners;

@@ -52,6 +52,9 @@ static mono_time finish_pass(struct daemon *daemon)
         next = tick_service(daemon);
 
     mono_time now = clock_now();
+    struct server_status server = server_status(daemon->server);
+
+    poller_follow(&daemon->poller, server.reads, server.writes, now);
     next = time_min(next, server_next_deadline(daemon->server));
     next = time_min(next, audit_tick(daemon->audit, now));
     return time_min(next, systemd_tick(&daemon->systemd, daemon->service, now));
@@ -74,7 +77,10 @@ static bool wait_for_events(struct daemon *daemon, mono_time until)
     int mode = EVLOOP_ONCE;
 
     record_pass(&daemon->times, now);
-    if (until <= now)
+
+    /* While it polls, Redis or a client may need this core. */
+    if (until <= now ||
+        (poller_wants_to_poll(&daemon->poller, now) && yield_briefly(&daemon->yielder, now)))
         mode |= EVLOOP_NONBLOCK;
     else
         alarm_ring_by(&daemon->alarm, until);

@@ -16,6 +16,7 @@
 #include "base/heap.h"
 #include "base/throttle.h"
 #include "os/transport.h"
+#include "os/yield.h"
 #include "service/service.h"
 
 /* How long a finished client has to take its last replies and close. */
@@ -65,8 +66,11 @@ struct pool {
     size_t limit;             /* of GROUP_CLIENTS */
     unsigned handshake_steps; /* in this pass */
     unsigned endings;         /* steps toward closing, since the flush last looked */
-    mono_time busy_since;     /* the first event of this pass, or FOREVER */
-    mono_time read_at;        /* the latest event's time */
+    struct yielder yielder;
+    uint64_t reads; /* and writes, that moved any bytes */
+    uint64_t writes;
+    mono_time busy_since; /* the first event of this pass, or FOREVER */
+    mono_time read_at;    /* the latest event's time */
     uint64_t accepted;
     uint64_t refused;
     uint64_t failed_handshakes;

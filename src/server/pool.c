@@ -134,6 +134,9 @@ static mono_time flush_lane(struct pool *pool, enum lane lane, mono_time now)
          done++) {
         struct connection *connection = TAILQ_FIRST(&woken->members);
 
+        /* Redis has a commit to work on, and may be waiting for this core. */
+        if (turns > 1 && done % WRITES_BETWEEN_CLOCKS == 1)
+            yield_briefly(&pool->yielder, now);
         pool->endings = 0;
         connection_unwake(connection);
         assert(TAILQ_FIRST(&woken->members) != connection);

@@ -253,6 +253,8 @@ struct server_status server_status(const struct server *server)
         .accepted = server->pool.accepted,
         .refused = server->pool.refused,
         .failed_handshakes = server->pool.failed_handshakes,
+        .reads = server->pool.reads,
+        .writes = server->pool.writes,
         .busy_since = server->pool.busy_since,
     };
 }

@@ -19,6 +19,8 @@ struct server_status {
     uint64_t accepted;
     uint64_t refused;
     uint64_t failed_handshakes;
+    uint64_t reads; /* from clients, since the start */
+    uint64_t writes;
     mono_time busy_since; /* the first event since server_flush(), or FOREVER */
 };
 

@@ -30,6 +30,7 @@ static bool receive(struct connection *connection)
         connection_wake(connection);
     connection->read_blocked = result == TRANSPORT_WANTS_WRITE;
     if (result == TRANSPORT_DONE) {
+        pool->reads++;
         client_receive(connection->client, (struct text){pool->input, size}, now);
     } else if (result == TRANSPORT_ENDED) {
         connection->input_ended = true;
@@ -92,8 +93,10 @@ static bool send_output(struct connection *connection, mono_time now)
         return true;
 
     enum transport_result result = transport_write(&connection->transport, output, &sent);
-    if (sent > 0)
+    if (sent > 0) {
+        connection->pool->writes++;
         client_sent(connection->client, sent, now);
+    }
     connection->blocked = result == TRANSPORT_WANTS_WRITE;
     return result == TRANSPORT_DONE || connection->blocked;
 }
