@@ -223,8 +223,9 @@ END_TEST
 Suite *test_suite(void)
 {
     return SUITE_OF(
-        "protocol", durations_are_read_and_spelled_exactly, a_bad_duration_is_explained,
-        yes_and_no_have_three_spellings, names_are_printable_utf8, error_codes_are_read_back,
-        a_line_splits_into_words, broken_quoting_is_explained, any_written_word_is_read_back,
-        an_array_is_partial_until_its_last_byte, a_stream_that_cannot_be_followed_is_refused_early);
+        "protocol", numbers_are_spelled_as_printf_does, durations_are_read_and_spelled_exactly,
+        a_bad_duration_is_explained, yes_and_no_have_three_spellings, names_are_printable_utf8,
+        error_codes_are_read_back, a_line_splits_into_words, broken_quoting_is_explained,
+        any_written_word_is_read_back, an_array_is_partial_until_its_last_byte,
+        a_stream_that_cannot_be_followed_is_refused_early);
 }
