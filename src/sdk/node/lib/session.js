@@ -9,9 +9,6 @@
 const { PicketError, fields, isGrace, option, refusal } = require('./protocol');
 const { Servers, pause, sleep } = require('./servers');
 
-// Sending this much early lets the daemon work on it while the other callers run.
-const BATCH_SIZE = 700;
-
 // How long a daemon may be quiet before it gets a PING: after a request, and while all calls wait.
 const PROBE_DELAY = 100;
 const IDLE_PROBE_DELAY = 1000;
@@ -177,7 +174,6 @@ class Session {
   #write(line) {
     if (!this.#output) process.nextTick(this.#flush);
     this.#output += line;
-    if (this.#output.length >= BATCH_SIZE) this.#flush();
   }
 
   #flush = () => {
