@@ -54,7 +54,7 @@ void audit_queue_confirm(struct audit_queue *queue, ticket through, audit_writer
         buffer_free(records);
 }
 
-/* Tokens rise, so every lease from the first unconfirmed grant on is unconfirmed. */
+/* Tokens rise, so every lease from the first uncommitted grant on is uncommitted. */
 void audit_queue_withdraw(struct audit_queue *queue)
 {
     struct buffer *records = &queue->records;

@@ -20,7 +20,7 @@ void audit_queue_add(struct audit_queue *queue, const struct past_lease *lease, 
 void audit_queue_confirm(struct audit_queue *queue, ticket through, audit_writer *write,
                          void *context);
 
-/* Drops the unconfirmed grants, and their endings. Other endings await a later commit. */
+/* Drops the uncommitted grants, and their endings. Other endings await a later commit. */
 void audit_queue_withdraw(struct audit_queue *queue);
 
 void audit_queue_clear(struct audit_queue *queue);

@@ -343,7 +343,7 @@ static void follow_store(struct core *core)
     if (owns_table && !core->owns_table)
         take_over_table(core);
     if (owns_table != core->owns_table) {
-        /* Endings that were never confirmed are the successor's to record. */
+        /* Endings that were never committed are the successor's to record. */
         audit_queue_clear(&engine->audit);
         places_clear(&engine->places);
     }

@@ -17,7 +17,7 @@ enum lease_end {
     LEASE_REVOKED,
     LEASE_MAX_HOLD,
     LEASE_DISPLACED, /* a higher token was reclaimed for one of its names */
-    LEASE_WITHDRAWN, /* its grant was never confirmed, so no client knew of it */
+    LEASE_WITHDRAWN, /* its grant was never committed, so no client knew of it */
 };
 
 const char *lease_end_name(enum lease_end reason);

@@ -41,7 +41,7 @@ void locks_unconfirm_before(struct locks *locks, lease_time time);
 bool locks_is_unconfirmed(const struct locks *locks, const struct lease *lease);
 
 /*
- * Withdraws every unconfirmed grant, and ends every wait as UNAVAILABLE: some now, and the rest in
+ * Withdraws every uncommitted grant, and ends every wait as UNAVAILABLE: some now, and the rest in
  * locks_reap(), or before the table is next used. Pause the table first.
  */
 void locks_abandon(struct locks *locks, lease_time now);
@@ -50,8 +50,8 @@ void locks_abandon(struct locks *locks, lease_time now);
 bool locks_discard(struct locks *locks);
 
 /*
- * Adds a stored lease, or brings it up to date. If it was kept, its TTL starts once the table is no
- * longer paused. Returns false if it conflicts with a lease that is already there.
+ * Adds a stored lease, or brings it up to date. If it had `keep`, its TTL starts once the table is
+ * no longer paused. Returns false if it conflicts with a lease that is already there.
  */
 bool locks_replay(struct locks *locks, const struct stored_lease *stored, struct origin *origin);
 

@@ -1,5 +1,6 @@
 /*
- * This daemon: who it is, what it has seen, and how much of that has reached its disk.
+ * This daemon: who it is, what it has seen, and how much of that has reached its disk. A `struct
+ * node` is always the daemon; a Redis server is a "Redis node".
  *
  * A state file vouches for one daemon on one Redis. If the file is a copy, or the daemon has been
  * pointed at another Redis, it takes a new identity and keeps only what can make it more careful.

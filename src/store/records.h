@@ -65,7 +65,7 @@ struct position {
     struct version version;
     uint64_t sequence;
     lease_time clock;
-    token term;       /* the latest that is known */
+    token term;       /* the epoch in which the latest leader began to grant; see leader.c */
     token last_token; /* the counter's value, in case that key is evicted */
     struct log_extent log;
 };

@@ -79,7 +79,8 @@ const char *trust_redis(const struct evidence *evidence);
 bool trust_heirs(const struct heir_list *remembered, const struct roster *roster, token epoch,
                  token term);
 
-/* The epoch in which, or after which, a grace period must begin. Zero if nobody owes one. */
+/* The epoch in which, or after which, a grace period must begin. Zero if nobody owes one; see
+ * node.h. */
 token trust_debt(const struct node *node, const struct roster *roster);
 
 #endif

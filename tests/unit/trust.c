@@ -212,7 +212,9 @@ START_TEST(tokens_follow_the_wall_clock_forwards_only_and_never_outrun_time)
     ck_assert_uint_eq(tokens_next(&tokens, 5000, 10), 5000);
     ck_assert_uint_eq(tokens_next(&tokens, 20, 10), 5001);
     ck_assert_uint_eq(tokens_next(&tokens, (wall_time)TOKEN_LIMIT - 5, 10), 5002);
-    ck_assert_int_eq(tokens_paced_until(&tokens), 12);
+
+    /* The clock reaches it at 12, and a burst of 1,024 may run ahead. */
+    ck_assert_int_eq(tokens_paced_until(&tokens), 12 - 1024);
 
     tokens_learn(&tokens, 5002, 12);
     ck_assert(!tokens_accept(&tokens, 5103, 20, 112));
