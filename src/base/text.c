@@ -59,18 +59,20 @@ static void spell_eight(char *digits, uint32_t number)
 struct text text_from_number(char space[NUMBER_DIGITS_MAX], uint64_t number)
 {
     const uint32_t eight_digits = 100000000;
-    char *start = space + NUMBER_DIGITS_MAX;
+    size_t start = NUMBER_DIGITS_MAX;
 
-    for (; number >= eight_digits; number /= eight_digits)
-        spell_eight(start -= 8, (uint32_t)(number % eight_digits));
+    for (; number >= eight_digits; number /= eight_digits) {
+        start -= 8;
+        spell_eight(&space[start], (uint32_t)(number % eight_digits));
+    }
     if (number >= 10000) {
-        spell_eight(start -= 8, (uint32_t)number);
-        while (*start == '0')
+        start -= 8;
+        spell_eight(&space[start], (uint32_t)number);
+        while (space[start] == '0')
             start++;
     } else {
-        for (uint32_t rest = (uint32_t)number; rest > 0 || start == space + NUMBER_DIGITS_MAX;
-             rest /= 10)
-            *--start = (char)('0' + rest % 10);
+        for (uint32_t rest = (uint32_t)number; rest > 0 || start == NUMBER_DIGITS_MAX; rest /= 10)
+            space[--start] = (char)('0' + rest % 10);
     }
-    return (struct text){start, (size_t)(space + NUMBER_DIGITS_MAX - start)};
+    return (struct text){&space[start], NUMBER_DIGITS_MAX - start};
 }

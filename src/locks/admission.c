@@ -161,12 +161,12 @@ static bool withdraw_if_long(struct locks *locks, struct lease *lease, lease_tim
 }
 
 static struct outcome take_over_place(struct locks *locks, const struct lock_request *request,
-                                      const uint32_t *hashes, struct lease *earlier, lease_time now)
+                                      struct lease *earlier, lease_time now)
 {
     struct lease *lease = lease_new(request);
 
     for (size_t i = 0; i < request->name_count; i++)
-        lease->parts[i].lock = lock_lookup(locks, request->names[i], hashes[i]);
+        lease->parts[i].lock = lock_named(locks, request->names[i]);
     return enqueue(locks, request, lease, earlier, now);
 }
 
@@ -205,7 +205,7 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
         return (struct outcome){.verdict = VERDICT_HELD, .lease = earlier};
     }
     if (request->wait > 0)
-        return take_over_place(locks, request, hashes, earlier, now);
+        return take_over_place(locks, request, earlier, now);
     refuse_waiter(locks, earlier->terms->waiter, VERDICT_CANCELLED, NULL, now);
     return acquire_afresh(locks, request, hashes, now);
 }

@@ -16,9 +16,10 @@ const REPLY_MAX = 1 << 24;
 /** @param {Address} address @param {tls.SecureContext | undefined} secureContext */
 function dial({ host, port }, secureContext) {
   if (port === 0) return net.connect({ path: host });
-  if (!secureContext) return net.connect({ host, port });
+  const target = { host, port, autoSelectFamily: true };
+  if (!secureContext) return net.connect(target);
   const servername = net.isIP(host) ? undefined : host;
-  return tls.connect({ host, port, servername, secureContext, rejectUnauthorized: true });
+  return tls.connect({ ...target, servername, secureContext, rejectUnauthorized: true });
 }
 
 /** Whoever takes it over after `greet` sets `onLines` and `onEnd`. */
