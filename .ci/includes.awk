@@ -15,7 +15,7 @@ BEGIN {
     uses["discovery"] = "store/messages.h base"
     uses["redis"] = "discovery store/messages.h os base"
     uses["server"] = "service web os base"
-    uses["config"] = "redis/link.h service/service.h os protocol base"
+    uses["config"] = "redis/driver.h service/service.h os protocol base"
     uses["private_redis"] = "redis os base"
     uses["daemon"] = "config private_redis server redis os service store locks protocol base"
     uses["client"] = "picket.h protocol os base"

@@ -21,7 +21,7 @@ static bool ask_once(struct picket_lock *lock, struct caller *caller, struct tex
 static enum picket_result ask(struct picket_lock *lock, struct caller *caller, struct text request,
                               const struct picket_renew_options *renewal)
 {
-    bool changes_terms =
+    bool changes_options =
         renewal != NULL && (renewal->owner != NULL || renewal->pin_ms > 0 || renewal->unpin);
     bool is_confirmed;
     const char *loss;
@@ -31,12 +31,12 @@ static enum picket_result ask(struct picket_lock *lock, struct caller *caller, s
     caller->call.may_be_put_off = caller->call.for_own_lease = true;
     caller->call.in_grace = GRACE_FAIL;
 
-    /* A reclaim restores the old terms, so new ones are sent again after it. */
+    /* A reclaim restores the old options, so new ones are sent again after it. */
     do
         is_confirmed = ask_once(lock, caller, request, renewal != NULL);
-    while (is_confirmed && changes_terms);
+    while (is_confirmed && changes_options);
     is_confirmed |= caller->answer.result == PICKET_OK;
-    if (is_confirmed && changes_terms && renewal->owner != NULL)
+    if (is_confirmed && changes_options && renewal->owner != NULL)
         (void)text_copy(lock->owner, sizeof lock->owner, text_of(renewal->owner));
     loss = picket_loss_reason(lock);
     if (loss != NULL && (is_confirmed || hold_is_over(lock)))

@@ -11,7 +11,7 @@
 #include "os/log.h"
 #include "os/network.h"
 #include "os/tls.h"
-#include "redis/link.h"
+#include "redis/driver.h"
 #include "service/service.h"
 
 #define CONFIG_ERROR_MAX 1024

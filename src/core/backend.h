@@ -102,7 +102,7 @@ enum session_hold {
 
 struct session {
     const struct session_events *events;
-    keeper_key key; /* random; the same on every core that it is opened on */
+    session_key key; /* random; the same on every core that it is opened on */
     struct account *account;
     const char *peer;
 

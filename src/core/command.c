@@ -43,7 +43,7 @@ struct lock_request lock_request_of(const struct command *command)
                                  .stamp = request->stamp,
                                  .resent = request->maybe_done,
                                  .origin = session_origin(command->session),
-                                 .keeper = command->session->key,
+                                 .session = command->session->key,
                                  .arrival = time_max(command->now - age, 1),
                                  .handle = command->job};
 }

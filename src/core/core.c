@@ -118,7 +118,7 @@ static void open_session(void *context, struct session *session, mono_time now)
     session->store_deadline = 0;
     session->paused = false;
     LIST_INSERT_HEAD(&core->sessions, session, in_core);
-    locks_set_keeper_present(core->engine.locks, session->key, true);
+    locks_set_session_present(core->engine.locks, session->key, true);
 }
 
 static void drop_keeps(struct core *core, const struct session *session)
@@ -126,7 +126,7 @@ static void drop_keeps(struct core *core, const struct session *session)
     struct engine *engine = &core->engine;
 
     if (store_owns_table(engine->store))
-        locks_drop_keeper(engine->locks, session->key, engine_clock(engine));
+        locks_drop_session(engine->locks, session->key, engine_clock(engine));
 }
 
 static void update_session(void *context, struct session *session, bool drops_keeps, mono_time now)
@@ -218,7 +218,7 @@ static void detach_session(void *context, struct session *session, mono_time now
     while (!TAILQ_EMPTY(&session->jobs))
         take_back(core, TAILQ_FIRST(&session->jobs), now);
     set_hold(core, session, HOLD_NONE);
-    locks_set_keeper_present(core->engine.locks, session->key, false);
+    locks_set_session_present(core->engine.locks, session->key, false);
     origin_drop(session->origin);
     session->origin = NULL;
     LIST_REMOVE(session, in_core);
@@ -324,13 +324,13 @@ void core_deliver(struct core *core, mono_time now)
     outbox_deliver(&core->outbox, now);
 }
 
-/* Sessions that were opened while the table was a copy may be keepers of what it has since got. */
+/* Sessions that were opened while the table was a copy may keep leases that it has since got. */
 static void take_over_table(struct core *core)
 {
     struct session *session;
 
     LIST_FOREACH (session, &core->sessions, in_core)
-        locks_set_keeper_present(core->engine.locks, session->key, true);
+        locks_set_session_present(core->engine.locks, session->key, true);
 }
 
 /* Reacts to whatever the store has become since the last look. */

@@ -12,7 +12,7 @@ static bool would_enlarge(const struct request *request, const struct lease *lea
     struct lease_view view;
 
     lease_describe(lease, &view);
-    return (request->keep > 0 && !lease_has_terms(lease)) ||
+    return (request->keep > 0 && !lease_has_options(lease)) ||
            (request->pin > 0 && view.pin_until == 0) ||
            (request->has_owner && !text_equal(request->owner, view.owner));
 }

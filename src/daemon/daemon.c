@@ -100,7 +100,7 @@ static bool open_redis(struct daemon *daemon)
     options.tls_server_name = daemon->config->redis_tls_server_name;
     options.reported = note_report;
     options.context = daemon;
-    daemon->link = redis_link_new(daemon->base, &options);
+    daemon->driver = redis_driver_new(daemon->base, &options);
     return true;
 }
 
@@ -229,7 +229,7 @@ static bool open_service(struct daemon *daemon)
         .default_ttl = config->default_ttl,
     };
     const struct service_host host = {
-        .store = {.link = redis_link_for_store(daemon->link),
+        .store = {.driver = redis_driver_for_store(daemon->driver),
                   .context = daemon->state_dir,
                   .wall_clock = read_wall_clock,
                   .save = save_state,
@@ -283,7 +283,7 @@ bool daemon_open(struct daemon *daemon)
     if (!open_loop(daemon) || !open_files(daemon) || !listeners_open(&daemon->listeners, config) ||
         !open_redis(daemon) || !open_service(daemon) || !open_servers(daemon))
         return false;
-    redis_link_start(daemon->link, service_store(daemon->service));
+    redis_driver_start(daemon->driver, service_store(daemon->service));
     listeners_announce(&daemon->listeners, config->tls != NULL);
     return true;
 }
@@ -311,7 +311,7 @@ void daemon_close(struct daemon *daemon)
     http_free(daemon->http);
     server_free(daemon->server);
     listeners_close(&daemon->listeners);
-    redis_link_free(daemon->link);
+    redis_driver_free(daemon->driver);
     private_redis_stop(daemon->private_redis);
     if (daemon->service != NULL)
         service_free(daemon->service);

@@ -42,7 +42,7 @@ struct daemon {
     struct listeners listeners;
     struct audit *audit;
     struct private_redis *private_redis;
-    struct redis_link *link;
+    struct redis_driver *driver;
     struct service *service;
     struct server *server;
     struct http *http;

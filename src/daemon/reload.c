@@ -19,7 +19,7 @@ static void apply(struct daemon *daemon, const struct config *next)
     server_set_tls(daemon->server, next->tls);
     server_set_proxies(daemon->server, next->trusted_proxies);
     if (config_same_redis(daemon->config, next))
-        redis_link_set_secrets(daemon->link, &next->redis.secrets);
+        redis_driver_set_secrets(daemon->driver, &next->redis.secrets);
     audit_move(daemon->audit, next->audit_file);
     service_set_auditing(daemon->service, next->audit_file != NULL);
     profile_publish(service_store(daemon->service), daemon->config, next);

@@ -23,12 +23,12 @@
 
 #define ASK_GREETING (ASK_SERVER | ASK_CLUSTER_MODE | ASK_REPLICATION)
 
-enum link_state {
-    LINK_DISCONNECTED,
-    LINK_GREETING,
-    LINK_CONNECTED, /* from here on, the store has been told that the link is up */
-    LINK_GATHERING, /* a check waits for the primary */
-    LINK_JUDGING,   /* a check waits for the replicas and the authority */
+enum driver_state {
+    STATE_DISCONNECTED,
+    STATE_GREETING,
+    STATE_CONNECTED, /* from here on, the store has been told that Redis is up */
+    STATE_GATHERING, /* a check waits for the primary */
+    STATE_JUDGING,   /* a check waits for the replicas and the authority */
 };
 
 struct discovery {
@@ -40,7 +40,7 @@ struct discovery {
     struct strategy *cluster;    /* for URLs that turn out to lead into one; made when they do */
     struct strategy *strategy;   /* one of the two */
 
-    enum link_state state;
+    enum driver_state state;
     struct search search;
     struct primary primary;
     struct gatherer gatherer;
@@ -67,7 +67,7 @@ static void disconnect(struct discovery *discovery, const char *cause, const cha
                        mono_time now)
 {
     const struct discovery_host *host = &discovery->host;
-    bool was_up = discovery->state >= LINK_CONNECTED;
+    bool was_up = discovery->state >= STATE_CONNECTED;
     char why[REPORT_MAX];
 
     /* That is how its writes are held. */
@@ -79,7 +79,7 @@ static void disconnect(struct discovery *discovery, const char *cause, const cha
 
     struct retry retry = search_failed(&discovery->search, error, was_up, now);
 
-    discovery->state = LINK_DISCONNECTED;
+    discovery->state = STATE_DISCONNECTED;
     discovery->retry_at = retry.at;
     host->disconnect(host->context);
     if (was_up || !retry.promising)
@@ -115,7 +115,7 @@ static void try_to_connect(struct discovery *discovery, mono_time now)
         search_choose(&discovery->search);
     else if (!ask_authority(discovery, now))
         return;
-    discovery->state = LINK_GREETING;
+    discovery->state = STATE_GREETING;
     host->connect(host->context, &discovery->search.target, discovery->search.asking);
     host->ask_primary(host->context, ASK_GREETING | (discovery->private_redis ? ASK_SALVAGE : 0));
 }
@@ -130,7 +130,7 @@ static void follow_authority(struct discovery *discovery, mono_time now)
         authority->locate(authority, &named) != LOCATION_FOUND ||
         endpoint_equal(named, &discovery->search.target))
         return;
-    if (discovery->state != LINK_DISCONNECTED)
+    if (discovery->state != STATE_DISCONNECTED)
         disconnect(discovery, "the Sentinels have named another primary", "", now);
     discovery->retry_at = now;
 }
@@ -210,7 +210,7 @@ static void take_greeting(struct discovery *discovery, const struct answer *answ
     discovery->check.connected_at = now;
     gatherer_reset(&discovery->gatherer);
     search_succeeded(&discovery->search);
-    discovery->state = LINK_CONNECTED;
+    discovery->state = STATE_CONNECTED;
     discovery->host.up(discovery->host.context, primary);
 }
 
@@ -238,7 +238,7 @@ static void take_facts(struct discovery *discovery, const struct answer *answer,
     memcpy(facts->primary.address, primary->node.address, sizeof facts->primary.address);
     facts->clustered = primary->clustered;
     facts->kind = strategy->kind;
-    discovery->state = LINK_JUDGING;
+    discovery->state = STATE_JUDGING;
 }
 
 static void report(struct discovery *discovery, enum check_result result)
@@ -254,7 +254,7 @@ static void report(struct discovery *discovery, enum check_result result)
                      ? (struct topology_report){PRIMARY_UNCONTESTED, &check->facts, why}
                      : (struct topology_report){PRIMARY_UNCONFIRMED, NULL, why};
     }
-    discovery->state = LINK_CONNECTED;
+    discovery->state = STATE_CONNECTED;
     discovery->host.checked(discovery->host.context, &report);
 }
 
@@ -279,17 +279,17 @@ static void advance(struct discovery *discovery, mono_time now)
 {
     if (discovery->configured->poll != NULL)
         discovery->poll_at = discovery->configured->poll(discovery->configured, now);
-    if (discovery->state == LINK_JUDGING)
+    if (discovery->state == STATE_JUDGING)
         judge(discovery, now);
-    if (discovery->state == LINK_DISCONNECTED && now >= discovery->retry_at)
+    if (discovery->state == STATE_DISCONNECTED && now >= discovery->retry_at)
         try_to_connect(discovery, now);
 }
 
 mono_time discovery_due(const struct discovery *discovery)
 {
-    if (discovery->state == LINK_DISCONNECTED)
+    if (discovery->state == STATE_DISCONNECTED)
         return time_min(discovery->poll_at, discovery->retry_at);
-    if (discovery->state == LINK_JUDGING)
+    if (discovery->state == STATE_JUDGING)
         return time_min(discovery->poll_at, discovery->check.judge_at);
     return discovery->poll_at;
 }
@@ -303,9 +303,9 @@ void discovery_check(struct discovery *discovery, mono_time now)
 {
     struct strategy *strategy = discovery->strategy;
 
-    if (discovery->state != LINK_CONNECTED)
+    if (discovery->state != STATE_CONNECTED)
         return;
-    discovery->state = LINK_GATHERING;
+    discovery->state = STATE_GATHERING;
     discovery->check.began_at = now;
     if (strategy->begin != NULL)
         strategy->begin(strategy, &discovery->check);
@@ -315,8 +315,8 @@ void discovery_check(struct discovery *discovery, mono_time now)
 void discovery_primary_answered(struct discovery *discovery, const struct answer *answer,
                                 mono_time now)
 {
-    assert(discovery->state == LINK_GREETING || discovery->state == LINK_GATHERING);
-    if (discovery->state == LINK_GREETING)
+    assert(discovery->state == STATE_GREETING || discovery->state == STATE_GATHERING);
+    if (discovery->state == STATE_GREETING)
         take_greeting(discovery, answer, now);
     else
         take_facts(discovery, answer, now);

@@ -38,7 +38,7 @@ void discovery_free(struct discovery *discovery);
 mono_time discovery_due(const struct discovery *discovery);
 void discovery_tick(struct discovery *discovery, mono_time now);
 
-/* As store_link.check_topology. It reports nothing before it returns. */
+/* As store_driver.check_topology. It reports nothing before it returns. */
 void discovery_check(struct discovery *discovery, mono_time now);
 
 /* From the primary's connection. `error` is the error reply that ended it, or empty. */

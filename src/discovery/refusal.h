@@ -1,4 +1,4 @@
-/* Redis's error replies: what each means for the link, and what to tell an operator. */
+/* Redis's error replies: what each means for the driver, and what to tell an operator. */
 #ifndef DISCOVERY_REFUSAL_H
 #define DISCOVERY_REFUSAL_H
 

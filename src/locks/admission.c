@@ -136,26 +136,28 @@ static struct lease *find_earlier(struct locks *locks, const struct lock_request
 
     /* Only a stamp finds one that has ended. Nobody heard of it, so its minimum hold goes too. */
     if (lease_has_ended(earlier))
-        end_lease(locks, earlier, earlier->terms->end_reason, now);
+        end_lease(locks, earlier, earlier->options->end_reason, now);
     else if (!expire_if_over(locks, earlier, now))
         return earlier;
     admit_ready(locks, 1, now);
     return NULL;
 }
 
-static bool is_bound_to(const struct lease *lease, keeper_key key)
+static bool is_bound_to(const struct lease *lease, session_key key)
 {
-    return lease->terms != NULL && lease->terms->keeper != NULL && lease->terms->keeper->key == key;
+    return lease->options != NULL && lease->options->session != NULL &&
+           lease->options->session->key == key;
 }
 
 /* Its client was never told, and without an id cannot ask again: it would block for hours. */
 static bool withdraw_if_long(struct locks *locks, struct lease *lease, lease_time now)
 {
-    struct terms *terms = lease->terms;
+    struct lease_options *options = lease->options;
 
-    if (terms == NULL || terms->id_size > 0 || (terms->pin_until == 0 && terms->min_end == 0))
+    if (options == NULL || options->id_size > 0 ||
+        (options->pin_until == 0 && options->min_end == 0))
         return false;
-    terms->min_end = 0;
+    options->min_end = 0;
     end_lease(locks, lease, LEASE_RELEASED, now);
     return true;
 }
@@ -194,18 +196,18 @@ struct outcome locks_acquire(struct locks *locks, const struct lock_request *req
     if (request->lookup_only && withdraw_if_long(locks, earlier, now))
         return (struct outcome){.verdict = VERDICT_CANCELLED};
     if (earlier->token != 0) {
-        if (request->lookup_only && is_bound_to(earlier, request->keeper))
+        if (request->lookup_only && is_bound_to(earlier, request->session))
             locks_keep(locks, earlier, 0, 0, now);
         if (locks_standing(locks, earlier, now) != STANDING_LIVE)
             return (struct outcome){.verdict = VERDICT_UNCONFIRMED};
         if (earlier->revoked)
             return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_REVOKED};
         if (request->keep > 0 && !request->lookup_only)
-            locks_keep(locks, earlier, request->keeper, request->keep, now);
+            locks_keep(locks, earlier, request->session, request->keep, now);
         return (struct outcome){.verdict = VERDICT_HELD, .lease = earlier};
     }
     if (request->wait > 0)
         return take_over_place(locks, request, earlier, now);
-    refuse_waiter(locks, earlier->terms->waiter, VERDICT_CANCELLED, NULL, now);
+    refuse_waiter(locks, earlier->options->waiter, VERDICT_CANCELLED, NULL, now);
     return acquire_afresh(locks, request, hashes, now);
 }

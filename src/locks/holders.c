@@ -70,13 +70,13 @@ void locks_relabel(struct locks *locks, struct lease *lease, struct text owner)
     changes_note(&locks->changes, lease);
 }
 
-void locks_drop_keeper(struct locks *locks, keeper_key keeper, lease_time now)
+void locks_drop_session(struct locks *locks, session_key session, lease_time now)
 {
-    size_t count = keeper_drop(locks, keeper);
+    size_t count = drop_session(locks, session);
 
     for (size_t i = 0; i < count && i < PROMPT_UNBINDINGS && changes_have_room(&locks->changes);
          i++)
-        settle_binding(locks, keepers_next_unsettled(locks), now);
+        settle_binding(locks, next_unsettled_lease(locks), now);
 }
 
 void locks_release(struct locks *locks, struct lease *lease, lease_time now)

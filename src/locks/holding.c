@@ -13,7 +13,7 @@
 /* Pins and minimum holds are long on purpose. */
 static bool counts_by_age(const struct lease *lease)
 {
-    return lease->terms == NULL || (lease->terms->pin_until == 0 && !lease->terms->ended);
+    return lease->options == NULL || (lease->options->pin_until == 0 && !lease->options->ended);
 }
 
 static void note_holders_change(struct locks *locks, const struct lease *lease)
@@ -47,7 +47,7 @@ void start_holding(struct locks *locks, struct lease *lease)
     for (size_t i = 0; i < lease->name_count; i++)
         part_hold(&lease->parts[i]);
     if (lease->kind != LOCK_EXCLUSIVE)
-        table_add(&locks->by_token, &lease_terms(lease)->by_token,
+        table_add(&locks->by_token, &lease_options(lease)->by_token,
                   hash_token(&locks->key, lease->token));
     if (locks->newest_token < lease->token)
         locks->newest_token = lease->token;
@@ -56,9 +56,9 @@ void start_holding(struct locks *locks, struct lease *lease)
 
 void resume_holding(struct locks *locks, struct lease *lease, token granted, unsigned slot)
 {
-    const struct terms *terms = lease->terms;
+    const struct lease_options *options = lease->options;
     struct lease *namesake =
-        terms != NULL ? find_by_id(locks, (struct text){terms->id, terms->id_size}) : NULL;
+        options != NULL ? find_by_id(locks, (struct text){options->id, options->id_size}) : NULL;
 
     lease->token = granted;
     lease_set_slot(lease, slot);
@@ -83,12 +83,12 @@ void lose_lease(struct locks *locks, struct lease *lease, enum lease_end reason,
 void stop_holding(struct locks *locks, struct lease *lease)
 {
     uncount_lease(locks, lease);
-    keeper_unbind(locks, lease);
+    unbind_lease(locks, lease);
     unindex_id(locks, lease);
     deadlocks_remove_lease(locks->deadlocks, lease);
     heap_remove(&locks->ends, &lease->end);
     if (lease->kind != LOCK_EXCLUSIVE)
-        table_remove(&locks->by_token, &lease->terms->by_token);
+        table_remove(&locks->by_token, &lease->options->by_token);
     for (size_t i = 0; i < lease->name_count; i++) {
         struct lease_part *part = &lease->parts[i];
 
@@ -101,12 +101,12 @@ void stop_holding(struct locks *locks, struct lease *lease)
 
 void promise_until(struct locks *locks, struct lease *lease, lease_time promised)
 {
-    struct terms *terms = lease->terms;
+    struct lease_options *options = lease->options;
 
-    if (terms != NULL && terms->hard_end != 0)
-        promised = time_min(promised, terms->hard_end);
-    if (terms != NULL && lease_outlasts_promise(lease)) {
-        terms->promised = promised;
+    if (options != NULL && options->hard_end != 0)
+        promised = time_min(promised, options->hard_end);
+    if (options != NULL && lease_outlasts_promise(lease)) {
+        options->promised = promised;
         promised = lease_end_if_dropped(lease, FOREVER);
     }
     heap_set(&locks->ends, &lease->end, promised);
@@ -117,7 +117,7 @@ void set_pin(struct locks *locks, struct lease *lease, lease_time until)
     if (lease_pin_until(lease) == until)
         return;
     uncount_lease(locks, lease);
-    lease_terms(lease)->pin_until = until;
+    lease_options(lease)->pin_until = until;
     count_lease(locks, lease);
 }
 
@@ -132,13 +132,13 @@ void confirm_lease(struct locks *locks, struct lease *lease, lease_time now)
 
 static bool has_min_hold_left(const struct lease *lease, lease_time now)
 {
-    return lease->terms != NULL && !lease->terms->ended && lease->terms->min_end > now;
+    return lease->options != NULL && !lease->options->ended && lease->options->min_end > now;
 }
 
 static void end_within_min_hold(struct locks *locks, struct lease *lease, enum lease_end reason,
                                 lease_time now)
 {
-    struct terms *terms = lease->terms;
+    struct lease_options *options = lease->options;
     bool is_expiry = lease->end.at <= now;
 
     confirm_lease(locks, lease, now);
@@ -146,13 +146,13 @@ static void end_within_min_hold(struct locks *locks, struct lease *lease, enum l
         changes_mark_bulk(&locks->changes, lease);
     locks->events.ended(locks->events.context, lease, reason, now);
     lose_lease(locks, lease, reason, now);
-    keeper_unbind(locks, lease);
+    unbind_lease(locks, lease);
     uncount_lease(locks, lease);
-    terms->ended = true;
-    terms->end_reason = (uint8_t)reason;
-    terms->pin_until = terms->hard_end = 0;
+    options->ended = true;
+    options->end_reason = (uint8_t)reason;
+    options->pin_until = options->hard_end = 0;
     count_lease(locks, lease);
-    promise_until(locks, lease, terms->min_end);
+    promise_until(locks, lease, options->min_end);
 }
 
 void end_lease(struct locks *locks, struct lease *lease, enum lease_end reason, lease_time now)
@@ -179,11 +179,11 @@ bool expire_if_over(struct locks *locks, struct lease *lease, lease_time now)
     if (locks_standing(locks, lease, now) != STANDING_OVER)
         return false;
     if (lease_has_ended(lease))
-        reason = lease->terms->end_reason;
+        reason = lease->options->end_reason;
     else if (lease->revoked)
         reason = LEASE_REVOKED;
-    else if (lease->terms != NULL && lease->terms->hard_end != 0 &&
-             lease->terms->hard_end <= lease->end.at)
+    else if (lease->options != NULL && lease->options->hard_end != 0 &&
+             lease->options->hard_end <= lease->end.at)
         reason = LEASE_MAX_HOLD;
     end_lease(locks, lease, reason, now);
     return true;
@@ -194,7 +194,7 @@ void reap_lease(struct locks *locks, struct lease *lease, lease_time now)
     if (expire_if_over(locks, lease, now))
         return;
     lease->unconfirmed = true;
-    keeper_unbind(locks, lease);
+    unbind_lease(locks, lease);
     set_pin(locks, lease, 0);
     heap_set(&locks->ends, &lease->end, lease_blocked_until(locks, lease));
 }
@@ -227,28 +227,30 @@ static void rebind(struct locks *locks, struct lease *lease, struct binding bind
     lease_time promised = lease_end_if_dropped(lease, now);
 
     if (binding.until > now)
-        keeper_bind(locks, lease, binding);
+        bind_lease(locks, lease, binding);
     else
-        keeper_unbind(locks, lease);
+        unbind_lease(locks, lease);
     promise_until(locks, lease, promised);
     changes_note(&locks->changes, lease);
 }
 
-void locks_keep(struct locks *locks, struct lease *lease, keeper_key keeper, duration keep,
+void locks_keep(struct locks *locks, struct lease *lease, session_key session, duration keep,
                 lease_time now)
 {
-    rebind(locks, lease, (struct binding){keeper, now + keep, false}, now);
-    if (keep > 0 && !lease->terms->keeper->present)
-        locks_set_keeper_present(locks, keeper, true);
+    rebind(locks, lease, (struct binding){session, now + keep, false}, now);
+    if (keep > 0 && !lease->options->session->present)
+        locks_set_session_present(locks, session, true);
 }
 
 void settle_binding(struct locks *locks, struct lease *lease, lease_time now)
 {
-    const struct terms *terms = lease->terms;
-    bool may_stay = !terms->keeper->dropped && locks_standing(locks, lease, now) == STANDING_LIVE;
+    const struct lease_options *options = lease->options;
+    bool may_stay =
+        !options->session->dropped && locks_standing(locks, lease, now) == STANDING_LIVE;
 
     rebind(locks, lease,
-           (struct binding){terms->keeper->key, may_stay ? terms->keep_until : 0, !terms->lapsed},
+           (struct binding){options->session->key, may_stay ? options->keep_until : 0,
+                            !options->lapsed},
            now);
     changes_mark_bulk(&locks->changes, lease);
 }

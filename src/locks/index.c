@@ -3,21 +3,21 @@
 
 void index_id(struct locks *locks, struct lease *lease)
 {
-    struct terms *terms = lease->terms;
+    struct lease_options *options = lease->options;
 
-    if (terms == NULL || terms->id_size == 0)
+    if (options == NULL || options->id_size == 0)
         return;
-    table_add(&locks->by_id, &terms->by_id,
-              hash_text(&locks->key, (struct text){terms->id, terms->id_size}));
-    terms->id_indexed = true;
+    table_add(&locks->by_id, &options->by_id,
+              hash_text(&locks->key, (struct text){options->id, options->id_size}));
+    options->id_indexed = true;
 }
 
 void unindex_id(struct locks *locks, struct lease *lease)
 {
-    if (lease->terms == NULL || !lease->terms->id_indexed)
+    if (lease->options == NULL || !lease->options->id_indexed)
         return;
-    table_remove(&locks->by_id, &lease->terms->by_id);
-    lease->terms->id_indexed = false;
+    table_remove(&locks->by_id, &lease->options->by_id);
+    lease->options->id_indexed = false;
 }
 
 struct lease *find_by_id(const struct locks *locks, struct text id)
@@ -26,10 +26,10 @@ struct lease *find_by_id(const struct locks *locks, struct text id)
     struct table_entry *entry = NULL;
 
     while ((entry = table_find(&locks->by_id, hash, entry)) != NULL) {
-        const struct terms *terms = CONTAINER_OF(entry, struct terms, by_id);
+        const struct lease_options *options = CONTAINER_OF(entry, struct lease_options, by_id);
 
-        if (text_equal((struct text){terms->id, terms->id_size}, id))
-            return terms->lease;
+        if (text_equal((struct text){options->id, options->id_size}, id))
+            return options->lease;
     }
     return NULL;
 }
@@ -41,7 +41,7 @@ static struct lease *find_by_token(const struct locks *locks, const struct lock 
     struct table_entry *entry = NULL;
 
     while ((entry = table_find(&locks->by_token, hash, entry)) != NULL) {
-        struct lease *lease = CONTAINER_OF(entry, struct terms, by_token)->lease;
+        struct lease *lease = CONTAINER_OF(entry, struct lease_options, by_token)->lease;
 
         if (lease->token == wanted && (lock == NULL || part_on(lease, lock) != NULL))
             return lease;

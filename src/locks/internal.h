@@ -46,7 +46,7 @@ struct lock {
 
 /* The options of a request that take effect at its grant. */
 struct grant_options {
-    keeper_key keeper;
+    session_key session;
     duration keep;
     duration max_hold;
     duration min_hold;
@@ -76,20 +76,20 @@ struct waiter {
     struct graph_mark mark;
 };
 
-struct keeper {
+struct session_leases {
     struct table_entry entry;
     bool present;
     bool dropped;   /* for good: it is no longer found by its key */
     bool unsettled; /* some of its leases are on the wrong one of its lists */
-    keeper_key key;
+    session_key key;
     size_t lease_count;
-    LIST_HEAD(bound_list, terms) kept;
+    LIST_HEAD(bound_list, lease_options) kept;
     struct bound_list lapsed;
-    LIST_ENTRY(keeper) link; /* while unsettled */
+    LIST_ENTRY(session_leases) link; /* while unsettled */
 };
 
 /* What a plain lease does without. */
-struct terms {
+struct lease_options {
     struct table_entry by_id;
     struct table_entry by_token; /* if it may have fellow holders */
     struct lease *lease;
@@ -97,9 +97,9 @@ struct terms {
         struct waiter *waiter;   /* until its grant */
         struct subject *watched; /* after it */
     };
-    LIST_ENTRY(terms) kept_link;
-    struct keeper *keeper;
-    lease_time keep_until; /* not zero while it has a keeper */
+    LIST_ENTRY(lease_options) kept_link;
+    struct session_leases *session;
+    lease_time keep_until; /* not zero while it has a session */
     lease_time promised;   /* while kept or pinned */
     lease_time hard_end;
     lease_time min_end;
@@ -120,7 +120,7 @@ struct lease {
     lease_time since;
     lease_time renewed;
     struct origin *origin;
-    struct terms *terms;
+    struct lease_options *options;
     uint32_t ttl_ms;
     uint32_t waited_ms;
     unsigned stamp : STAMP_BITS;
@@ -156,8 +156,8 @@ struct locks {
     struct census census;
     token newest_token;
     struct changes changes;
-    struct table keepers;
-    LIST_HEAD(, keeper) unsettled_keepers;
+    struct table sessions;
+    LIST_HEAD(, session_leases) unsettled_sessions;
     struct lease_part *last_placed; /* where to start looking for a place that is not the last */
     bool queues_held;
     bool (*is_cancelled)(const void *handle); /* or NULL */
@@ -199,7 +199,7 @@ static inline struct text text_copy_to(char *room, struct text text)
 
 static inline struct waiter *waiter_of(const struct lease_part *part)
 {
-    return part->lease->terms->waiter;
+    return part->lease->options->waiter;
 }
 
 static inline bool quota_is_used(size_t allowed, size_t used)
@@ -219,7 +219,7 @@ static inline bool may_admit(const struct locks *locks)
 /* Takes the request's kind, TTL, labels and origin. Its parts are not yet on any lock. */
 struct lease *lease_new(const struct lock_request *request);
 void lease_free(struct lease *lease);
-struct terms *lease_terms(struct lease *lease);
+struct lease_options *lease_options(struct lease *lease);
 void lease_set_slot(struct lease *lease, unsigned slot);
 void lease_set_waited(struct lease *lease, duration waited);
 void lease_set_owner(struct lease *lease, struct text owner);
@@ -275,16 +275,16 @@ struct lease *find_holder(const struct locks *locks, const struct lock *lock, to
 /* Any lease that is not exclusive. */
 struct lease *find_sharer(const struct locks *locks, token wanted);
 
-/* keepers.c. Follow a change of a lease's binding with promise_until(). */
+/* sessions.c. Follow a change of a lease's binding with promise_until(). */
 
-void keeper_bind(struct locks *locks, struct lease *lease, struct binding binding);
-void keeper_unbind(struct locks *locks, struct lease *lease);
+void bind_lease(struct locks *locks, struct lease *lease, struct binding binding);
+void unbind_lease(struct locks *locks, struct lease *lease);
 
 /* Returns how many leases it had. They are the next unsettled ones. */
-size_t keeper_drop(struct locks *locks, keeper_key key);
+size_t drop_session(struct locks *locks, session_key key);
 
-/* A lease that is kept although its keeper is absent or dropped, or the reverse; or NULL. */
-struct lease *keepers_next_unsettled(const struct locks *locks);
+/* A lease that is kept although its session is absent or dropped, or the reverse; or NULL. */
+struct lease *next_unsettled_lease(const struct locks *locks);
 
 /* holding.c */
 

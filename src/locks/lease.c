@@ -45,18 +45,18 @@ void origin_drop(struct origin *origin)
         free(origin);
 }
 
-static void add_terms(struct lease *lease, struct text id)
+static void add_options(struct lease *lease, struct text id)
 {
-    lease->terms = must_allocate(sizeof(struct terms) + id.size);
-    lease->terms->lease = lease;
-    lease->terms->id_size = (uint8_t)text_copy_to(lease->terms->id, id).size;
+    lease->options = must_allocate(sizeof(struct lease_options) + id.size);
+    lease->options->lease = lease;
+    lease->options->id_size = (uint8_t)text_copy_to(lease->options->id, id).size;
 }
 
-struct terms *lease_terms(struct lease *lease)
+struct lease_options *lease_options(struct lease *lease)
 {
-    if (lease->terms == NULL)
-        add_terms(lease, TEXT(""));
-    return lease->terms;
+    if (lease->options == NULL)
+        add_options(lease, TEXT(""));
+    return lease->options;
 }
 
 struct lease *lease_new(const struct lock_request *request)
@@ -77,16 +77,16 @@ struct lease *lease_new(const struct lock_request *request)
     for (size_t i = 0; i < count; i++)
         lease->parts[i].lease = lease;
     if (request->id.size > 0)
-        add_terms(lease, request->id);
+        add_options(lease, request->id);
     return lease;
 }
 
 void lease_free(struct lease *lease)
 {
     origin_drop(lease->origin);
-    if (lease->terms != NULL)
-        free(lease->terms->owner);
-    free(lease->terms);
+    if (lease->options != NULL)
+        free(lease->options->owner);
+    free(lease->options);
     free(lease);
 }
 
@@ -107,19 +107,19 @@ void lease_set_slot(struct lease *lease, unsigned slot)
 
 struct text lease_owner(const struct lease *lease)
 {
-    bool has_changed = lease->terms != NULL && lease->terms->owner != NULL;
+    bool has_changed = lease->options != NULL && lease->options->owner != NULL;
 
-    return (struct text){has_changed ? lease->terms->owner
+    return (struct text){has_changed ? lease->options->owner
                                      : (const char *)&lease->parts[lease->name_count],
                          lease->owner_size};
 }
 
 void lease_set_owner(struct lease *lease, struct text owner)
 {
-    struct terms *terms = lease_terms(lease);
+    struct lease_options *options = lease_options(lease);
 
-    terms->owner = must_resize(terms->owner, owner.size + 1, 1);
-    lease->owner_size = (uint8_t)text_copy_to(terms->owner, owner).size;
+    options->owner = must_resize(options->owner, owner.size + 1, 1);
+    lease->owner_size = (uint8_t)text_copy_to(options->owner, owner).size;
 }
 
 size_t lease_text_size(const struct lease *lease)
@@ -128,48 +128,48 @@ size_t lease_text_size(const struct lease *lease)
 
     for (size_t i = 0; i < lease->name_count; i++)
         size += lease->parts[i].lock->name_size;
-    return size + (lease->terms != NULL ? lease->terms->id_size : 0);
+    return size + (lease->options != NULL ? lease->options->id_size : 0);
 }
 
-bool lease_has_terms(const struct lease *lease)
+bool lease_has_options(const struct lease *lease)
 {
-    return lease->terms != NULL;
+    return lease->options != NULL;
 }
 
 void lease_lift_min_hold(struct lease *lease)
 {
-    if (lease->terms != NULL)
-        lease->terms->min_end = 0;
+    if (lease->options != NULL)
+        lease->options->min_end = 0;
 }
 
 bool lease_has_ended(const struct lease *lease)
 {
-    return lease->terms != NULL && lease->terms->ended;
+    return lease->options != NULL && lease->options->ended;
 }
 
 lease_time lease_pin_until(const struct lease *lease)
 {
-    return lease->terms != NULL ? lease->terms->pin_until : 0;
+    return lease->options != NULL ? lease->options->pin_until : 0;
 }
 
-static bool is_kept(const struct terms *terms)
+static bool is_kept(const struct lease_options *options)
 {
-    return terms->keeper != NULL && !terms->lapsed;
+    return options->session != NULL && !options->lapsed;
 }
 
 bool lease_outlasts_promise(const struct lease *lease)
 {
-    return lease->terms != NULL && (is_kept(lease->terms) || lease->terms->pin_until != 0);
+    return lease->options != NULL && (is_kept(lease->options) || lease->options->pin_until != 0);
 }
 
 lease_time lease_promised(const struct lease *lease)
 {
-    return lease_outlasts_promise(lease) ? lease->terms->promised : lease->end.at;
+    return lease_outlasts_promise(lease) ? lease->options->promised : lease->end.at;
 }
 
-static lease_time within_max_hold(const struct terms *terms, lease_time end)
+static lease_time within_max_hold(const struct lease_options *options, lease_time end)
 {
-    return terms->hard_end != 0 ? time_min(end, terms->hard_end) : end;
+    return options->hard_end != 0 ? time_min(end, options->hard_end) : end;
 }
 
 lease_time lease_end_if_dropped(const struct lease *lease, lease_time moment)
@@ -177,14 +177,14 @@ lease_time lease_end_if_dropped(const struct lease *lease, lease_time moment)
     if (!lease_outlasts_promise(lease))
         return lease->end.at;
 
-    const struct terms *terms = lease->terms;
-    lease_time end = terms->promised;
+    const struct lease_options *options = lease->options;
+    lease_time end = options->promised;
 
-    if (is_kept(terms))
-        end = time_max(end, time_min(moment, terms->keep_until) + lease_ttl(lease));
-    if (terms->pin_until != 0)
-        end = time_max(end, time_min(moment + lease_ttl(lease), terms->pin_until));
-    return within_max_hold(terms, end);
+    if (is_kept(options))
+        end = time_max(end, time_min(moment, options->keep_until) + lease_ttl(lease));
+    if (options->pin_until != 0)
+        end = time_max(end, time_min(moment + lease_ttl(lease), options->pin_until));
+    return within_max_hold(options, end);
 }
 
 duration lease_remaining(const struct lease *lease, lease_time now)
@@ -196,14 +196,14 @@ duration lease_pin_remaining(const struct lease *lease, lease_time now)
 {
     if (lease_pin_until(lease) == 0)
         return 0;
-    return time_max(within_max_hold(lease->terms, lease->terms->pin_until) - now, 0);
+    return time_max(within_max_hold(lease->options, lease->options->pin_until) - now, 0);
 }
 
 duration lease_excludes_for(const struct lease *lease, lease_time now)
 {
     duration held = time_max(lease_remaining(lease, now), lease_pin_remaining(lease, now));
 
-    return lease->terms != NULL ? time_max(held, lease->terms->min_end - now) : held;
+    return lease->options != NULL ? time_max(held, lease->options->min_end - now) : held;
 }
 
 lease_time lease_blocked_until(const struct locks *locks, const struct lease *lease)
@@ -242,7 +242,7 @@ struct lease_part *part_on(struct lease *lease, const struct lock *lock)
 
 void lease_describe(const struct lease *lease, struct lease_view *view)
 {
-    const struct terms *terms = lease->terms;
+    const struct lease_options *options = lease->options;
 
     view->token = lease->token;
     view->kind = (enum lock_kind)lease->kind;
@@ -256,17 +256,18 @@ void lease_describe(const struct lease *lease, struct lease_view *view)
     view->since = lease->since;
     view->renewed = lease->renewed;
     view->promised = lease_promised(lease);
-    view->binding = terms != NULL && terms->keeper != NULL
-                        ? (struct binding){terms->keeper->key, terms->keep_until, terms->lapsed}
-                        : (struct binding){0};
+    view->binding =
+        options != NULL && options->session != NULL
+            ? (struct binding){options->session->key, options->keep_until, options->lapsed}
+            : (struct binding){0};
     view->stamp = lease->stamp;
-    view->hard_end = terms != NULL ? terms->hard_end : 0;
-    view->min_end = terms != NULL ? terms->min_end : 0;
+    view->hard_end = options != NULL ? options->hard_end : 0;
+    view->min_end = options != NULL ? options->min_end : 0;
     view->pin_until = lease_pin_until(lease);
     view->ended = lease_has_ended(lease);
-    view->end_reason = terms != NULL ? terms->end_reason : LEASE_RELEASED;
+    view->end_reason = options != NULL ? options->end_reason : LEASE_RELEASED;
     view->owner = lease_owner(lease);
-    view->id = terms != NULL ? (struct text){terms->id, terms->id_size} : TEXT("");
+    view->id = options != NULL ? (struct text){options->id, options->id_size} : TEXT("");
     view->peer = lease->origin->peer;
     view->user = lease->origin->user;
 }

@@ -52,10 +52,10 @@ struct origin *origin_new(struct text peer, struct text user);
 void origin_drop(struct origin *origin);
 
 /* Names the session that keeps a lease alive. */
-typedef uint64_t keeper_key;
+typedef uint64_t session_key;
 
 struct binding {
-    keeper_key keeper;
+    session_key session;
     lease_time until; /* zero if there is none */
     bool lapsed;      /* the session is absent, so the lease's TTL runs */
 };
@@ -105,7 +105,7 @@ struct text lease_owner(const struct lease *lease);
 bool lease_has_ended(const struct lease *lease);
 
 /* Whether it has the memory for `keep` already, as it does if it was ever kept or has an id. */
-bool lease_has_terms(const struct lease *lease);
+bool lease_has_options(const struct lease *lease);
 
 size_t lease_name_count(const struct lease *lease);
 struct text lease_name(const struct lease *lease, size_t index);

@@ -45,9 +45,9 @@ struct lock_request {
     struct text owner;
     struct text id;
     struct origin *origin;
-    keeper_key keeper;  /* cancel its waits before dropping it */
-    lease_time arrival; /* no earlier than the request really arrived */
-    lease_time place;   /* in the order of arrival, if not zero; else it is the last */
+    session_key session; /* cancel its waits before dropping it */
+    lease_time arrival;  /* no earlier than the request really arrived */
+    lease_time place;    /* in the order of arrival, if not zero; else it is the last */
     unsigned stamp;
     bool resent;      /* it may have been granted already, under its stamp */
     bool lookup_only; /* give CANCELLED unless it has been; its client may never learn of that */
@@ -177,8 +177,8 @@ struct lease *locks_find_lease(struct locks *locks, struct text name, token want
 /* Confirms a lease that is not revoked, and makes it last `ttl` or more, within its max_hold. */
 void locks_renew(struct locks *locks, struct lease *lease, duration ttl, lease_time now);
 
-/* Binds a lease that is not revoked to `keeper` for `keep`. Zero unbinds it. */
-void locks_keep(struct locks *locks, struct lease *lease, keeper_key keeper, duration keep,
+/* Binds a lease that is not revoked to `session` for `keep`. Zero unbinds it. */
+void locks_keep(struct locks *locks, struct lease *lease, session_key session, duration keep,
                 lease_time now);
 
 /* Makes a lease that is not revoked last `pin` from now by itself. Zero unpins it. */
@@ -224,14 +224,14 @@ void locks_set_cancellation_test(struct locks *locks, bool (*is_cancelled)(const
 void locks_put_off_search(struct locks *locks, lease_time now);
 
 /* The connection ended: the TTL of each lease that it kept starts to run. */
-void locks_drop_keeper(struct locks *locks, keeper_key keeper, lease_time now);
+void locks_drop_session(struct locks *locks, session_key session, lease_time now);
 
-/* While a keeper is absent the same happens, but it may come back. Replayed ones start absent. */
-void locks_set_keeper_present(struct locks *locks, keeper_key key, bool present);
+/* While a session is absent the same happens, but it may come back. Replayed ones start absent. */
+void locks_set_session_present(struct locks *locks, session_key key, bool present);
 
 /*
  * While the queues are held, no request that can wait is granted and no lease lapses. That gives
- * requests and keepers that an earlier leader had the time to come back.
+ * requests and sessions that an earlier leader had the time to come back.
  */
 void locks_hold_queues(struct locks *locks, bool held);
 

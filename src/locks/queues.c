@@ -68,7 +68,7 @@ static void stop_waiting(struct locks *locks, struct waiter *waiter)
         leave_queue(locks, &lease->parts[i]);
         wake_queue(locks, lease->parts[i].lock);
     }
-    lease->terms->waiter = NULL;
+    lease->options->waiter = NULL;
     free(waiter);
 }
 
@@ -92,7 +92,7 @@ void refuse_waiter(struct locks *locks, struct waiter *waiter, enum verdict verd
 
 struct grant_options grant_options_of(const struct lock_request *request)
 {
-    return (struct grant_options){request->keeper,   request->keep, request->max_hold,
+    return (struct grant_options){request->session,  request->keep, request->max_hold,
                                   request->min_hold, request->pin,  request->quota.leases};
 }
 
@@ -108,16 +108,16 @@ struct outcome grant(struct locks *locks, struct lease *lease, const struct gran
     if (lease->kind == LOCK_SEMAPHORE)
         lease_set_slot(lease, lock_free_slot(lease->parts[0].lock));
     if (options->max_hold > 0)
-        lease_terms(lease)->hard_end = now + options->max_hold;
+        lease_options(lease)->hard_end = now + options->max_hold;
     if (options->min_hold > 0)
-        lease_terms(lease)->min_end = now + options->min_hold;
+        lease_options(lease)->min_end = now + options->min_hold;
     if (options->pin > 0)
-        lease_terms(lease)->pin_until = now + options->pin;
+        lease_options(lease)->pin_until = now + options->pin;
     start_holding(locks, lease);
     promise_until(locks, lease, now + lease_ttl(lease));
     changes_note(&locks->changes, lease);
     if (options->keep > 0)
-        locks_keep(locks, lease, options->keeper, options->keep, now);
+        locks_keep(locks, lease, options->session, options->keep, now);
     locks->events.granted(locks->events.context, lease, now);
     return (struct outcome){.verdict = VERDICT_HELD, .lease = lease, .waited = waited};
 }
@@ -202,8 +202,8 @@ static void join_queue(struct locks *locks, struct lease_part *part, struct leas
 struct outcome enqueue(struct locks *locks, const struct lock_request *request, struct lease *lease,
                        struct lease *earlier, lease_time now)
 {
-    struct waiter *waiter = lease_terms(lease)->waiter = must_allocate(sizeof *waiter);
-    struct waiter *replaced = earlier != NULL ? earlier->terms->waiter : NULL;
+    struct waiter *waiter = lease_options(lease)->waiter = must_allocate(sizeof *waiter);
+    struct waiter *replaced = earlier != NULL ? earlier->options->waiter : NULL;
     lease_time place = request->place != 0 ? time_min(request->place, now) : now;
 
     waiter->wait.handle = request->handle;

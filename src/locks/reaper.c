@@ -73,7 +73,7 @@ bool abandon_waits(struct locks *locks, lease_time now)
 
 static bool may_settle_a_binding(const struct locks *locks)
 {
-    return !LIST_EMPTY(&locks->unsettled_keepers) && !locks->queues_held &&
+    return !LIST_EMPTY(&locks->unsettled_sessions) && !locks->queues_held &&
            changes_have_room(&locks->changes);
 }
 
@@ -122,7 +122,7 @@ void locks_reap(struct locks *locks, lease_time now)
     locks->admission_work = 0;
     admit_ready(locks, 0, now);
     for (int i = 0; i < WORK_BUDGET && may_settle_a_binding(locks); i++)
-        settle_binding(locks, keepers_next_unsettled(locks), now);
+        settle_binding(locks, next_unsettled_lease(locks), now);
     admit_ready(locks, expire_leases(locks, now), now);
     for (long work = 0; work < WORK_BUDGET && next_timeout(locks) <= now;)
         work += time_out(locks, CONTAINER_OF(heap_due(&locks->timeouts, now), struct wait, timeout),

@@ -56,7 +56,7 @@ static enum verdict displace_rivals(struct locks *locks, const struct lock_reque
 /* Only a minimum hold is left of it here, but another daemon may have extended it. */
 static bool may_come_back(const struct lease *lease)
 {
-    return lease_has_ended(lease) && lease->terms->end_reason != LEASE_RELEASED;
+    return lease_has_ended(lease) && lease->options->end_reason != LEASE_RELEASED;
 }
 
 struct outcome locks_reclaim(struct locks *locks, const struct lock_request *request, token claimed,
@@ -73,8 +73,8 @@ struct outcome locks_reclaim(struct locks *locks, const struct lock_request *req
     if (remnant != NULL && !may_come_back(remnant))
         return (struct outcome){.verdict = VERDICT_LOST, .reason = LEASE_RELEASED};
     if (remnant != NULL) {
-        min_end = min_end != 0 ? min_end : remnant->terms->min_end;
-        end_lease(locks, remnant, remnant->terms->end_reason, now);
+        min_end = min_end != 0 ? min_end : remnant->options->min_end;
+        end_lease(locks, remnant, remnant->options->end_reason, now);
     }
     for (size_t i = 0; i < request->name_count; i++) {
         const struct lock *lock = lock_named(locks, names[i]);
@@ -101,9 +101,9 @@ struct outcome locks_reclaim(struct locks *locks, const struct lock_request *req
                          : lock_create(locks, names[i], lock_hash(locks, names[i]), request->limit);
     }
     if (request->max_hold > 0)
-        lease_terms(lease)->hard_end = request->arrival + request->max_hold;
+        lease_options(lease)->hard_end = request->arrival + request->max_hold;
     if (min_end != 0)
-        lease_terms(lease)->min_end = min_end;
+        lease_options(lease)->min_end = min_end;
     lease->reclaimed = true;
     resume_holding(locks, lease, claimed, slot);
     locks_renew(locks, lease, request->ttl, now);
@@ -135,7 +135,7 @@ void locks_end_unknown(struct locks *locks, const struct lease_ending *ending)
 
     /* A logged ending would take the rest of its minimum hold with it. */
     if (remnant != NULL) {
-        remnant->terms->end_reason = (uint8_t)ending->reason;
+        remnant->options->end_reason = (uint8_t)ending->reason;
         changes_note(&locks->changes, remnant);
     } else {
         changes_note_end(&locks->changes, NULL, ending, false);
@@ -145,10 +145,10 @@ void locks_end_unknown(struct locks *locks, const struct lease_ending *ending)
 
 void lease_move_holds(struct lease *lease, const struct lock_request *request)
 {
-    struct terms *terms = lease->terms;
+    struct lease_options *options = lease->options;
 
-    if (terms != NULL && terms->hard_end != 0 && request->max_hold > 0)
-        terms->hard_end = request->arrival + request->max_hold;
-    if (terms != NULL && terms->min_end != 0 && request->min_hold > 0)
-        terms->min_end = request->arrival + request->min_hold;
+    if (options != NULL && options->hard_end != 0 && request->max_hold > 0)
+        options->hard_end = request->arrival + request->max_hold;
+    if (options != NULL && options->min_end != 0 && request->min_hold > 0)
+        options->min_end = request->arrival + request->min_hold;
 }

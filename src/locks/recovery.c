@@ -101,7 +101,7 @@ static void update_state(struct locks *locks, struct lease *lease, const struct 
         return;
     uncount_lease(locks, lease);
     lease->revoked = view->revoked;
-    lease_terms(lease)->ended = view->ended;
+    lease_options(lease)->ended = view->ended;
     if (!text_equal(lease_owner(lease), view->owner))
         lease_set_owner(lease, view->owner);
     count_lease(locks, lease);
@@ -123,15 +123,15 @@ static void update(struct locks *locks, struct lease *lease, const struct stored
     lease->reclaimed = view->reclaimed;
     update_state(locks, lease, view);
     set_pin(locks, lease, view->pin_until);
-    if (lease->terms != NULL || view->hard_end != 0 || view->min_end != 0) {
-        lease_terms(lease)->hard_end = view->hard_end;
-        lease->terms->min_end = view->min_end;
-        lease->terms->end_reason = (uint8_t)view->end_reason;
+    if (lease->options != NULL || view->hard_end != 0 || view->min_end != 0) {
+        lease_options(lease)->hard_end = view->hard_end;
+        lease->options->min_end = view->min_end;
+        lease->options->end_reason = (uint8_t)view->end_reason;
     }
     if (view->binding.until != 0)
-        keeper_bind(locks, lease, view->binding);
+        bind_lease(locks, lease, view->binding);
     else
-        keeper_unbind(locks, lease);
+        unbind_lease(locks, lease);
     promise_until(locks, lease, view->promised);
 }
 
@@ -212,7 +212,7 @@ static void walk_token(void *context, struct table_entry *entry)
 {
     const struct walk *walk = context;
 
-    walk->visit(walk->context, CONTAINER_OF(entry, struct terms, by_token)->lease);
+    walk->visit(walk->context, CONTAINER_OF(entry, struct lease_options, by_token)->lease);
 }
 
 lease_cursor locks_walk(const struct locks *locks, lease_cursor cursor,
@@ -240,7 +240,7 @@ static void give_up_if_unconfirmed(void *context, struct lease *lease)
     if (!is_unconfirmed(giving_up->locks, lease))
         return;
     if (!lease_has_ended(lease)) {
-        keeper_unbind(giving_up->locks, lease);
+        unbind_lease(giving_up->locks, lease);
         promise_until(giving_up->locks, lease, time_min(lease->end.at, giving_up->now));
     }
 

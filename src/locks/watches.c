@@ -85,13 +85,13 @@ static struct watch *add_watch(struct locks *locks, struct subject *subject, lea
 
 struct wait *watch_lease(struct locks *locks, struct lease *lease, lease_time until, void *handle)
 {
-    struct terms *terms = lease_terms(lease);
+    struct lease_options *options = lease_options(lease);
 
-    if (terms->watched == NULL) {
-        terms->watched = subject_new(TEXT(""));
-        terms->watched->lease = lease;
+    if (options->watched == NULL) {
+        options->watched = subject_new(TEXT(""));
+        options->watched->lease = lease;
     }
-    return &add_watch(locks, terms->watched, until, handle)->wait;
+    return &add_watch(locks, options->watched, until, handle)->wait;
 }
 
 struct wait *watch_name(struct locks *locks, struct text name, uint64_t version, lease_time until,
@@ -134,7 +134,7 @@ static void remove_watch(struct locks *locks, struct watch *watch)
     if (subject->name.size > 0)
         table_remove(&locks->watches->by_name, &subject->by_name);
     if (subject->lease != NULL)
-        subject->lease->terms->watched = NULL;
+        subject->lease->options->watched = NULL;
     free(subject);
 }
 
@@ -183,11 +183,11 @@ void watch_put_first(struct wait *wait)
 void watches_note_loss(struct locks *locks, struct lease *lease, enum lease_end reason,
                        lease_time now)
 {
-    struct subject *subject = lease->terms != NULL ? lease->terms->watched : NULL;
+    struct subject *subject = lease->options != NULL ? lease->options->watched : NULL;
 
     if (subject == NULL)
         return;
-    lease->terms->watched = NULL;
+    lease->options->watched = NULL;
     subject->lease = NULL;
     subject->reason = reason;
     set_unreviewed(locks->watches, subject, subject->count);

@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #include "os/clock.h"
-#include "redis/link.h"
+#include "redis/driver.h"
 
 #define MANIFEST LOG_DIRECTORY "/appendonly.aof.manifest"
 #define SINGLE_FILE "appendonly.aof"

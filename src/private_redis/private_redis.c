@@ -235,7 +235,7 @@ static bool take_early_end(struct private_redis *redis, const siginfo_t *end)
     return true;
 }
 
-/* A slow start is no failure: the link keeps trying. */
+/* A slow start is no failure: the driver keeps trying. */
 static bool await_start(struct private_redis *redis)
 {
     siginfo_t end;

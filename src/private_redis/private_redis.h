@@ -9,7 +9,7 @@
 #ifndef PRIVATE_REDIS_PRIVATE_REDIS_H
 #define PRIVATE_REDIS_PRIVATE_REDIS_H
 
-#include "redis/link.h"
+#include "redis/driver.h"
 
 struct private_redis;
 

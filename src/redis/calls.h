@@ -28,7 +28,7 @@ struct calls {
     struct script script;
     const struct reporter *reporter;
 
-    const struct primary *primary; /* NULL while the link is down */
+    const struct primary *primary; /* NULL while Redis is down */
     bool script_sent;              /* in full, on this connection */
     unsigned digest_failures;      /* of EVALSHA, in a row */
     struct pending_reply pending;

@@ -1,9 +1,9 @@
-/* What all the connections of one link share: the loop, the resolver and the secrets. */
+/* What all the connections of one driver share: the loop, the resolver and the secrets. */
 #ifndef REDIS_DIALER_H
 #define REDIS_DIALER_H
 
 #include "os/resolver.h"
-#include "redis/link.h"
+#include "redis/driver.h"
 
 struct login {
     char *username;

@@ -1,6 +1,6 @@
 #include "redis/questions.h"
 
-#include "redis/link.h"
+#include "redis/driver.h"
 
 /* A Sentinel describes a server in about twenty pairs, and those that matter come early. */
 #define FIELDS_MAX 128

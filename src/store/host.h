@@ -45,7 +45,7 @@ struct store_options {
 
 /* None of these calls back into the store. */
 struct store_host {
-    struct store_link link;
+    struct store_driver driver;
     void *context;
     wall_time (*wall_clock)(void *context);
 

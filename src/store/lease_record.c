@@ -21,7 +21,7 @@ static const struct field record_fields[] = {
     FIELD("waited", AS_TIME, struct record, view.waited),
     FIELD("renewed", AS_TIME, struct record, view.renewed),
     FIELD("keep_until", AS_DEADLINE, struct record, view.binding.until),
-    FIELD("keeper", AS_NUMBER, struct record, view.binding.keeper),
+    FIELD("keeper", AS_NUMBER, struct record, view.binding.session),
     FIELD("lapsed", AS_FLAG, struct record, view.binding.lapsed),
     FIELD("hard_end", AS_DEADLINE, struct record, view.hard_end),
     FIELD("min_end", AS_DEADLINE, struct record, view.min_end),

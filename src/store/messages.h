@@ -1,5 +1,5 @@
 /*
- * What the store asks of Redis, and what it hears back. The link in src/redis carries these to a
+ * What the store asks of Redis, and what it hears back. The driver in src/redis carries these to a
  * real server and the simulator to a model of one. Neither holds any lock or leadership logic.
  */
 #ifndef STORE_MESSAGES_H
@@ -168,7 +168,7 @@ struct topology_report {
  * Calls and scans travel on one connection to the primary, several at a time, and are answered in
  * order. Any error or timeout ends that connection, and with it all that is outstanding.
  */
-struct store_link {
+struct store_driver {
     void *context;
     void (*call)(void *context, const struct store_call *call);
     void (*scan)(void *context, uint64_t cursor);
@@ -176,20 +176,20 @@ struct store_link {
     /*
      * Confirms, by questions sent after this moment, that the connected Redis is still the primary
      * according to whatever names it, and gathers all the facts. It runs beside calls and scans,
-     * one at a time, and always ends in store_topology_checked() or store_link_down(). An answer
+     * one at a time, and always ends in store_topology_checked() or store_redis_down(). An answer
      * that names another primary ends the connection.
      */
     void (*check_topology)(void *context);
 };
 
-/* The link reports to the store through these. Replies are borrowed for the call. */
+/* The driver reports to the store through these. Replies are borrowed for the call. */
 
 struct store;
 
-void store_link_up(struct store *store, mono_time now);
+void store_redis_up(struct store *store, mono_time now);
 
 /* Also for a failed attempt to connect. `why` tells an operator the cause, and is copied. */
-void store_link_down(struct store *store, const char *why, mono_time now);
+void store_redis_down(struct store *store, const char *why, mono_time now);
 
 void store_called(struct store *store, const struct call_reply *reply, mono_time now);
 void store_scanned(struct store *store, const struct scan_reply *reply, mono_time now);

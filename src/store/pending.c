@@ -26,14 +26,14 @@ struct pending_request *pending_call(struct pending *pending, enum pending_kind 
 
     request->read_from = call->read_from;
     request->inspects = call->inspect;
-    pending->link->call(pending->link->context, call);
+    pending->driver->call(pending->driver->context, call);
     return request;
 }
 
 void pending_scan(struct pending *pending, uint64_t cursor, mono_time now)
 {
     add(pending, PENDING_SCAN, now);
-    pending->link->scan(pending->link->context, cursor);
+    pending->driver->scan(pending->driver->context, cursor);
 }
 
 void pending_replace_roster(struct pending *pending, struct text old, const struct roster *roster,

@@ -31,7 +31,7 @@ struct pending_request {
 };
 
 struct pending {
-    const struct store_link *link;
+    const struct store_driver *driver;
     struct pending_request requests[PENDING_MAX]; /* oldest first */
     size_t count;
     struct buffer scratch;

@@ -124,21 +124,21 @@ void pipeline_hurry(struct pipeline *pipeline)
     pipeline->inspected_at = -FOREVER;
 }
 
-static void send_commit(struct pipeline *pipeline, const struct commit_terms *terms, bool inspect,
-                        mono_time now)
+static void send_commit(struct pipeline *pipeline, const struct commit_options *options,
+                        bool inspect, mono_time now)
 {
     struct position *position = &pipeline->position;
     struct log_append append = {0};
     char counter[NUMBER_DIGITS_MAX];
 
-    if (terms->carries_changes)
+    if (options->carries_changes)
         append = log_writer_append(&pipeline->writer, pipeline->record.heirs.count > 0, now);
 
     struct text entry[] = {append.field, append.entry};
     struct store_call call = {
         .position = {true, buffer_text(&pipeline->position_text)},
         .counter = {true, text_from_number(counter, position->last_token)},
-        .increment = terms->last_token - position->last_token,
+        .increment = options->last_token - position->last_token,
         .writes = entry,
         .write_count = append.field.size > 0 ? COUNT_OF(entry) : 0,
         .deletes = append.deletes,
@@ -147,19 +147,19 @@ static void send_commit(struct pipeline *pipeline, const struct commit_terms *te
         /* Once it is known to be full, the only grants are hand-offs, which add no lease. */
         .needs_room = append.grants && !pipeline->redis_full,
         .inspect = inspect,
-        .acks = terms->acks,
+        .acks = options->acks,
     };
 
     position->version.revision += call.write_count > 0 || pipeline->record_changed;
     position->sequence++;
-    position->clock = terms->clock;
-    position->term = terms->term;
-    position->last_token = terms->last_token;
+    position->clock = options->clock;
+    position->term = options->term;
+    position->last_token = options->last_token;
     position->log = pipeline->writer.log;
 
     struct pending_request *commit = send(pipeline, PENDING_COMMIT, call, now);
 
-    if (!terms->carries_changes)
+    if (!options->carries_changes)
         return;
     commit->carries_changes = true;
     commit->in_grace = pipeline->record.grace.on;
@@ -170,9 +170,9 @@ static void send_commit(struct pipeline *pipeline, const struct commit_terms *te
 }
 
 /* A repair goes at full speed. Other chores wait for their turn, as one change would. */
-static size_t backlog(const struct pipeline *pipeline, const struct commit_terms *terms)
+static size_t backlog(const struct pipeline *pipeline, const struct commit_options *options)
 {
-    if (!terms->carries_changes)
+    if (!options->carries_changes)
         return 0;
     return pipeline->changes->unsent_weight + (pipeline->writer.log.incomplete
                                                    ? ENTRY_CHANGES
@@ -190,31 +190,32 @@ static size_t worth_overlapping(const struct pipeline *pipeline)
     return pipeline->last_weight > OVERLAP_LEAST ? pipeline->last_weight : OVERLAP_LEAST;
 }
 
-static mono_time send_what_is_due(struct pipeline *pipeline, const struct commit_terms *terms,
+static mono_time send_what_is_due(struct pipeline *pipeline, const struct commit_options *options,
                                   mono_time now)
 {
     while (pipeline->pending->count < COMMITS_IN_FLIGHT) {
-        mono_time beat_at = pipeline->inspected_at + terms->heartbeat;
-        size_t waiting = backlog(pipeline, terms);
+        mono_time beat_at = pipeline->inspected_at + options->heartbeat;
+        size_t waiting = backlog(pipeline, options);
 
         if (waiting < worth_overlapping(pipeline) &&
             pending_find(pipeline->pending, PENDING_COMMIT) != NULL)
             return FOREVER;
         if (waiting == 0 && now < beat_at && !pipeline->record_changed)
             return beat_at;
-        if (now < terms->not_before)
-            return terms->not_before;
+        if (now < options->not_before)
+            return options->not_before;
         pipeline->last_weight = waiting;
-        send_commit(pipeline, terms, now >= beat_at, now);
+        send_commit(pipeline, options, now >= beat_at, now);
     }
     return FOREVER;
 }
 
-mono_time pipeline_tick(struct pipeline *pipeline, const struct commit_terms *terms, mono_time now)
+mono_time pipeline_tick(struct pipeline *pipeline, const struct commit_options *options,
+                        mono_time now)
 {
-    mono_time next = send_what_is_due(pipeline, terms, now);
+    mono_time next = send_what_is_due(pipeline, options, now);
 
-    if (backlog(pipeline, terms) > 0) {
+    if (backlog(pipeline, options) > 0) {
         pipeline->queued_since = time_min(pipeline->queued_since, now);
 
         /* They may wait for a heartbeat from before the term, which owes no reply. */

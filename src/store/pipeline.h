@@ -36,7 +36,7 @@ struct pipeline {
 };
 
 /* What a commit needs from outside. */
-struct commit_terms {
+struct commit_options {
     bool carries_changes;
     duration heartbeat;
     mono_time not_before;
@@ -71,7 +71,8 @@ bool pipeline_is_drained(const struct pipeline *pipeline);
 void pipeline_hurry(struct pipeline *pipeline);
 
 /* Sends what is due. Returns when to call it next. */
-mono_time pipeline_tick(struct pipeline *pipeline, const struct commit_terms *terms, mono_time now);
+mono_time pipeline_tick(struct pipeline *pipeline, const struct commit_options *options,
+                        mono_time now);
 
 /*
  * A commit found the position that it expected. Returns whether that can be believed, given what

@@ -274,7 +274,7 @@ void store_scanned(struct store *store, const struct scan_reply *reply, mono_tim
         follower_take_page(&store->follower, reply, now);
 }
 
-void store_link_up(struct store *store, mono_time now)
+void store_redis_up(struct store *store, mono_time now)
 {
     store->connected = true;
     tokens_learn(&store->tokens, store->node.state.last_token, now);
@@ -282,7 +282,7 @@ void store_link_up(struct store *store, mono_time now)
     phase_resync(store, now);
 }
 
-void store_link_down(struct store *store, const char *why, mono_time now)
+void store_redis_down(struct store *store, const char *why, mono_time now)
 {
     if (store->phase < PHASE_CLOSING)
         problem_set(&store->problem, now, "%s", why);

@@ -43,7 +43,7 @@ struct store *store_new(const struct store_options *options, const struct store_
     }
     store->events = *events;
     store->locks = locks;
-    store->pending.link = &store->host.link;
+    store->pending.driver = &store->host.driver;
     tokens_init(&store->tokens);
     topology_init(&store->topology, &store->options);
     follower_init(&store->follower, &store->node, &store->pending, locks);
@@ -129,7 +129,7 @@ static bool is_ready_to_resign(struct store *store, mono_time now)
 
 static mono_time commit(struct store *store, mono_time now)
 {
-    struct commit_terms terms = {
+    struct commit_options options = {
         .carries_changes = takes_requests(store),
         .heartbeat = store->phase == PHASE_PROVING ? EAGER_HEARTBEAT : HEARTBEAT_INTERVAL,
         .not_before = tokens_paced_until(&store->tokens),
@@ -139,7 +139,7 @@ static mono_time commit(struct store *store, mono_time now)
         .acks = leader_acks_needed(&store->leader, &store->topology.facts),
     };
 
-    return pipeline_tick(&store->leader.pipeline, &terms, now);
+    return pipeline_tick(&store->leader.pipeline, &options, now);
 }
 
 static mono_time lead(struct store *store, mono_time now)
@@ -233,7 +233,7 @@ mono_time store_tick(struct store *store, mono_time now)
         return store->phase == PHASE_STOPPED ? FOREVER : time_min(next, store->stop_by);
     }
     if (store->connected)
-        next = time_min(next, topology_tick(&store->topology, &store->host.link, now));
+        next = time_min(next, topology_tick(&store->topology, &store->host.driver, now));
     if (store->leader.pipeline.owed_since != FOREVER)
         next = time_min(time_min(next, now + TAKEOVER_TIME / 2),
                         store->leader.pipeline.owed_since + STORE_TIMEOUT);

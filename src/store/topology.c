@@ -20,7 +20,7 @@ void topology_reset(struct topology *topology, mono_time now)
     topology->failure[0] = '\0';
 }
 
-mono_time topology_tick(struct topology *topology, const struct store_link *link, mono_time now)
+mono_time topology_tick(struct topology *topology, const struct store_driver *driver, mono_time now)
 {
     if (topology->running)
         return FOREVER;
@@ -30,7 +30,7 @@ mono_time topology_tick(struct topology *topology, const struct store_link *link
     topology->asked_at = now;
     topology->due_at =
         now + time_min(topology->life, LONGEST_CONFIRMATION) / CHECKS_PER_CONFIRMATION;
-    link->check_topology(link->context);
+    driver->check_topology(driver->context);
     return FOREVER;
 }
 

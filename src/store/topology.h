@@ -28,7 +28,8 @@ void topology_init(struct topology *topology, const struct store_options *option
 void topology_reset(struct topology *topology, mono_time now);
 
 /* Starts a check if one is due. Returns when to call it next. */
-mono_time topology_tick(struct topology *topology, const struct store_link *link, mono_time now);
+mono_time topology_tick(struct topology *topology, const struct store_driver *driver,
+                        mono_time now);
 
 /* Returns whether the report confirms the primary. Silence does if `majority_vouches`. */
 bool topology_take(struct topology *topology, const struct topology_report *report,

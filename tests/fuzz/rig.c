@@ -138,7 +138,7 @@ static struct service *start(void)
     if (rig.service == NULL)
         return NULL;
     service_set_auditing(rig.service, true);
-    store_link_up(service_store(rig.service), rig.now);
+    store_redis_up(service_store(rig.service), rig.now);
     rig_run(MILLISECOND);
     return rig.service;
 }

@@ -1,9 +1,9 @@
 /*
  * Holds the simulator's Redis to the real one. Each test runs twice: on the model, and through the
- * real link and script on a real server. This program stands in for the store.
+ * real driver and script on a real server. This program stands in for the store.
  */
 #include "dataset.h"
-#include "redis/link.h"
+#include "redis/driver.h"
 #include "run.h"
 #include "support/support.h"
 
@@ -73,7 +73,7 @@ static void fill_model(bool full)
 struct store {
     struct test_redis *redis;
     struct event_base *base;
-    struct redis_link *link;
+    struct redis_driver *driver;
     bool reported;
     struct call_reply reply;
     struct scan_reply page;
@@ -81,17 +81,17 @@ struct store {
 
 static struct store real;
 
-void store_link_up(struct store *store, mono_time now)
+void store_redis_up(struct store *store, mono_time now)
 {
     (void)now;
     store->reported = true;
 }
 
-void store_link_down(struct store *store, const char *why, mono_time now)
+void store_redis_down(struct store *store, const char *why, mono_time now)
 {
     (void)store;
     (void)now;
-    ck_abort_msg("the link went down: %s", why);
+    ck_abort_msg("Redis went down: %s", why);
 }
 
 void store_called(struct store *store, const struct call_reply *reply, mono_time now)
@@ -139,7 +139,7 @@ static void await_report(void)
 static void close_real(void *unused)
 {
     (void)unused;
-    redis_link_free(real.link);
+    redis_driver_free(real.driver);
     event_base_free(real.base);
 }
 
@@ -150,28 +150,28 @@ static void open_real(void)
 
     struct redis_endpoint endpoint = {.host = "127.0.0.1", .port = (uint16_t)real.redis->port};
 
-    real.link = redis_link_new(real.base, &(struct redis_options){.endpoints = &endpoint,
-                                                                  .endpoint_count = 1,
-                                                                  .namespace = "contract"});
+    real.driver = redis_driver_new(real.base, &(struct redis_options){.endpoints = &endpoint,
+                                                                      .endpoint_count = 1,
+                                                                      .namespace = "contract"});
     fixture_defer(close_real, NULL);
-    redis_link_start(real.link, &real);
+    redis_driver_start(real.driver, &real);
     await_report();
 }
 
 static struct call_reply call_real(const struct store_call *call)
 {
-    struct store_link link = redis_link_for_store(real.link);
+    struct store_driver driver = redis_driver_for_store(real.driver);
 
-    link.call(link.context, call);
+    driver.call(driver.context, call);
     await_report();
     return real.reply;
 }
 
 static struct scan_reply scan_real(uint64_t cursor)
 {
-    struct store_link link = redis_link_for_store(real.link);
+    struct store_driver driver = redis_driver_for_store(real.driver);
 
-    link.scan(link.context, cursor);
+    driver.scan(driver.context, cursor);
     await_report();
     return real.page;
 }

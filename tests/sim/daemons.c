@@ -143,7 +143,7 @@ void daemons_nudge(void)
 {
     for (host i = 0; i < setup.count; i++)
         if (daemons[i].service != NULL)
-            link_nudge(&daemons[i].link);
+            driver_nudge(&daemons[i].driver);
 }
 
 void daemons_configure(uint64_t wanted)
@@ -174,7 +174,7 @@ void daemon_start(struct daemon *daemon)
         .default_ttl = daemon->max_ttl,
     };
     struct service_host surroundings = {
-        .store = {link_open(&daemon->link, daemon), daemon, read_wall_clock, save, write_log},
+        .store = {driver_open(&daemon->driver, daemon), daemon, read_wall_clock, save, write_log},
         .context = daemon,
         .wake = wake,
         .dial = dial,
@@ -213,7 +213,7 @@ void daemon_kill(struct daemon *daemon)
     connections_close_all(daemon);
     wires_close_all(daemon);
     service_free(daemon->service);
-    link_close(&daemon->link);
+    driver_close(&daemon->driver);
     timer_cancel(&daemon->pass);
     daemon->service = NULL;
     daemon->frozen = daemon->stopping = false;
@@ -265,7 +265,7 @@ void daemon_thaw(struct daemon *daemon)
     evidence_freeze(&daemon->evidence, false);
     daemon->recovered_at = run.now;
     timer_set(&daemon->pass, run.now + random_below(2));
-    link_nudge(&daemon->link);
+    driver_nudge(&daemon->driver);
 }
 
 static void tally_proof(const char *proof)

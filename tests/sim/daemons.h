@@ -5,9 +5,9 @@
 #include <sys/queue.h>
 
 #include "disk.h"
+#include "driver.h"
 #include "evidence.h"
 #include "history.h"
-#include "link.h"
 #include "service/service.h"
 
 #define MILLION 1000000
@@ -44,7 +44,7 @@ struct daemon {
     struct daemon *server; /* at the other end of that */
     bool leading;
     true_time rerouted_at; /* when either of those last changed */
-    struct link link;
+    struct driver driver;
     struct timer pass;
     LIST_HEAD(, connection) connections;
 };

@@ -250,15 +250,16 @@ struct recovery *fault_cut(host_set these, host_set those, duration length)
     return recover_after(length, mend, cut);
 }
 
-void fault_trouble_link(void)
+void fault_trouble_driver(void)
 {
     static const char *const names[] = {[TROUBLE_DELAY] = "be delayed",
                                         [TROUBLE_DUPLICATE] = "be duplicated",
                                         [TROUBLE_LOST_REPLY] = "lose its reply"};
     struct daemon *daemon = random_daemon();
 
-    daemon->link.trouble = (enum link_trouble)(TROUBLE_DELAY + random_below(3));
-    TRACE("FAULT: the next write of daemon%u will %s", daemon->index, names[daemon->link.trouble]);
+    daemon->driver.trouble = (enum driver_trouble)(TROUBLE_DELAY + random_below(3));
+    TRACE("FAULT: the next write of daemon%u will %s", daemon->index,
+          names[daemon->driver.trouble]);
 }
 
 struct troubled_wires {

@@ -58,7 +58,7 @@ void fault_revert_everything(void);
 /* Every daemon is restarted on another Redis, or on the one that it came from. */
 void fault_move(void);
 
-void fault_trouble_link(void);
+void fault_trouble_driver(void);
 void fault_drop_connections(struct node *node);
 void fault_promote(struct node *node);
 void fault_evict(enum redis_key keys);

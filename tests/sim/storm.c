@@ -385,7 +385,7 @@ static const struct kind faults[] = {
     {NEEDS_NOTHING, {{fault_step_wall_clock, 0}}},
     {NEEDS_NETWORK, {{isolate_daemon, 0}}},
     {NEEDS_NETWORK, {{split_network, 0}}},
-    {NEEDS_NOTHING, {{fault_trouble_link, 0}}},
+    {NEEDS_NOTHING, {{fault_trouble_driver, 0}}},
     {NEEDS_STANDBY, {{trouble_wires, 0}}},
     {NEEDS_STANDBY, {{reset_wires, 0}}},
     {NEEDS_STANDBY, {{lose_standby, 0}}},

@@ -114,18 +114,18 @@ static void report_up(void *context, const struct primary *primary)
     TRACE("daemon%u connects to redis%u", host_of(topology), node->index);
     topology->up = topology->reported = true;
     topology->events->connected(topology->daemon, node, primary_line(topology)->connections);
-    store_link_up(daemon_store(topology->daemon), daemon_now(topology->daemon));
+    store_redis_up(daemon_store(topology->daemon), daemon_now(topology->daemon));
 }
 
 static void report_down(void *context, const char *why)
 {
     struct topology *topology = context;
 
-    TRACE_AT(topology->up ? TRACE_STORY : TRACE_TRAFFIC, "daemon%u has no link: %s",
+    TRACE_AT(topology->up ? TRACE_STORY : TRACE_TRAFFIC, "daemon%u has no connection to Redis: %s",
              host_of(topology), why);
     topology->up = false;
     topology->reported = true;
-    store_link_down(daemon_store(topology->daemon), why, daemon_now(topology->daemon));
+    store_redis_down(daemon_store(topology->daemon), why, daemon_now(topology->daemon));
     truth_observe(topology->daemon);
 }
 
@@ -221,7 +221,7 @@ static void work(void *context)
 void topology_start_check(struct topology *topology)
 {
     if (!topology->up || topology->checking)
-        violation("link", "daemon%u began a topology check out of turn", host_of(topology));
+        violation("driver", "daemon%u began a topology check out of turn", host_of(topology));
     topology->checking = true;
     discovery_check(topology->discovery, daemon_now(topology->daemon));
     set_timer(topology);

@@ -26,7 +26,7 @@ struct line {
     true_time expires;
 };
 
-/* What the link for calls must know. */
+/* What the driver for calls must know. */
 struct topology_events {
     void (*connected)(struct daemon *daemon, struct node *node, unsigned connections);
     void (*disconnected)(struct daemon *daemon);

@@ -43,7 +43,7 @@ static void release_all(void *locks)
 
 static void serve_for(duration time)
 {
-    static const struct store_link link = {.call = take_call};
+    static const struct store_driver driver = {.call = take_call};
     static const struct token_list old_fields;
     struct locks *locks = locks_new(&(struct hash_key){0}, &(struct locks_events){0});
 
@@ -51,7 +51,7 @@ static void serve_for(duration time)
         (struct node){.options = &options,
                       .process = 11,
                       .state = {.daemon = 1, .limits = {options.max_ttl, options.switchover_time}}};
-    pending.link = &link;
+    pending.driver = &driver;
     leader_init(&leader, &node, &pending, locks, &old_fields);
     fixture_defer(release_all, locks);
     claim(PLAN_FIRST_START);

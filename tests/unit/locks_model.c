@@ -14,7 +14,7 @@
 #define NAMES 6
 #define PLAIN_NAMES 5 /* the last name is a semaphore */
 #define SLOTS 3
-#define KEEPERS 2
+#define SESSIONS 2
 #define RECORD_MAX 400
 
 enum stage {
@@ -29,7 +29,7 @@ struct entry {
     unsigned names; /* a bit for each */
     enum lock_kind kind;
     duration ttl, keep, max_hold, min_hold, pin;
-    int keeper;
+    int session;
     char id[REQUEST_ID_MAX];
 
     /* What the model expects. */
@@ -265,7 +265,7 @@ static struct outcome send_request(struct entry *entry)
                                                 .pin = entry->pin,
                                                 .id = text_of(entry->id),
                                                 .origin = origin,
-                                                .keeper = (keeper_key)entry->keeper + 1,
+                                                .session = (session_key)entry->session + 1,
                                                 .arrival = now,
                                                 .handle = entry},
                          now);
@@ -284,7 +284,7 @@ static void request_anew(void)
                             .max_hold = rarely_some_time(),
                             .min_hold = rarely_some_time(),
                             .pin = 2 * rarely_some_time(),
-                            .keeper = (int)pick(KEEPERS),
+                            .session = (int)pick(SESSIONS),
                             .gives_up = now + wait,
                             .expected = WAITING};
     entry->names = entry->kind == LOCK_SEMAPHORE ? 1U << PLAIN_NAMES : 1U << pick(PLAIN_NAMES);
@@ -372,11 +372,11 @@ static void watch(unsigned name)
     watcher->expected = true;
 }
 
-static void drop_keeper(int keeper)
+static void drop_session(int session)
 {
-    locks_drop_keeper(locks, (keeper_key)keeper + 1, now);
+    locks_drop_session(locks, (session_key)session + 1, now);
     for (struct entry *entry = entries; entry < entries + entry_count; entry++) {
-        if (entry->expected == HOLDING && entry->keeper == keeper)
+        if (entry->expected == HOLDING && entry->session == session)
             stop_keeping(entry);
     }
 }
@@ -391,7 +391,7 @@ static void take_a_step(void)
     } else if (choice < 11) {
         now = time_min(now + some_time(), locks_next_deadline(locks));
     } else if (choice == 11) {
-        drop_keeper((int)pick(KEEPERS));
+        drop_session((int)pick(SESSIONS));
     } else if (choice > 20) {
         watch(pick(NAMES));
     } else if (entry->expected == LINGERING) {

@@ -14,18 +14,18 @@ START_TEST(a_reply_is_owed_even_behind_a_heartbeat_from_before_the_term)
 {
     static const struct token_list old_fields;
     struct locks *locks = locks_new(&(struct hash_key){0}, &(struct locks_events){0});
-    struct pending pending = {.link = &(struct store_link){.call = leave_unanswered}};
+    struct pending pending = {.driver = &(struct store_driver){.call = leave_unanswered}};
     struct pipeline pipeline = {0};
-    struct commit_terms terms = {.heartbeat = HEARTBEAT_INTERVAL};
+    struct commit_options options = {.heartbeat = HEARTBEAT_INTERVAL};
 
     pipeline_init(&pipeline, &pending, locks, &old_fields);
-    pipeline_tick(&pipeline, &terms, MINUTE);
+    pipeline_tick(&pipeline, &options, MINUTE);
     ck_assert_uint_eq(pending.count, 1);
     ck_assert_int_eq(pipeline.owed_since, FOREVER);
 
-    terms.carries_changes = true;
+    options.carries_changes = true;
     changes_barrier(locks_changes(locks));
-    pipeline_tick(&pipeline, &terms, MINUTE + SECOND);
+    pipeline_tick(&pipeline, &options, MINUTE + SECOND);
     ck_assert_uint_eq(pending.count, 1);
     ck_assert_int_eq(pipeline.owed_since, MINUTE + SECOND);
 

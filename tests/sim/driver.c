@@ -1,4 +1,4 @@
-#include "link.h"
+#include "driver.h"
 
 #include <inttypes.h>
 
@@ -32,9 +32,9 @@ struct straggler {
     true_time expires;
 };
 
-static host host_of(const struct link *link)
+static host host_of(const struct driver *driver)
 {
-    return link->daemon->index;
+    return driver->daemon->index;
 }
 
 static bool refuses(const struct node *node, const struct store_call *call)
@@ -95,33 +95,34 @@ static void straggle(void *context)
     }
 }
 
-static void send_astray(const struct link *link, struct message *message, duration delay)
+static void send_astray(const struct driver *driver, struct message *message, duration delay)
 {
     struct straggler *straggler = run_allocate(sizeof *straggler);
 
-    *straggler = (struct straggler){message, link->node, link->connections, host_of(link),
+    *straggler = (struct straggler){message, driver->node, driver->connections, host_of(driver),
                                     run.now + delay + STRAGGLER_LIFE};
     after(delay, straggle, straggler);
 }
 
-static void break_soon(struct link *link)
+static void break_soon(struct driver *driver)
 {
-    link->breaks_at = time_min(link->breaks_at, run.now + network_delay());
-    timer_hasten(&link->at_daemon, link->breaks_at);
+    driver->breaks_at = time_min(driver->breaks_at, run.now + network_delay());
+    timer_hasten(&driver->at_daemon, driver->breaks_at);
 }
 
-static bool takes_trouble(struct link *link, enum link_trouble trouble, struct message *message)
+static bool takes_trouble(struct driver *driver, enum driver_trouble trouble,
+                          struct message *message)
 {
-    if (link->trouble != trouble || message->is_scan || !call_writes(&message->call))
+    if (driver->trouble != trouble || message->is_scan || !call_writes(&message->call))
         return false;
-    link->trouble = TROUBLE_NONE;
+    driver->trouble = TROUBLE_NONE;
     return true;
 }
 
 /* Returns false if the connection ends over it. */
-static bool execute(struct link *link, struct message *message)
+static bool execute(struct driver *driver, struct message *message)
 {
-    struct node *node = link->node;
+    struct node *node = driver->node;
 
     if (message->is_scan) {
         message->page = dataset_scan(node->data, message->cursor, 3 + node->data->field_count / 8);
@@ -129,95 +130,95 @@ static bool execute(struct link *link, struct message *message)
     }
     if (refuses(node, &message->call))
         return false;
-    if (takes_trouble(link, TROUBLE_DUPLICATE, message)) {
+    if (takes_trouble(driver, TROUBLE_DUPLICATE, message)) {
         struct message *copy = run_allocate(sizeof *copy);
 
         copy->call = message->call;
         copy->stamp = message->stamp;
-        send_astray(link, copy, random_scale(10, 3 * SECOND));
+        send_astray(driver, copy, random_scale(10, 3 * SECOND));
     }
     message->executed = true;
-    message->reply = run_script(node, host_of(link), message);
+    message->reply = run_script(node, host_of(driver), message);
     message->seen = node->data;
     if (message->reply.applied && call_writes(&message->call)) {
-        link->write_offset = node->data->offset;
-        storm_notice_write(link->daemon, &message->call);
+        driver->write_offset = node->data->offset;
+        storm_notice_write(driver->daemon, &message->call);
     }
     message->due = run.now + REPLICA_WAIT_TIME;
-    return !takes_trouble(link, TROUBLE_LOST_REPLY, message);
+    return !takes_trouble(driver, TROUBLE_LOST_REPLY, message);
 }
 
 /* Returns false while WAIT blocks. */
-static bool finish(struct link *link, struct message *message)
+static bool finish(struct driver *driver, struct message *message)
 {
     if (message->call.acks > 0) {
-        message->reply.acks = node_acks(link->node, link->write_offset);
+        message->reply.acks = node_acks(driver->node, driver->write_offset);
         if (message->reply.acks < message->call.acks && run.now < message->due)
             return false;
     }
     if (message->call.acks > 0 || message->call.inspect)
-        message->reply.facts = node_info(link->node);
+        message->reply.facts = node_info(driver->node);
     message->due = run.now + network_delay();
-    timer_hasten(&link->at_daemon, message->due);
+    timer_hasten(&driver->at_daemon, message->due);
     return true;
 }
 
 static void work_at_redis(void *context)
 {
-    struct link *link = context;
+    struct driver *driver = context;
     struct message *message;
 
-    if (link->node == NULL || link->breaks_at != FOREVER ||
-        !network_joins(host_of(link), node_host(link->node)))
+    if (driver->node == NULL || driver->breaks_at != FOREVER ||
+        !network_joins(host_of(driver), node_host(driver->node)))
         return;
-    if (link->node->connections != link->connections) {
-        break_soon(link);
+    if (driver->node->connections != driver->connections) {
+        break_soon(driver);
         return;
     }
-    while (!link->node->frozen && (message = link->unanswered) != NULL) {
+    while (!driver->node->frozen && (message = driver->unanswered) != NULL) {
         bool arrived = message->executed || message->due <= run.now;
 
-        if (arrived && !message->executed && !execute(link, message)) {
+        if (arrived && !message->executed && !execute(driver, message)) {
             message->executed = true;
-            break_soon(link);
+            break_soon(driver);
             return;
         }
-        if (!arrived || !finish(link, message)) {
-            timer_set(&link->at_redis, message->due);
+        if (!arrived || !finish(driver, message)) {
+            timer_set(&driver->at_redis, message->due);
             return;
         }
-        link->unanswered = message->next;
+        driver->unanswered = message->next;
     }
 }
 
-static void send_message(struct link *link, struct message *message)
+static void send_message(struct driver *driver, struct message *message)
 {
-    if (link->node == NULL) {
-        violation("link", "daemon%u used a link that is down", host_of(link));
+    if (driver->node == NULL) {
+        violation("driver", "daemon%u called a Redis that is down", host_of(driver));
         return;
     }
     message->sent = run.now;
     message->due = run.now + network_delay();
-    if (takes_trouble(link, TROUBLE_DELAY, message))
+    if (takes_trouble(driver, TROUBLE_DELAY, message))
         message->due += random_scale(20 * MILLISECOND, 4 * SECOND);
-    *(link->oldest != NULL ? &link->newest->next : &link->oldest) = message;
-    link->newest = message;
-    if (link->unanswered == NULL) {
-        link->unanswered = message;
-        timer_hasten(&link->at_redis, message->due);
+    *(driver->oldest != NULL ? &driver->newest->next : &driver->oldest) = message;
+    driver->newest = message;
+    if (driver->unanswered == NULL) {
+        driver->unanswered = message;
+        timer_hasten(&driver->at_redis, message->due);
     }
-    timer_hasten(&link->at_daemon, run.now + ANSWER_TIME);
+    timer_hasten(&driver->at_daemon, run.now + ANSWER_TIME);
 }
 
 static void send_call(void *context, const struct store_call *call)
 {
-    struct link *link = context;
+    struct driver *driver = context;
     struct message *message = run_allocate(sizeof *message);
 
     if (call->write_count / 2 + call->delete_count > CALL_CHANGES_MAX + 4)
-        violation("link", "a call has too many changes");
-    daemon_observe(link->daemon);
-    message->stamp = truth_sending(link->daemon, call);
+        violation("driver", "a call has too many changes");
+    daemon_observe(driver->daemon);
+    message->stamp = truth_sending(driver->daemon, call);
     message->call = *call;
     message->call.position.value = run_copy(call->position.value);
     message->call.counter.value = run_copy(call->counter.value);
@@ -238,37 +239,39 @@ static void send_scan(void *context, uint64_t cursor)
 
 static void check_topology(void *context)
 {
-    struct link *link = context;
+    struct driver *driver = context;
 
-    topology_start_check(&link->topology);
+    topology_start_check(&driver->topology);
 }
 
 static void on_connected(struct daemon *daemon, struct node *node, unsigned connections)
 {
-    struct link *link = &daemon->link;
+    struct driver *driver = &daemon->driver;
 
-    link->node = node;
-    link->connections = connections;
-    link->write_offset = 0;
+    driver->node = node;
+    driver->connections = connections;
+    driver->write_offset = 0;
 }
 
 static void disconnect(struct daemon *daemon)
 {
-    struct link *link = &daemon->link;
+    struct driver *driver = &daemon->driver;
 
-    if (link->unanswered != NULL && link->breaks_at == FOREVER && !one_in(3)) {
+    if (driver->unanswered != NULL && driver->breaks_at == FOREVER && !one_in(3)) {
         duration delay = one_in(2) ? 0 : random_scale(MILLISECOND, 2 * SECOND);
 
-        send_astray(link, link->unanswered, time_max(link->unanswered->due - run.now, 0) + delay);
+        send_astray(driver, driver->unanswered,
+                    time_max(driver->unanswered->due - run.now, 0) + delay);
     }
-    link->node = NULL;
-    link->oldest = link->unanswered = NULL;
-    link->breaks_at = FOREVER;
+    driver->node = NULL;
+    driver->oldest = driver->unanswered = NULL;
+    driver->breaks_at = FOREVER;
 }
 
-static bool has_reply(const struct link *link)
+static bool has_reply(const struct driver *driver)
 {
-    return link->oldest != link->unanswered && network_joins(host_of(link), node_host(link->node));
+    return driver->oldest != driver->unanswered &&
+           network_joins(host_of(driver), node_host(driver->node));
 }
 
 static bool only_touches_roster(const struct store_call *call)
@@ -284,14 +287,14 @@ static bool brings_head(const struct message *message)
     return call->inspect && (call->position.checked ? message->reply.applied : !call_writes(call));
 }
 
-static void deliver_replies(struct link *link)
+static void deliver_replies(struct driver *driver)
 {
-    struct daemon *daemon = link->daemon;
+    struct daemon *daemon = driver->daemon;
 
-    while (has_reply(link) && link->oldest->due <= run.now) {
-        struct message *message = link->oldest;
+    while (has_reply(driver) && driver->oldest->due <= run.now) {
+        struct message *message = driver->oldest;
 
-        link->oldest = message->next;
+        driver->oldest = message->next;
         if (message->is_scan) {
             store_scanned(daemon_store(daemon), &message->page, daemon_now(daemon));
             continue;
@@ -306,68 +309,68 @@ static void deliver_replies(struct link *link)
     }
 }
 
-static true_time failure_time(const struct link *link)
+static true_time failure_time(const struct driver *driver)
 {
-    true_time at = link->breaks_at;
+    true_time at = driver->breaks_at;
 
-    if (link->oldest != NULL)
-        at = time_min(at, link->oldest->sent + ANSWER_TIME);
+    if (driver->oldest != NULL)
+        at = time_min(at, driver->oldest->sent + ANSWER_TIME);
     return at;
 }
 
-static true_time next_work(const struct link *link)
+static true_time next_work(const struct driver *driver)
 {
-    true_time at = failure_time(link);
+    true_time at = failure_time(driver);
 
-    if (has_reply(link))
-        at = time_min(at, link->oldest->due);
+    if (has_reply(driver))
+        at = time_min(at, driver->oldest->due);
     return at;
 }
 
 static void work_at_daemon(void *context)
 {
-    struct link *link = context;
+    struct driver *driver = context;
 
-    if (link->daemon->frozen)
+    if (driver->daemon->frozen)
         return;
-    if (next_work(link) <= run.now) {
+    if (next_work(driver) <= run.now) {
         /* After a freeze, either the replies or the timeout may be noticed first. */
-        if (run.now < failure_time(link) || one_in(2))
-            deliver_replies(link);
-        if (failure_time(link) <= run.now)
-            topology_fail(&link->topology,
-                          link->breaks_at <= run.now ? "the connection broke" : "no answer");
-        daemon_pass(link->daemon);
+        if (run.now < failure_time(driver) || one_in(2))
+            deliver_replies(driver);
+        if (failure_time(driver) <= run.now)
+            topology_fail(&driver->topology,
+                          driver->breaks_at <= run.now ? "the connection broke" : "no answer");
+        daemon_pass(driver->daemon);
     }
-    if (link->daemon->service != NULL && next_work(link) != FOREVER)
-        timer_set(&link->at_daemon, next_work(link));
+    if (driver->daemon->service != NULL && next_work(driver) != FOREVER)
+        timer_set(&driver->at_daemon, next_work(driver));
 }
 
-struct store_link link_open(struct link *link, struct daemon *daemon)
+struct store_driver driver_open(struct driver *driver, struct daemon *daemon)
 {
     static const struct topology_events events = {on_connected, disconnect};
 
-    *link = (struct link){.daemon = daemon, .breaks_at = FOREVER};
-    topology_open(&link->topology, daemon, &events);
-    timer_init(&link->at_redis, work_at_redis, link);
-    timer_init(&link->at_daemon, work_at_daemon, link);
-    return (struct store_link){link, send_call, send_scan, check_topology};
+    *driver = (struct driver){.daemon = daemon, .breaks_at = FOREVER};
+    topology_open(&driver->topology, daemon, &events);
+    timer_init(&driver->at_redis, work_at_redis, driver);
+    timer_init(&driver->at_daemon, work_at_daemon, driver);
+    return (struct store_driver){driver, send_call, send_scan, check_topology};
 }
 
-void link_close(struct link *link)
+void driver_close(struct driver *driver)
 {
-    disconnect(link->daemon);
-    topology_close(&link->topology);
-    timer_cancel(&link->at_redis);
-    timer_cancel(&link->at_daemon);
+    disconnect(driver->daemon);
+    topology_close(&driver->topology);
+    timer_cancel(&driver->at_redis);
+    timer_cancel(&driver->at_daemon);
 }
 
-void link_nudge(struct link *link)
+void driver_nudge(struct driver *driver)
 {
-    topology_nudge(&link->topology);
-    if (link->node != NULL &&
-        (link->unanswered != NULL || link->node->connections != link->connections))
-        timer_set(&link->at_redis, run.now);
-    if (next_work(link) != FOREVER)
-        timer_hasten(&link->at_daemon, next_work(link));
+    topology_nudge(&driver->topology);
+    if (driver->node != NULL &&
+        (driver->unanswered != NULL || driver->node->connections != driver->connections))
+        timer_set(&driver->at_redis, run.now);
+    if (next_work(driver) != FOREVER)
+        timer_hasten(&driver->at_daemon, next_work(driver));
 }

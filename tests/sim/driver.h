@@ -1,20 +1,20 @@
 /* A model of a daemon's connection to Redis, with the ways in which that can go wrong. */
-#ifndef SIM_LINK_H
-#define SIM_LINK_H
+#ifndef SIM_DRIVER_H
+#define SIM_DRIVER_H
 
 #include "topology.h"
 
 struct daemon;
 struct message;
 
-enum link_trouble {
+enum driver_trouble {
     TROUBLE_NONE,
     TROUBLE_DELAY,      /* the next write is held up on its way, perhaps past the timeout */
     TROUBLE_DUPLICATE,  /* the next write arrives again later */
     TROUBLE_LOST_REPLY, /* the next write lands, and the connection breaks */
 };
 
-struct link {
+struct driver {
     struct daemon *daemon;
     struct node *node;     /* NULL while it is down */
     unsigned connections;  /* the node's, when this one was made */
@@ -25,18 +25,18 @@ struct link {
     struct message *unanswered; /* the first that Redis has not finished */
     struct message *newest;
     struct topology topology;
-    enum link_trouble trouble;
+    enum driver_trouble trouble;
 
     struct timer at_redis;
     struct timer at_daemon;
 };
 
-struct store_link link_open(struct link *link, struct daemon *daemon);
+struct store_driver driver_open(struct driver *driver, struct daemon *daemon);
 
 /* What was on its way to Redis may still arrive. */
-void link_close(struct link *link);
+void driver_close(struct driver *driver);
 
 /* Looks again at whatever was held up. */
-void link_nudge(struct link *link);
+void driver_nudge(struct driver *driver);
 
 #endif

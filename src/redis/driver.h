@@ -2,22 +2,22 @@
  * The way to a real Redis: carries the messages of store/messages.h, and carries out what
  * src/discovery decides in order to find the primary and reconnect. It never blocks the loop.
  *
- *     link = redis_link_new(base, &options);
- *     host.link = redis_link_for_store(link);
+ *     driver = redis_driver_new(base, &options);
+ *     host.driver = redis_driver_for_store(driver);
  *     store = store_new(..., &host, ...);
- *     redis_link_start(link, store);
+ *     redis_driver_start(driver, store);
  *
  * The process must ignore SIGPIPE.
  */
-#ifndef REDIS_LINK_H
-#define REDIS_LINK_H
+#ifndef REDIS_DRIVER_H
+#define REDIS_DRIVER_H
 
 #include <event2/event.h>
 #include <openssl/ssl.h>
 
 #include "store/messages.h"
 
-/* The most URLs, or Sentinels, that a link takes. */
+/* The most URLs, or Sentinels, that a driver takes. */
 #define REDIS_ENDPOINTS_MAX 16
 
 /* In the private Redis: a value that is new each time that its log has been salvaged. */
@@ -56,20 +56,20 @@ struct redis_options {
     void *context;
 };
 
-struct redis_link;
+struct redis_driver;
 
 /* Copies the options, and takes a reference to the TLS context. It never fails. */
-struct redis_link *redis_link_new(struct event_base *base, const struct redis_options *options);
+struct redis_driver *redis_driver_new(struct event_base *base, const struct redis_options *options);
 
 /* Reports nothing to the store. Call it before the event base is freed. Accepts NULL. */
-void redis_link_free(struct redis_link *link);
+void redis_driver_free(struct redis_driver *driver);
 
-struct store_link redis_link_for_store(struct redis_link *link);
+struct store_driver redis_driver_for_store(struct redis_driver *driver);
 
 /* Starts to connect. Reports come later, from the loop. */
-void redis_link_start(struct redis_link *link, struct store *store);
+void redis_driver_start(struct redis_driver *driver, struct store *store);
 
 /* Copies the secrets for connections made from now on. Those that are open stay open. */
-void redis_link_set_secrets(struct redis_link *link, const struct redis_secrets *secrets);
+void redis_driver_set_secrets(struct redis_driver *driver, const struct redis_secrets *secrets);
 
 #endif

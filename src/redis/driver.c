@@ -2,7 +2,7 @@
  * Joins discovery to sockets, the loop's timer and the store. It decides nothing: each action of
  * discovery becomes I/O here, and each outcome an event for it.
  */
-#include "redis/link.h"
+#include "redis/driver.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -20,12 +20,12 @@ static_assert(REDIS_ENDPOINTS_MAX <= ENDPOINTS_MAX, "discovery takes every confi
 /* Discovery may close one from within its own callback, so they are reused rather than freed. */
 struct side_channel {
     SLIST_ENTRY(side_channel) entry;
-    struct redis_link *link;
+    struct redis_driver *driver;
     struct probe *probe; /* NULL while it is not in use */
     struct redis_channel channel;
 };
 
-struct redis_link {
+struct redis_driver {
     struct dialer dialer;
     struct reporter reporter;
     char *primary_name;
@@ -39,85 +39,86 @@ struct redis_link {
 };
 
 /* Call it after every event for discovery. */
-static void reset_timer(struct redis_link *link)
+static void reset_timer(struct redis_driver *driver)
 {
-    mono_time due = discovery_due(link->discovery);
+    mono_time due = discovery_due(driver->discovery);
 
     if (due == FOREVER)
-        (void)event_del(link->timer);
+        (void)event_del(driver->timer);
     else
-        timer_start(link->timer, time_max(due - clock_now(), 0));
+        timer_start(driver->timer, time_max(due - clock_now(), 0));
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
 
     (void)fd;
     (void)what;
-    discovery_tick(link->discovery, clock_now());
-    reset_timer(link);
+    discovery_tick(driver->discovery, clock_now());
+    reset_timer(driver);
 }
 
 /* The primary's connection */
 
 static void on_primary_answered(struct redis_channel *channel, const struct answer *answer)
 {
-    struct redis_link *link = CONTAINER_OF(channel, struct redis_link, calls.channel);
+    struct redis_driver *driver = CONTAINER_OF(channel, struct redis_driver, calls.channel);
 
-    discovery_primary_answered(link->discovery, answer, clock_now());
-    reset_timer(link);
+    discovery_primary_answered(driver->discovery, answer, clock_now());
+    reset_timer(driver);
 }
 
 static void on_primary_failed(struct redis_connection *connection, const char *cause,
                               const char *error)
 {
-    struct redis_link *link = CONTAINER_OF(connection, struct redis_link, calls.channel.connection);
+    struct redis_driver *driver =
+        CONTAINER_OF(connection, struct redis_driver, calls.channel.connection);
 
-    discovery_primary_failed(link->discovery, cause, error, clock_now());
-    reset_timer(link);
+    discovery_primary_failed(driver->discovery, cause, error, clock_now());
+    reset_timer(driver);
 }
 
 static void connect_primary(void *context, const struct endpoint *target, bool asking)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
 
-    calls_connect(&link->calls, target, link->database, asking);
+    calls_connect(&driver->calls, target, driver->database, asking);
 }
 
 static void ask_primary(void *context, unsigned questions)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
 
-    redis_channel_ask(&link->calls.channel, questions, link->calls.script.state_key);
+    redis_channel_ask(&driver->calls.channel, questions, driver->calls.script.state_key);
 }
 
 static void disconnect_primary(void *context)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
 
-    calls_disconnect(&link->calls);
+    calls_disconnect(&driver->calls);
 }
 
 /* The other connections */
 
 /* Redis can be given a new certificate while the connection for calls stays open. */
-static void note_certificate(struct redis_link *link, const struct redis_channel *side)
+static void note_certificate(struct redis_driver *driver, const struct redis_channel *side)
 {
-    const struct primary *primary = link->calls.primary;
+    const struct primary *primary = driver->calls.primary;
 
     if (primary != NULL &&
         strcmp(side->inquiry.answer.facts.primary.run_id, primary->node.run_id) == 0)
-        link->certificate_ends = tls_peer_expiry(side->connection.stream.transport.tls);
+        driver->certificate_ends = tls_peer_expiry(side->connection.stream.transport.tls);
 }
 
 static void on_side_answered(struct redis_channel *channel, const struct answer *answer)
 {
     struct side_channel *side = CONTAINER_OF(channel, struct side_channel, channel);
 
-    note_certificate(side->link, channel);
-    discovery_answered(side->link->discovery, side->probe, answer, clock_now());
-    reset_timer(side->link);
+    note_certificate(side->driver, channel);
+    discovery_answered(side->driver->discovery, side->probe, answer, clock_now());
+    reset_timer(side->driver);
 }
 
 static void on_side_failed(struct redis_connection *connection, const char *cause,
@@ -126,24 +127,24 @@ static void on_side_failed(struct redis_connection *connection, const char *caus
     struct side_channel *side = CONTAINER_OF(connection, struct side_channel, channel.connection);
 
     (void)error;
-    discovery_failed(side->link->discovery, side->probe, cause, clock_now());
-    reset_timer(side->link);
+    discovery_failed(side->driver->discovery, side->probe, cause, clock_now());
+    reset_timer(side->driver);
 }
 
 static void *open_side(void *context, struct probe *probe, const struct endpoint *target,
                        bool is_sentinel)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
     struct side_channel *side;
 
-    SLIST_FOREACH(side, &link->side_channels, entry)
+    SLIST_FOREACH(side, &driver->side_channels, entry)
     if (side->probe == NULL)
         break;
     if (side == NULL) {
         side = must_allocate(sizeof *side);
-        side->link = link;
-        redis_channel_init(&side->channel, &link->dialer, on_side_answered, on_side_failed);
-        SLIST_INSERT_HEAD(&link->side_channels, side, entry);
+        side->driver = driver;
+        redis_channel_init(&side->channel, &driver->dialer, on_side_answered, on_side_failed);
+        SLIST_INSERT_HEAD(&driver->side_channels, side, entry);
     }
     side->probe = probe;
     redis_channel_open(&side->channel, target, is_sentinel);
@@ -152,12 +153,12 @@ static void *open_side(void *context, struct probe *probe, const struct endpoint
 
 static void ask_side(void *context, void *channel, unsigned questions)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
     struct side_channel *side = channel;
 
     redis_channel_ask(&side->channel, questions,
-                      side->channel.connection.to_sentinel ? link->primary_name
-                                                           : link->calls.script.state_key);
+                      side->channel.connection.to_sentinel ? driver->primary_name
+                                                           : driver->calls.script.state_key);
 }
 
 static void close_side(void *context, void *channel)
@@ -173,34 +174,35 @@ static void close_side(void *context, void *channel)
 
 static void report_up(void *context, const struct primary *primary)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
 
-    link->certificate_ends = tls_peer_expiry(link->calls.channel.connection.stream.transport.tls);
-    calls_begin(&link->calls, primary);
-    store_link_up(link->reporter.store, reporter_begin(&link->reporter));
+    driver->certificate_ends =
+        tls_peer_expiry(driver->calls.channel.connection.stream.transport.tls);
+    calls_begin(&driver->calls, primary);
+    store_redis_up(driver->reporter.store, reporter_begin(&driver->reporter));
 }
 
 static void report_down(void *context, const char *why)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
 
-    store_link_down(link->reporter.store, why, reporter_begin(&link->reporter));
+    store_redis_down(driver->reporter.store, why, reporter_begin(&driver->reporter));
 }
 
 static void report_check(void *context, const struct topology_report *report)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
     struct topology_report placed = *report;
     struct redis_facts facts;
 
     /* A Sentinel or a cluster on this host can name a primary on another. */
     if (report->facts != NULL) {
         facts = *report->facts;
-        facts.remote = !address_is_loopback(&link->calls.channel.connection.stream.peer);
-        facts.certificate_ends = link->certificate_ends;
+        facts.remote = !address_is_loopback(&driver->calls.channel.connection.stream.peer);
+        facts.certificate_ends = driver->certificate_ends;
         placed.facts = &facts;
     }
-    store_topology_checked(link->reporter.store, &placed, reporter_begin(&link->reporter));
+    store_topology_checked(driver->reporter.store, &placed, reporter_begin(&driver->reporter));
 }
 
 static void report_warning(void *context, const char *message)
@@ -213,31 +215,32 @@ static void report_warning(void *context, const char *message)
 
 static void send_call(void *context, const struct store_call *call)
 {
-    calls_send(&((struct redis_link *)context)->calls, call);
+    calls_send(&((struct redis_driver *)context)->calls, call);
 }
 
 static void send_scan(void *context, uint64_t cursor)
 {
-    calls_scan(&((struct redis_link *)context)->calls, cursor);
+    calls_scan(&((struct redis_driver *)context)->calls, cursor);
 }
 
 static void check_topology(void *context)
 {
-    struct redis_link *link = context;
+    struct redis_driver *driver = context;
 
-    discovery_check(link->discovery, clock_now());
-    reset_timer(link);
+    discovery_check(driver->discovery, clock_now());
+    reset_timer(driver);
 }
 
-struct store_link redis_link_for_store(struct redis_link *link)
+struct store_driver redis_driver_for_store(struct redis_driver *driver)
 {
-    return (struct store_link){link, send_call, send_scan, check_topology};
+    return (struct store_driver){driver, send_call, send_scan, check_topology};
 }
 
-static struct discovery *new_discovery(struct redis_link *link, const struct redis_options *options)
+static struct discovery *new_discovery(struct redis_driver *driver,
+                                       const struct redis_options *options)
 {
     const struct discovery_host host = {
-        .context = link,
+        .context = driver,
         .connect = connect_primary,
         .ask_primary = ask_primary,
         .disconnect = disconnect_primary,
@@ -267,50 +270,51 @@ static struct discovery *new_discovery(struct redis_link *link, const struct red
                          &host);
 }
 
-struct redis_link *redis_link_new(struct event_base *base, const struct redis_options *options)
+struct redis_driver *redis_driver_new(struct event_base *base, const struct redis_options *options)
 {
-    struct redis_link *link = must_allocate(sizeof *link);
+    struct redis_driver *driver = must_allocate(sizeof *driver);
 
-    link->reporter = (struct reporter){NULL, options->reported, options->context};
-    link->primary_name = options->primary_name != NULL ? must_copy(options->primary_name) : NULL;
-    link->database = options->database;
-    dialer_init(&link->dialer, base);
-    dialer_set_secrets(&link->dialer, &options->secrets);
-    dialer_set_names(&link->dialer, options);
-    calls_init(&link->calls, options->namespace, &link->reporter);
-    redis_channel_init(&link->calls.channel, &link->dialer, on_primary_answered, on_primary_failed);
-    link->timer = dialer_event(&link->dialer, -1, 0, on_timer, link);
-    link->discovery = new_discovery(link, options);
-    return link;
+    driver->reporter = (struct reporter){NULL, options->reported, options->context};
+    driver->primary_name = options->primary_name != NULL ? must_copy(options->primary_name) : NULL;
+    driver->database = options->database;
+    dialer_init(&driver->dialer, base);
+    dialer_set_secrets(&driver->dialer, &options->secrets);
+    dialer_set_names(&driver->dialer, options);
+    calls_init(&driver->calls, options->namespace, &driver->reporter);
+    redis_channel_init(&driver->calls.channel, &driver->dialer, on_primary_answered,
+                       on_primary_failed);
+    driver->timer = dialer_event(&driver->dialer, -1, 0, on_timer, driver);
+    driver->discovery = new_discovery(driver, options);
+    return driver;
 }
 
-void redis_link_free(struct redis_link *link)
+void redis_driver_free(struct redis_driver *driver)
 {
-    if (link == NULL)
+    if (driver == NULL)
         return;
-    discovery_free(link->discovery);
-    while (!SLIST_EMPTY(&link->side_channels)) {
-        struct side_channel *side = SLIST_FIRST(&link->side_channels);
+    discovery_free(driver->discovery);
+    while (!SLIST_EMPTY(&driver->side_channels)) {
+        struct side_channel *side = SLIST_FIRST(&driver->side_channels);
 
-        SLIST_REMOVE_HEAD(&link->side_channels, entry);
+        SLIST_REMOVE_HEAD(&driver->side_channels, entry);
         redis_connection_free(&side->channel.connection);
         free(side);
     }
-    event_free(link->timer);
-    redis_connection_free(&link->calls.channel.connection);
-    calls_free(&link->calls);
-    dialer_free(&link->dialer);
-    free(link->primary_name);
-    free(link);
+    event_free(driver->timer);
+    redis_connection_free(&driver->calls.channel.connection);
+    calls_free(&driver->calls);
+    dialer_free(&driver->dialer);
+    free(driver->primary_name);
+    free(driver);
 }
 
-void redis_link_start(struct redis_link *link, struct store *store)
+void redis_driver_start(struct redis_driver *driver, struct store *store)
 {
-    link->reporter.store = store;
-    reset_timer(link);
+    driver->reporter.store = store;
+    reset_timer(driver);
 }
 
-void redis_link_set_secrets(struct redis_link *link, const struct redis_secrets *secrets)
+void redis_driver_set_secrets(struct redis_driver *driver, const struct redis_secrets *secrets)
 {
-    dialer_set_secrets(&link->dialer, secrets);
+    dialer_set_secrets(&driver->dialer, secrets);
 }
