@@ -250,7 +250,10 @@ bool follower_is_standby(const struct follower *follower, const struct head *hea
 
 bool follower_is_heir(const struct follower *follower, const struct head *head)
 {
-    return head->intact && is_listed(follower, head) && follower->reader.was_current;
+    const struct member *row = roster_find(&head->roster, follower->node->state.daemon);
+
+    return head->intact && is_listed(follower, head) && follower->reader.was_current &&
+           row != NULL && row->process == follower->node->process && row->current;
 }
 
 bool follower_is_needed(const struct follower *follower, mono_time now)

@@ -66,7 +66,7 @@ void follower_take_lead(struct follower *follower);
 /* A newcomer waits a moment to be listed, so that whoever sees a standby can count on it. */
 bool follower_is_standby(const struct follower *follower, const struct head *head);
 
-/* Whether the record lists it, and it has the table. */
+/* Whether the record lists it, it has the table, and its row lets the leader choose it for that. */
 bool follower_is_heir(const struct follower *follower, const struct head *head);
 
 bool follower_is_needed(const struct follower *follower, mono_time now);
