@@ -42,6 +42,7 @@ class Idioms(unittest.TestCase):
             text=True,
         )
         self.addCleanup(script.__exit__, None, None, None)
+        self.addCleanup(script.kill)
         return script
 
     def test_a_decorated_function_excludes_threads_and_tasks(self):
@@ -147,6 +148,138 @@ class Idioms(unittest.TestCase):
         lock.__exit__(None, None, None)
         self.assertEqual(self.count("holder"), 0)
 
+    def lose(self, lease):
+        self.client.release(self.name, lease.token)
+        wait_until(lambda: not lease.held)
+
+    def test_a_shared_lock_releases_only_the_threads_own_lease(self):
+        lock = self.client.lock(self.name)
+        self.lose(lock.acquire())
+        with concurrent.futures.ThreadPoolExecutor(1) as other:
+            theirs = other.submit(lock.acquire).result()
+            self.assertRaises(picket.Lost, lock.release)
+            self.assertRaisesRegex(picket.Invalid, "this thread or task", lock.release)
+            theirs.renew()
+            other.submit(lock.release).result()
+        self.assertEqual(self.count("holder"), 0)
+
+    def test_a_shared_lock_releases_only_the_tasks_own_lease(self):
+        lock = self.client.lock(self.name)
+
+        async def hold(taken, leave):
+            with lock as lease:
+                taken.set_result(lease)
+                await leave
+
+        async def main():
+            taken, leave = asyncio.Future(), asyncio.Future()
+            self.lose(await lock.acquire_async())
+            other = asyncio.ensure_future(hold(taken, leave))
+            theirs = await taken
+            with self.assertRaises(picket.Lost):
+                await lock.release_async()
+            self.assertRaises(picket.Invalid, lock.release)
+            await theirs.renew_async()
+            leave.set_result(None)
+            await other
+
+        asyncio.run(main())
+
+    def test_a_block_releases_its_own_lease_wherever_it_ends(self):
+        lock = self.client.lock(self.name)
+
+        def block():
+            with lock as lease:
+                yield lease
+
+        async def async_block():
+            async with lock as lease:
+                yield lease
+
+        async def interleave():
+            first, second = async_block(), async_block()
+            self.lose(await first.__anext__())
+            theirs = await second.__anext__()
+            with self.assertRaises(picket.Lost):
+                await first.__anext__()
+            await theirs.renew_async()
+            await asyncio.ensure_future(second.aclose())
+
+        first, second = block(), block()
+        self.lose(next(first))
+        with concurrent.futures.ThreadPoolExecutor(1) as other:
+            theirs = other.submit(next, second).result()
+            self.assertIsInstance(other.submit(next, first).exception(), picket.Lost)
+        theirs.renew()
+        second.close()
+        asyncio.run(interleave())
+        self.assertEqual(self.count("holder"), 0)
+
+    def test_detaching_reports_a_loss(self):
+        lease = self.client.lock(self.name, pin=600).acquire()
+        self.lose(lease)
+        self.assertRaises(picket.Lost, lease.detach)
+
+    def test_a_coroutine_never_runs_behind_its_decorators_back(self):
+        hidden = self.client.lock(self.name)(lambda: asyncio.sleep(0))
+        self.assertRaisesRegex(picket.Invalid, "coroutine", hidden)
+        self.assertEqual(self.count("holder"), 0)
+
+    def test_a_block_that_is_open_at_the_exit_does_not_hang_it(self):
+        script = self.start_script(
+            """
+            def rows(client, unused):
+                with unused, client, client.lock(name):
+                    yield
+            unfinished = rows(picket.Client(timeout=20), picket.Client())
+            next(unfinished)
+            """
+        )
+        self.assertEqual(script.communicate(timeout=15)[0], "")
+
+    def test_a_block_may_be_collected_on_the_clients_own_thread(self):
+        script = self.start_script(
+            """
+            import gc
+            client = picket.Client(timeout=20)
+            def rows(cycle):
+                with client.lock(name, ttl=60):
+                    yield
+            gc.disable()
+            cycle = []
+            cycle.append(rows(cycle))
+            next(cycle[0])
+            del cycle
+            client._worker.post(lambda _: gc.collect())
+            client.lock(name, wait=10, holding=[]).acquire()
+            """
+        )
+        self.assertEqual(script.communicate(timeout=15)[0], "")
+
+    def test_a_signal_handler_may_close_the_client_at_any_line(self):
+        script = self.start_script(
+            """
+            import itertools, signal
+            signal.signal(signal.SIGTERM, lambda *_: client.close())
+            def trace(frame, event, arg):
+                if event == "line" and next(lines) == target:
+                    signal.raise_signal(signal.SIGTERM)
+                return trace
+            for target in itertools.count():
+                client, lines = picket.Client(timeout=20), itertools.count()
+                client.status(name)
+                sys.settrace(trace)
+                try:
+                    client.status(name)
+                except picket.Cancelled:
+                    pass
+                sys.settrace(None)
+                if next(lines) <= target:
+                    break
+            """
+        )
+        self.assertEqual(script.communicate(timeout=25)[0], "")
+
     def test_a_forked_child_leaves_the_parents_lock_alone(self):
         script = self.start_script(
             """
@@ -220,10 +353,15 @@ class Idioms(unittest.TestCase):
             ("wait", {"wait": True}),
             ("limit", {"limit": "2 shared=yes"}),
             ("owner", {"owner": 7}),
+            ("on_loss", {"on_loss": asyncio.sleep}),
+            ("on_loss", {"on_loss": threading.Event()}),
         ]:
             self.assertRaisesRegex(picket.Invalid, cause, self.client.lock, "a", **options)
         self.assertRaisesRegex(picket.Invalid, "bytes", self.client.lock, b"a")
         self.assertRaisesRegex(picket.Invalid, "host:port", picket.Client, "redis://a:1")
+        with self.assertRaisesRegex(picket.Invalid, "host:port") as caught:
+            picket.Client("redis://:hush,hush@a:1")
+        self.assertNotIn("hush", str(caught.exception))
 
 
 unittest.main()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import inspect
 import math
 import os
 import ssl
@@ -94,6 +95,8 @@ class Client:
             raise Invalid(f"a lock can have at most {_NAMES_MAX} names")
         if ttl is not None and not (ttl := seconds("ttl", ttl)):
             raise Invalid("ttl must be above 0")
+        if on_loss is not None and (not callable(on_loss) or inspect.iscoroutinefunction(on_loss)):
+            raise Invalid("on_loss must be a plain function: it is called, and never awaited")
         kind = " shared=yes" if shared else ""
         if limit is not None:
             kind += f" limit={whole('limit', limit)}"

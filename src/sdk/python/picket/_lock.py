@@ -9,6 +9,7 @@ import inspect
 import threading
 from collections.abc import Callable, Iterable
 from contextvars import ContextVar
+from types import FrameType
 from typing import Any, TypeVar, cast
 
 from ._errors import Cancelled, Invalid, Lost, lost
@@ -19,6 +20,7 @@ from ._worker import Job, Worker
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _HOLDING_MAX = 256
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 
 # The newest leases that were taken here. Those that have been given back are dropped lazily.
 _taken: ContextVar[tuple[Lease, ...]] = ContextVar("picket_taken", default=())
@@ -32,13 +34,32 @@ def current() -> Lease:
     raise Invalid("no lock is held here")
 
 
+def _caller() -> object:
+    """The running task, or else the thread. Not its number, which a later thread may get."""
+    try:
+        return asyncio.current_task() or threading.current_thread()
+    except RuntimeError:
+        return threading.current_thread()
+
+
+def _block(method: FrameType | None) -> object:
+    """Identifies the generator or coroutine that called a method, if one did.
+
+    Their blocks can overlap on one thread, and end on another. This holds no reference to the
+    frame, or an abandoned generator might never be collected, and would keep its lock.
+    """
+    frame = method and method.f_back
+    return (id(frame), frame.f_code) if frame and frame.f_code.co_flags & _RESUMABLE else None
+
+
 class Lease:
     """A lock that was granted. Any thread or task may use it."""
 
-    def __init__(self, worker: Worker, holder: Holder, taker: object) -> None:
+    def __init__(self, worker: Worker, holder: Holder, lock: Lock) -> None:
         self._worker = worker
         self._holder = holder
-        self._taker = taker
+        self._lock = lock
+        self._taker = _caller()
         self._given_back = False
 
     def __repr__(self) -> str:
@@ -75,8 +96,7 @@ class Lease:
 
     def check(self) -> None:
         """Raises Lost unless the lock is held. Does no I/O."""
-        if (loss := self._holder.loss) is not None:
-            raise lost(self.name, loss)
+        self._report(self.loss)
 
     def renew(
         self, ttl: Duration | None = None, *, owner: str | None = None, pin: Duration | None = None
@@ -100,25 +120,35 @@ class Lease:
 
     def release(self) -> None:
         """Raises Lost if the lock was lost. An outage raises nothing: the client goes on trying."""
-        try:
-            self._worker.call(self._release())
-        except Cancelled:
-            raise lost(self.name, self.loss or "released") from None
+        loss = self._give_back()
+        with contextlib.suppress(Cancelled):
+            self._worker.call(functools.partial(self._holder.release, loss))
+        self._report(loss)
 
     async def release_async(self) -> None:
-        try:
-            await self._worker.call_async(self._release())
-        except Cancelled:
-            raise lost(self.name, self.loss or "released") from None
-
-    def _release(self) -> Job:
-        self._given_back = True
-        return functools.partial(self._holder.release, self._holder.loss)
+        loss = self._give_back()
+        with contextlib.suppress(Cancelled):
+            await self._worker.call_async(functools.partial(self._holder.release, loss))
+        self._report(loss)
 
     def detach(self) -> None:
-        """Stops renewing, and leaves the lease to its TTL or its pin, even when a block ends."""
+        """Stops renewing, and leaves the lease to its TTL or its pin, even when a block ends.
+
+        Raises Lost if the lock was not held until now.
+        """
+        if not self._given_back:
+            loss = self._give_back()
+            self._worker.post(self._holder.detach)
+            self._report(loss)
+
+    def _give_back(self) -> str | None:
         self._given_back = True
-        self._worker.post(self._holder.detach)
+        self._lock._leases.pop(self, None)
+        return self.loss
+
+    def _report(self, loss: str | None) -> None:
+        if loss is not None:
+            raise lost(self.name, loss)
 
 
 class Lock:
@@ -135,7 +165,8 @@ class Lock:
         self._terms = terms
         self._on_loss = on_loss
         self._holding = None if holding is None else tuple(holding)
-        self._entered: list[Lease] = []
+        self._leases: dict[Lease, None] = {}  # until they are given back, oldest first
+        self._entered: dict[Lease, object] = {}  # with their blocks, until those end
         self._cancelled = False
 
     def acquire(self) -> Lease:
@@ -158,6 +189,23 @@ class Lock:
             raise
         return self._note(lease)
 
+    def release(self) -> None:
+        """Releases the lease that this thread or task took through this Lock, and no other."""
+        self._own_lease().release()
+
+    async def release_async(self) -> None:
+        await self._own_lease().release_async()
+
+    def _own_lease(self) -> Lease:
+        caller = _caller()
+        for lease in reversed(self._leases.copy()):
+            if lease._taker is caller:
+                return lease
+        raise Invalid(
+            f"this thread or task does not hold {self._terms.name!r} through this Lock: "
+            "to release it from another, pass on the Lease that acquire returns"
+        )
+
     def cancel(self) -> None:
         """Ends every wait for this Lock with Cancelled, now or later. Held leases stay."""
         self._cancelled = True
@@ -175,10 +223,10 @@ class Lock:
 
     def _prepare(self, task: asyncio.Task[Any] | None) -> tuple[Lease, Job]:
         worker = self._start_worker()
-        thread = threading.get_ident()
         holder = Holder(worker.holders, self._terms, self)
-        lease = Lease(worker, holder, task or thread)
-        holding = self._list_holding(worker, (task, thread)) if self._terms.wait else ""
+        lease = Lease(worker, holder, self)
+        takers = (lease._taker, threading.current_thread())
+        holding = self._list_holding(worker, takers) if self._terms.wait else ""
         if self._on_loss is not None:
             holder.on_loss = functools.partial(_tell_of_loss, self._on_loss, lease, task)
 
@@ -206,28 +254,33 @@ class Lock:
         lease._holder.on_loss = None
         lease._worker.post(lambda _: lease._holder.abandon(self._cancellation()))
 
-    @staticmethod
-    def _note(lease: Lease) -> Lease:
+    def _note(self, lease: Lease) -> Lease:
+        self._leases[lease] = None
         kept = [other for other in _taken.get() if not other._given_back]
         _taken.set((*kept[-_HOLDING_MAX:], lease))
         return lease
 
-    def _leave(self, taker: object) -> Lease:
+    def _leave(self, block: object) -> Lease:
         """Some frameworks leave a block on another thread or task than the one that entered it."""
-        entered = self._entered[::-1]
-        own = [lease for lease in entered if lease._taker == taker] if entered[1:] else entered
+        entered, caller = self._entered.copy(), _caller()
+        alike = [lease for lease in entered if entered[lease] == block]
+        own = (
+            (alike if block else [lease for lease in alike if lease._taker is caller])
+            or [lease for lease in entered if lease._taker is caller]
+            or (list(entered) if len(entered) == 1 else [])
+        )
         if not own:
             raise Invalid("a shared Lock must be left by the thread or task that entered it")
-        self._entered.remove(own[0])
-        return own[0]
+        del self._entered[own[-1]]
+        return own[-1]
 
     def __enter__(self) -> Lease:
         lease = self.acquire()
-        self._entered.append(lease)
+        self._entered[lease] = _block(inspect.currentframe())
         return lease
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        lease = self._leave(threading.get_ident())
+        lease = self._leave(_block(inspect.currentframe()))
         try:
             if not lease._given_back:
                 lease.release()
@@ -237,11 +290,11 @@ class Lock:
 
     async def __aenter__(self) -> Lease:
         lease = await self.acquire_async()
-        self._entered.append(lease)
+        self._entered[lease] = _block(inspect.currentframe())
         return lease
 
     async def __aexit__(self, kind: object, error: BaseException | None, trace: object) -> None:
-        lease = self._leave(asyncio.current_task())
+        lease = self._leave(_block(inspect.currentframe()))
         try:
             if not lease._given_back:
                 await lease.release_async()
@@ -256,7 +309,14 @@ class Lock:
 
         def locked(*args: Any, **kwargs: Any) -> Any:
             with self:
-                return function(*args, **kwargs)
+                result = function(*args, **kwargs)
+            if inspect.iscoroutine(result):
+                result.close()
+                raise Invalid(
+                    "the function returned a coroutine, which would run without the lock: "
+                    "decorate the `async def` itself"
+                )
+            return result
 
         async def locked_async(*args: Any, **kwargs: Any) -> Any:
             async with self:

@@ -18,6 +18,7 @@ File = Optional[Union[str, "os.PathLike[str]"]]
 
 _DEFAULT_PORT = 7440
 _CREDENTIAL_MAX = 2048
+_FORMS = "write host:port, [::1]:port or unix:/path"
 _ADDRESS = re.compile(r"(?:\[([\w:.%]+)\]|([\w.-]+))(?::([0-9]{1,5}))?")
 _SPAN = re.compile(r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h|d)")
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
@@ -48,7 +49,7 @@ def parse_address(text: str) -> Address:
     match = _ADDRESS.fullmatch(text)
     port = int(match[3] or _DEFAULT_PORT) if match else 0
     if not match or not 0 < port < 65536:
-        raise Invalid(f"bad server {text!r}: write host:port, [::1]:port or unix:/path")
+        raise Invalid(f"bad server {text!r}: {_FORMS}")
     return Address(text, match[1] or match[2], port)
 
 
@@ -56,7 +57,13 @@ def read_addresses(servers: str | Sequence[str] | None) -> list[Address]:
     if servers is None:
         servers = _variable("SERVER") or f"127.0.0.1:{_DEFAULT_PORT}"
     listed = servers if isinstance(servers, str) else ",".join(servers)
-    return list(dict.fromkeys(parse_address(item.strip()) for item in listed.split(",")))
+    try:
+        return list(dict.fromkeys(parse_address(item.strip()) for item in listed.split(",")))
+    except Invalid:
+        if "@" not in listed:
+            raise
+    # A URL may hold a secret, so the error neither repeats it nor has the first as its context.
+    raise Invalid(f"bad server: {_FORMS}, and give a user and a secret separately")
 
 
 def read_timeout(timeout: Duration | None) -> float:

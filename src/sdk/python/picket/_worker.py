@@ -10,6 +10,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import selectors
+import sys
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -43,32 +44,37 @@ class Worker:
         self.holders = Holders(self.session, quote("the owner", default_owner(), OWNER_MAX))
         self.forked = False
         self._inbox: deque[tuple[Job, Callable[[Any], None]]] = deque()
-        self._is_woken = False
+        self._woken_by: int | None = None  # a thread
         self._outbox: dict[asyncio.AbstractEventLoop, _Batch] = {}
         self._closing = False
         self._closers: list[Callable[[Any], None]] = []
-        self._gate = threading.RLock()  # no job is left in the inbox when the thread ends
-        self._ended = False
-        threading.Thread(target=self._run, name="picket", daemon=True).start()
+        # Once Python is finalizing, as when it closes a forgotten generator, no other thread runs.
+        self._ended = sys.is_finalizing()
+        self._thread = threading.Thread(target=self._run, name="picket", daemon=True)
+        if not self._ended:
+            self._thread.start()
 
     def post(self, job: Job, finish: Callable[[Any], None] = lambda _: None) -> bool:
-        """Returns False if the thread is gone."""
-        if self.forked:
+        """Returns False if the thread is gone.
+
+        It takes no mutex, since a signal handler or a finalizer may use the client at any line.
+        """
+        if self.forked or self._ended or sys.is_finalizing():
             return False
-        with self._gate:
-            if self._ended:
-                return False
-            self._inbox.append((job, finish))
-        if not self._is_woken:
-            try:
-                self._is_woken = True
-                self._loop.call_soon_threadsafe(self._take_jobs)
-            except RuntimeError:
-                pass  # the thread has ended, and took the job first
-            except BaseException:  # such as KeyboardInterrupt
-                self._is_woken = False
-                raise
-        return True
+        self._inbox.append((job, finish))
+        if self._woken_by is None:
+            self._wake()
+        return not self._ended  # it takes the last jobs after setting this
+
+    def _wake(self) -> None:
+        try:
+            self._woken_by = threading.get_ident()
+            self._loop.call_soon_threadsafe(self._take_jobs)
+        except RuntimeError:
+            pass  # the thread has ended
+        except BaseException:  # such as KeyboardInterrupt
+            self._woken_by = None
+            raise
 
     def call(self, job: Job) -> Any:
         outcome: list[Any] = []
@@ -81,6 +87,11 @@ class Worker:
 
         if not self.post(job, finish):
             raise closed()
+        caller = threading.get_ident()
+        if caller == self._woken_by:
+            self._wake()  # this may be a signal handler, which has interrupted that very waking
+        if caller == self._thread.ident:
+            raise Cancelled("a finalizer that runs on the client's own thread cannot wait for it")
         done.acquire()
         if isinstance(outcome[0], Error):
             raise outcome.pop()
@@ -100,7 +111,7 @@ class Worker:
         return future
 
     def _take_jobs(self) -> None:
-        self._is_woken = False
+        self._woken_by = None
         while self._inbox:
             job, finish = self._inbox.popleft()
             if self._closing and job != self.close:
@@ -133,8 +144,7 @@ class Worker:
 
     def _run(self) -> None:
         self._loop.run_forever()
-        with self._gate:
-            self._ended = True
+        self._ended = True
         self._take_jobs()
         self.session.close(closed())
         self._loop.run_until_complete(_cancel_other_tasks())
