@@ -63,7 +63,10 @@ export interface Lock extends AsyncDisposable {
   renew(options?: RenewOptions): Promise<void>;
   /** Rejects if the lock was lost. An outage is no error: the client goes on trying. */
   release(): Promise<void>;
-  /** Stops renewing, and leaves the lease to its TTL or its pin, even when a callback ends. */
+  /**
+   * Stops renewing, and leaves the lease to its TTL or its pin, even when a callback ends. Throws
+   * `LOST` if the lock was not held until now.
+   */
   detach(): void;
 }
 
@@ -96,7 +99,7 @@ export class Client implements AsyncDisposable {
   request<T>(names: Names, callback: (lock: Lock) => T): Promise<Awaited<T>>;
   request<T>(
     names: Names,
-    options: LockOptions & { ifAvailable?: false },
+    options: (LockOptions & { ifAvailable?: false }) | undefined,
     callback: (lock: Lock) => T,
   ): Promise<Awaited<T>>;
   /** With `ifAvailable` it does not wait, and a busy lock gives the callback null. */

@@ -33,6 +33,17 @@ test("a loss carries the callback's error as its cause", async ({ name }) => {
   await assert.rejects(locks.request(name, work), { code: 'LOST', reason: 'released', cause });
 });
 
+test('detaching reports a loss', async ({ name }) => {
+  const lock = await locks.acquire(name, { pin: 600_000 });
+  await locks.release(name, lock.token);
+  while (lock.held) await setTimeout(5);
+  assert.throws(() => lock.detach(), { code: 'LOST' });
+});
+
+test('options may be undefined', async ({ name }) => {
+  assert.equal(await locks.request(name, undefined, (lock) => lock.name), name);
+});
+
 test('ifAvailable gives null for a busy lock', async ({ name }) => {
   const tryFor = () => locks.request(name, { ifAvailable: true }, (lock) => lock?.name ?? lock);
   assert.equal(await locks.request(name, tryFor), null);
@@ -110,7 +121,17 @@ test('bad arguments name their cause', async () => {
     const message = new RegExp(Object.keys(options)[0]);
     await assert.rejects(locks.acquire('a', options), { code: 'INVALID', message });
   }
+  await assert.rejects(locks.acquire('a', { watchdog: null }), /watchdog/);
+  await assert.rejects(
+    locks.request('a', 5000, () => {}),
+    /options must be an object/,
+  );
+  assert.throws(() => new Client({ tls: { ca: '' } }), /tls must be true or false/);
   await assert.rejects(locks.acquire([]), { code: 'INVALID' });
   await assert.rejects(locks.request('a', {}), { code: 'INVALID' });
   assert.throws(() => new Client('redis://a:1'), /host:port/);
+  assert.throws(
+    () => new Client('redis://:hush,hush@a:1'),
+    ({ message }) => message.includes('host:port') && !message.includes('hush'),
+  );
 });

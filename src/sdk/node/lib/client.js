@@ -51,9 +51,10 @@ class Client {
    * @param {(lock: Lock) => T} [callback]
    * @returns {Promise<Awaited<T>>}
    */
-  async request(names, options, callback) {
+  async request(names, options = {}, callback) {
     if (typeof options === 'function') [options, callback] = [{}, options];
     if (typeof callback !== 'function') throw invalid('request() needs a callback');
+    protocol.checkObject(options);
     const { ifAvailable, ...terms } = options;
     let lock, result;
     try {

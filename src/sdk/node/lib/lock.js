@@ -72,8 +72,11 @@ class Lock {
   }
 
   detach() {
+    if (this.#isGivenBack) return;
+    const loss = this.#holder.loss();
     this.#isGivenBack = true;
     this.#holder.detach();
+    if (loss) throw lost(this.name, loss);
   }
 
   [Symbol.asyncDispose]() {

@@ -66,12 +66,23 @@ function whole(what, value) {
   throw invalid(`${what} must be a whole number above 0`);
 }
 
+/** @param {string} what @param {unknown} value */
+function flag(what, value) {
+  if (typeof value === 'boolean') return value;
+  throw invalid(`${what} must be true or false`);
+}
+
+/** @param {unknown} options */
+function checkObject(options) {
+  if (typeof options !== 'object' || options === null) throw invalid('options must be an object');
+}
+
 /**
  * A misspelt option would otherwise take a lock on terms that nobody meant.
  * @param {object} options @param {readonly string[]} known
  */
 function checkKeys(options, known) {
-  if (typeof options !== 'object' || options === null) throw invalid('options must be an object');
+  checkObject(options);
   for (const key of Object.keys(options)) {
     if (!known.includes(key)) throw invalid(`unknown option "${key}": use ${known.join(', ')}`);
   }
@@ -149,7 +160,9 @@ module.exports = {
   PicketError,
   UNPRINTABLE,
   checkKeys,
+  checkObject,
   fields,
+  flag,
   invalid,
   isGrace,
   judgeRelease,

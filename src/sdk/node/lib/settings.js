@@ -6,7 +6,15 @@ const { readFileSync } = require('node:fs');
 const { hostname } = require('node:os');
 const { basename } = require('node:path');
 const { createSecureContext } = require('node:tls');
-const { OWNER_MAX, UNPRINTABLE, checkKeys, invalid, milliseconds, quote } = require('./protocol');
+const {
+  OWNER_MAX,
+  UNPRINTABLE,
+  checkKeys,
+  flag,
+  invalid,
+  milliseconds,
+  quote,
+} = require('./protocol');
 
 /**
  * @typedef {import('../index').ClientOptions} ClientOptions
@@ -39,7 +47,12 @@ function readAddresses({ servers = variable('SERVER') ?? `127.0.0.1:${DEFAULT_PO
   return [...new Set(listed.map((text) => text.trim()))].map((text) => {
     const address = parseAddress(text);
     if (address) return address;
-    throw invalid(`bad server ${JSON.stringify(text)}: write host:port, [::1]:port or unix:/path`);
+    const forms = 'write host:port, [::1]:port or unix:/path';
+    // A URL may hold a secret, so it is not repeated.
+    if (String(servers).includes('@')) {
+      throw invalid(`bad server: ${forms}, and give a user and a secret separately`);
+    }
+    throw invalid(`bad server ${JSON.stringify(text)}: ${forms}`);
   });
 }
 
@@ -97,7 +110,7 @@ function readTls({
     if (!tls && !/^(no|false|0)$/i.test(text)) throw invalid('PICKET_TLS must be yes or no');
   }
   const files = [caFile, certFile, keyFile || certFile];
-  if (!tls && !files.some(Boolean)) return undefined;
+  if (!flag('tls', tls) && !files.some(Boolean)) return undefined;
   if (keyFile && !certFile) throw invalid('a key file needs its certificate file');
   return load([caFile, certFile, keyFile].filter(Boolean).join(', '), () => {
     const [ca, cert, key] = files.map((file) => (file ? readFileSync(file) : undefined));

@@ -1,7 +1,15 @@
 // What a program asks of a lock, checked and quoted.
 'use strict';
 
-const { checkKeys, invalid, milliseconds, quoteName, quoteOwner, whole } = require('./protocol');
+const {
+  checkKeys,
+  flag,
+  invalid,
+  milliseconds,
+  quoteName,
+  quoteOwner,
+  whole,
+} = require('./protocol');
 
 /** @typedef {ReturnType<typeof readTerms>} Terms */
 
@@ -34,7 +42,7 @@ function readTerms(names, options) {
     maxHold: milliseconds('maxHold', maxHold),
     minHold: milliseconds('minHold', minHold),
     pin: milliseconds('pin', pin),
-    watchdog,
+    watchdog: flag('watchdog', watchdog),
   };
 }
 
