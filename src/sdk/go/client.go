@@ -23,7 +23,7 @@ const (
 
 // A Client is one connection, which any number of goroutines may share.
 type Client struct {
-	settings settings
+	settings *settings // a pointer, so that printing a Client does not show its secret
 	route    *route
 	ctx      context.Context // ends when Close does
 	stop     context.CancelFunc
@@ -42,11 +42,11 @@ func New(config Config) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		settings: s, closing: make(chan struct{}), watches: make(chan struct{}, maxWatches),
+		settings: &s, closing: make(chan struct{}), watches: make(chan struct{}, maxWatches),
 		locks: map[*Lock]struct{}{},
 	}
 	c.ctx, c.stop = context.WithCancel(context.Background())
-	c.route = newRoute(c.ctx, &c.settings)
+	c.route = newRoute(c.ctx, c.settings)
 	return c, nil
 }
 

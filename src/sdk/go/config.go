@@ -84,6 +84,10 @@ func parseServers(list string) ([]string, error) {
 	var servers []string
 	for _, item := range strings.Split(list, ",") {
 		server, ok := parseServer(strings.TrimSpace(item))
+		if !ok && strings.Contains(list, "@") { // a URL may hold a secret, so it is not repeated
+			return nil, errorf(ErrInvalid,
+				"bad server: give host:port or unix:path, and a user and a secret separately")
+		}
 		if !ok {
 			return nil, errorf(ErrInvalid, "bad server %q: give host:port or unix:path", item)
 		}
@@ -111,7 +115,7 @@ func (c Config) timeout() (time.Duration, error) {
 	case c.Timeout < 0:
 		return 0, errorf(ErrInvalid, "the timeout is negative")
 	case c.Timeout > 0:
-		return c.Timeout, nil
+		return c.Timeout, checkUnit(c.Timeout)
 	case text == "":
 		return defaultTimeout, nil
 	}

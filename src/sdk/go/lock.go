@@ -179,9 +179,19 @@ func (l *Lock) releaseLater(q request) {
 func (l *Lock) Detach() error {
 	l.leaving.Do(func() {
 		l.verdict = l.leave("detached")
-		l.client.work.Done()
+		go l.unbind()
 	})
 	return l.verdict
+}
+
+// unbind ends Keep, which would otherwise go on for as long as the client's connection.
+func (l *Lock) unbind() {
+	c := l.client
+	defer c.work.Done()
+	if l.terms.keep > 0 {
+		q := c.newRequest(leaseRequest("RENEW", l.name, l.token) + " keep=0")
+		_, _ = q.do(c.ctx, c.route) // nobody is left to tell
+	}
 }
 
 type lockKey struct{}

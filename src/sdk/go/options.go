@@ -74,6 +74,12 @@ func (o *options) apply(list []Option) error {
 	case o.wait > longestWait:
 		o.wait = forever
 	}
+	// Not the wait, which may be what little remains until a deadline.
+	for _, d := range [...]time.Duration{o.ttl, o.keep, o.maxHold, o.minHold, o.pin} {
+		if err := checkUnit(d); err != nil {
+			return err
+		}
+	}
 	for _, name := range o.and {
 		if err := checkName(name); err != nil {
 			return err
@@ -83,6 +89,15 @@ func (o *options) apply(list []Option) error {
 		return nil
 	}
 	return checkText("the owner", o.owner, maxOwnerSize)
+}
+
+// checkUnit catches a bare number, such as TTL(10), which Go takes for nanoseconds.
+func checkUnit(d time.Duration) error {
+	if d > 0 && d < time.Millisecond {
+		return errorf(ErrInvalid, "%v is less than a millisecond: give a unit, as in %d*time.Second",
+			d, int64(d))
+	}
+	return nil
 }
 
 // spell gives what ACQUIRE and RECLAIM have in common.

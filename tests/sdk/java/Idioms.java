@@ -163,6 +163,16 @@ public final class Idioms {
         check(e.kind() == PicketException.Kind.INVALID);
     }
 
+    public void aDetachedLeaseIsKeptNoLonger() throws Exception {
+        client.acquire(name, PLAIN.ttl(Duration.ofSeconds(1)).keep(Duration.ofHours(1))).detach();
+        check(client.tryAcquire(name, PLAIN.waitUpTo(Duration.ofSeconds(15))).isPresent());
+    }
+
+    public void aSecretInAnAddressIsNotRepeated() throws Exception {
+        var e = thrown(PicketException.class, () -> new PicketClient("redis://:hush,hush@a:1"));
+        check(e.getMessage().contains("host:port") && !e.getMessage().contains("hush"));
+    }
+
     public void manyThreadsTakeTurnsAndVirtualOnesAreNotPinned() throws Exception {
         ExecutorService threads = Runtime.version().feature() < 21
             ? Executors.newCachedThreadPool()

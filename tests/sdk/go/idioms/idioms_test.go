@@ -4,7 +4,9 @@ package idioms
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -164,6 +166,35 @@ func TestADetachedLeaseIsReachedByItsToken(t *testing.T) {
 	expect(t, other.Renew(background, t.Name(), lock.Token(), picket.Shared()), picket.ErrInvalid)
 	expect(t, other.Release(background, t.Name(), lock.Token()), nil)
 	expect(t, other.Check(background, t.Name(), lock.Token()), picket.ErrLost)
+}
+
+func TestADetachedLeaseIsKeptNoLonger(t *testing.T) {
+	client := connect(t)
+	lock := must(client.Lock(background, t.Name(), picket.TTL(time.Second), picket.Keep(time.Hour)))
+	expect(t, lock.Detach(), nil)
+	must(client.Lock(background, t.Name(), picket.Wait(15*time.Second)))
+}
+
+func TestADurationWithoutItsUnitIsRefused(t *testing.T) {
+	client := connect(t)
+	for _, option := range []func(time.Duration) picket.Option{
+		picket.TTL, picket.Keep, picket.MaxHold, picket.MinHold, picket.Pin,
+	} {
+		_, err := client.TryLock(background, t.Name(), option(60))
+		expect(t, err, picket.ErrInvalid)
+	}
+	_, err := picket.New(picket.Config{Timeout: 5})
+	expect(t, err, picket.ErrInvalid)
+}
+
+func TestASecretIsNeverPrinted(t *testing.T) {
+	client := must(picket.New(picket.Config{User: "ann", Secret: "hush"}))
+	defer client.Close()
+	_, err := picket.New(picket.Config{Servers: "redis://:hush,hush@a:1"})
+	expect(t, err, picket.ErrInvalid)
+	if text := fmt.Sprintf("%v %+v %#v %s", client, client, client, err); strings.Contains(text, "hush") {
+		t.Fatal(text)
+	}
 }
 
 func TestCloseEndsEveryCallAndGoroutine(t *testing.T) {

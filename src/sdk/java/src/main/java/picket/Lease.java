@@ -117,6 +117,7 @@ public final class Lease implements AutoCloseable {
     public void detach() {
         Futures.join(loop.get(() -> {
             if (leave("detached")) {
+                unbind();
                 session.end(activity);
                 conclude(null);
             }
@@ -156,6 +157,14 @@ public final class Lease implements AutoCloseable {
             });
         });
         return result;
+    }
+
+    /** Ends keep, which would otherwise go on for as long as the client's connection. */
+    private void unbind() {
+        if (grant.terms().keep > 0) {
+            new Request(session.route(), Words.aboutLease("RENEW", name(), token()) + " keep=0")
+                .start(0, session.timeout(), (reply, failure) -> {});
+        }
     }
 
     /** Returns false if the program had given it up before. */

@@ -14,12 +14,13 @@ record Server(String host, int port) {
     static List<Server> parseList(String list) {
         List<Server> servers = new ArrayList<>();
         for (String item : list.split(",", -1)) {
-            servers.add(parse(item.strip()));
+            servers.add(parse(item.strip(), list.contains("@")));
         }
         return List.copyOf(servers);
     }
 
-    private static Server parse(String text) {
+    /** A URL may hold a secret, so it is not repeated. */
+    private static Server parse(String text, boolean mayBeSecret) {
         Matcher parts = FORM.matcher(text);
         if (parts.matches()) {
             if (parts.group(1) != null) {
@@ -29,6 +30,10 @@ record Server(String host, int port) {
             if (port > 0 && port <= 65535) {
                 return new Server(parts.group(parts.group(2) != null ? 2 : 3), port);
             }
+        }
+        if (mayBeSecret) {
+            throw PicketException.invalid(
+                "bad server: give host:port or unix:path, and a user and a secret separately");
         }
         throw PicketException.invalid("bad server \"" + text + "\": give host:port or unix:path");
     }
