@@ -143,7 +143,11 @@ static bool check_listener(struct loader *loader, const struct entry *entry,
 {
     const char *refusal = config_refuse_listener(loader->config, address);
 
-    return refusal == NULL || loader_fail(loader, entry->source, "%s: %s", entry->text, refusal);
+    return refusal == NULL ||
+           loader_fail(loader, entry->source,
+                       "%s: %s. Each setting has a variable, such as PICKETD_ALLOW_ANONYMOUS or "
+                       "PICKETD_REDIS_URL",
+                       entry->text, refusal);
 }
 
 /* `address` is that of the setting `name`, and `other` one of `other_name`. Either may be NULL. */

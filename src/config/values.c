@@ -1,6 +1,7 @@
 /* Turns the texts given for a setting into its value, with one function for each kind. */
 #include <assert.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -276,6 +277,12 @@ static const char *with_host(struct loader *loader, const char *text)
     return whole;
 }
 
+/* As "a:1 b:1", which would be taken for an IPv6 address. */
+static bool has_several_ports(const char *text)
+{
+    return fnmatch("*:[0-9]*[ ;]*:[0-9]*", text, 0) == 0;
+}
+
 static bool read_address(const struct conversion *job, const struct entry *entry,
                          struct address *address)
 {
@@ -285,7 +292,8 @@ static bool read_address(const struct conversion *job, const struct entry *entry
 
     if (strchr(text, ',') != NULL)
         error = "it takes only one address";
-    else if (error == NULL && strstr(text, " unix:") != NULL)
+    else if (strstr(text, " unix:") != NULL ||
+             (error != NULL && job->setting->list_max > 0 && has_several_ports(text)))
         error = "put commas between addresses";
     if (error != NULL)
         return loader_fail(job->loader, entry->source, "%s: \"%.80s\": %s", job->setting->name,

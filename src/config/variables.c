@@ -9,6 +9,7 @@
  * Each name that is looked up is remembered. A PICKETD_ variable that never was is misspelt.
  */
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -20,6 +21,7 @@
 #include "protocol/words.h"
 
 #define PREFIX "PICKETD_"
+#define CLIENT_PREFIX "PICKET_"
 #define FILE_SUFFIX "_FILE"
 
 struct known_name {
@@ -66,8 +68,14 @@ static bool is_wrapped(const struct setting *setting, struct text value)
 {
     if (value.data[0] == '"' || value.data[0] == '\'')
         return true;
-    return value.data[0] == '[' && value.data[value.size - 1] == ']' &&
-           setting->kind != KIND_ADDRESSES;
+    if (value.data[0] != '[' || value.data[value.size - 1] != ']')
+        return false;
+
+    /* An IPv6 address has brackets of its own, and more than one colon in them. */
+    struct text first = text_cut(&value, ',');
+
+    (void)text_cut(&first, ':');
+    return setting->kind != KIND_ADDRESSES || memchr(first.data, ':', first.size) == NULL;
 }
 
 static bool read_value(struct loader *loader, const struct setting *setting, const char *name,
@@ -115,6 +123,10 @@ static bool read_secret(struct loader *loader, const char *name, struct given *g
                            SECRET_MAX);
     if (secret.size == 0)
         return refuse_empty(loader, source);
+    if (secret.size > 1 && (raw[0] == '"' || raw[0] == '\'') && raw[secret.size - 1] == raw[0])
+        return loader_fail(loader, source,
+                           "it is in quotes, which would become part of the secret; if they really "
+                           "are, put it in a file");
     give(loader, given, source, secret);
     given->entries->is_secret = true;
     return !spelled_as_reference(given->entries->text) ||
@@ -217,60 +229,110 @@ static bool check_secrets(struct reader *reader)
 }
 
 /*
- * Kubernetes tells every pod of each Service in its namespace. For one called picketd or
- * picketd-redis it sets X_SERVICE_HOST, X_SERVICE_PORT[_name], X_PORT=tcp://... and
- * X_PORT_7440_TCP....
+ * Kubernetes tells every pod of each Service in its namespace, such as picketd or picketd-redis.
+ * The patterns are narrow, since a misspelt key of a user called service-portal must not pass.
  */
-static bool is_from_kubernetes(const char *variable, struct text name)
+static bool is_from_kubernetes(const char *name, const char *value)
 {
-    const char *port = memmem(name.data, name.size, "_PORT_", strlen("_PORT_"));
+    static const struct {
+        const char *name, *value;
+    } patterns[] = {
+        {"*_SERVICE_HOST", "*"},      {"*_SERVICE_PORT", "[0-9]*"}, {"*_SERVICE_PORT_*", "[0-9]*"},
+        {"*_PORT", "*p://*"},         {"*_PORT_[0-9]*_TCP*", "*"},  {"*_PORT_[0-9]*_UDP*", "*"},
+        {"*_PORT_[0-9]*_SCTP*", "*"},
+    };
 
-    return memmem(name.data, name.size, "_SERVICE_HOST", strlen("_SERVICE_HOST")) != NULL ||
-           memmem(name.data, name.size, "_SERVICE_PORT", strlen("_SERVICE_PORT")) != NULL ||
-           (port != NULL && isdigit((unsigned char)port[strlen("_PORT_")])) ||
-           strstr(variable, "_PORT=tcp://") != NULL || strstr(variable, "_PORT=udp://") != NULL ||
-           strstr(variable, "_PORT=sctp://") != NULL;
-}
-
-static bool is_known(const struct reader *reader, struct text name)
-{
-    for (const struct known_name *known = reader->known; known != NULL; known = known->next)
-        if (text_equal(name, text_of(known->text)))
+    for (size_t i = 0; i < COUNT_OF(patterns); i++)
+        if (fnmatch(patterns[i].name, name, 0) == 0 && fnmatch(patterns[i].value, value, 0) == 0)
             return true;
     return false;
 }
 
-static bool refuse_unknown(const struct reader *reader, struct text name)
+/* A "key" is a variable's name without the prefix. */
+static const char *key_of(const struct known_name *name)
 {
-    struct source source = {.variable = loader_copy(reader->loader, name)};
+    return name->text + strlen(PREFIX);
+}
+
+static const struct known_name *find_key(const struct reader *reader, const char *key)
+{
+    for (const struct known_name *known = reader->known; known != NULL; known = known->next)
+        if (strcmp(key, key_of(known)) == 0)
+            return known;
+    return NULL;
+}
+
+/* Returns NULL if no known key is close. */
+static const char *nearest_key(const struct reader *reader, const char *key)
+{
+    static const char *const customs[][2] = {
+        {"PORT", "LISTEN"},          {"HOST", "LISTEN"},          {"REDIS", "REDIS_URL"},
+        {"REDIS_HOST", "REDIS_URL"}, {"REDIS_PORT", "REDIS_URL"}, {"TLS", "TLS_CERT_FILE"},
+    };
     const char *nearest = NULL;
-    size_t best = SIZE_MAX;
+    size_t best = strlen(key) / 3 + 1;
 
+    for (size_t i = 0; i < COUNT_OF(customs); i++)
+        if (strcasecmp(key, customs[i][0]) == 0)
+            return customs[i][1];
     for (const struct known_name *known = reader->known; known != NULL; known = known->next) {
-        size_t slips = typo_distance(name, text_of(known->text));
+        size_t slips = typo_distance(text_of(key), text_of(key_of(known)));
 
+        /* Every key of a user starts with the list's, but does not mean it. */
+        if (strcmp(key_of(known), "USERS") == 0 && strchr(key, '_') != NULL)
+            continue;
         if (slips < best) {
             best = slips;
-            nearest = known->text;
+            nearest = key_of(known);
         }
     }
-    if (text_starts_with(name, TEXT(PREFIX "USER")) && name.size > strlen(PREFIX "USERS_"))
+    return nearest;
+}
+
+static bool refuse_unknown(const struct reader *reader, const char *name, const char *key)
+{
+    struct source source = {.variable = name};
+    const char *nearest = nearest_key(reader, key);
+
+    if (strncasecmp(key, "USERS_", strlen("USERS_")) == 0)
         return loader_fail(reader->loader, source,
-                           "unknown variable: is its user in " PREFIX "USERS? The nearest is %s",
+                           "unknown variable: is its user in " PREFIX
+                           "USERS? If so, did you mean " PREFIX "%s?",
+                           nearest != NULL ? nearest : "USERS_NAME_SECRET");
+    if (nearest != NULL)
+        return loader_fail(reader->loader, source, "unknown variable: did you mean " PREFIX "%s?",
                            nearest);
-    if (text_equal(name, TEXT(PREFIX "PORT")) || text_equal(name, TEXT(PREFIX "HOST")))
-        nearest = PREFIX "LISTEN";
-    return loader_fail(reader->loader, source, "unknown variable: did you mean %s?", nearest);
+    return loader_fail(reader->loader, source,
+                       "unknown variable: picketd.yaml(5) has the settings; name a file with "
+                       "--config");
+}
+
+static bool check_name(const struct reader *reader, const char *name, const char *value)
+{
+    /* Other such variables are the clients'. Ignoring this one could leave TLS or users off. */
+    if (text_starts_with(text_of(name), TEXT(CLIENT_PREFIX))) {
+        const struct known_name *meant = find_key(reader, name + strlen(CLIENT_PREFIX));
+
+        return meant == NULL || getenv(meant->text) != NULL ||
+               loader_fail(reader->loader, (struct source){.variable = name},
+                           "unknown variable: did you mean %s?", meant->text);
+    }
+    if (strncasecmp(name, PREFIX, strlen(PREFIX)) != 0 || is_from_kubernetes(name, value))
+        return true;
+
+    const char *key = name + strlen(PREFIX);
+    return (text_starts_with(text_of(name), TEXT(PREFIX)) && find_key(reader, key) != NULL) ||
+           refuse_unknown(reader, name, key);
 }
 
 static bool check_names(const struct reader *reader)
 {
     for (char **variable = environ; *variable != NULL; variable++) {
-        struct text name = {*variable, strcspn(*variable, "=")};
+        struct text value = text_of(*variable);
+        struct text name = text_cut(&value, '=');
 
-        if (strncasecmp(*variable, PREFIX, strlen(PREFIX)) == 0 && !is_known(reader, name) &&
-            !is_from_kubernetes(*variable, name))
-            return refuse_unknown(reader, name);
+        if (!check_name(reader, loader_copy(reader->loader, name), value.data))
+            return false;
     }
     return true;
 }

@@ -113,6 +113,25 @@ START_TEST(what_kubernetes_sets_for_a_service_is_ignored)
 }
 END_TEST
 
+START_TEST(a_setting_with_the_clients_prefix_is_not_ignored)
+{
+    (void)setenv("PICKET_SERVER", "a:1", 1);
+    (void)setenv("PICKET_TLS", "yes", 1);
+    (void)setenv("PICKET_REDIS_URL", "redis://a", 1);
+    ck_assert_ptr_null(try_load("", NULL));
+    assert_contains(error, "PICKET_REDIS_URL: unknown variable: did you mean PICKETD_REDIS_URL?");
+    set(ARGS("REDIS_URL=redis://b"));
+    ck_assert_str_eq(load("")->redis.endpoints[0].host, "b");
+}
+END_TEST
+
+START_TEST(ipv6_addresses_keep_their_brackets)
+{
+    set(ARGS("REDIS_SENTINELS=[::1], [::2]", "REDIS_PRIMARY_NAME=m"));
+    ck_assert_uint_eq(load("")->redis.endpoint_count, 2);
+}
+END_TEST
+
 /* Wherever a password could be, it is hunter2. */
 static const struct {
     const char *variables[4];
@@ -123,10 +142,19 @@ static const struct {
     {{"redis_url=redis://:hunter2@a"}, "did you mean PICKETD_REDIS_URL?"},
     {{"TLS_KEY=hunter2"}, "did you mean PICKETD_TLS_KEY_FILE?"},
     {{"PORT=7440"}, "did you mean PICKETD_LISTEN?"},
+    {{"MAX_TTL=5m"}, "did you mean PICKETD_LEASE_MAX_TTL?"},
+    {{"REDIS=redis://:hunter2@a"}, "did you mean PICKETD_REDIS_URL?"},
+    {{"REDIS_HOST=a"}, "did you mean PICKETD_REDIS_URL?"},
+    {{"TLS=true"}, "did you mean PICKETD_TLS_CERT_FILE?"},
+    {{"CONFIG=a.yaml"}, "name a file with --config"},
+    {{"LISTEN=a:1 b:1"}, "put commas between addresses"},
+    {{"LISTEN=[a:1,b:1]"}, "without quotes or brackets"},
+    {{"LISTEN=[\"a:1\"]"}, "without quotes or brackets"},
     {{"TLS_CERT_FILE="}, "PICKETD_TLS_CERT_FILE: it is empty"},
     {{"REDIS_PASSWORD=\n"}, "PICKETD_REDIS_PASSWORD: it is empty"},
     {{"LEASE_MAX_TTL=30"}, "PICKETD_LEASE_MAX_TTL: lease.max_ttl: \"30\" has no unit"},
     {{"LISTEN=0.0.0.0:1"}, "PICKETD_LISTEN: 0.0.0.0:1: a listener beyond loopback"},
+    {{"WEB=0.0.0.0:1"}, "PICKETD_ALLOW_ANONYMOUS"},
     {{"LISTEN=null"}, "cannot be null"},
     {{"REDIS_URL=\"redis://:hunter2@a\""}, "without quotes"},
     {{"REDIS_URL=redis://:$(PASSWORD)@a"}, "not expanded"},
@@ -143,6 +171,14 @@ static const struct {
     {{"USERS=a", "USERS_A_SECRET=hunter2", "USERS_A_PREFIXES=p q"}, "looks like several"},
     {{"USERS=a", "USERS_A_SECRET=hunter2", "USERS_A_PREFIXES=,"}, "has no value"},
     {{"USERS=a-b,a.b", "USERS_A_B_SECRET=hunter2"}, "fits two users"},
+    {{"USERS=a", "USERS_A_SECRET=\"hunter2\""}, "in quotes"},
+    {{"USERS=a", "USERS_A_PASSWORD=hunter2"}, "_SECRET"},
+    {{"USERS=port-1", "USERS_PORT_1_SECRET=hunter2", "USERS_PORT_1_PREFIX=p"}, "_1_PREFIXES?"},
+    {{"USERS=service-portal", "USERS_SERVICE_PORTAL_SECRET=hunter2",
+      "USERS_SERVICE_PORTAL_PREFIX=p"},
+     "_PORTAL_PREFIXES?"},
+    {{"USERS=service-host", "USERS_SERVICE_HOST_SECRET=hunter2", "USERS_SERVICE_HOST_PREFIX=p"},
+     "_HOST_PREFIXES?"},
     {{"USERS_A_SECRET=hunter2"}, "is its user in PICKETD_USERS?"},
 };
 
@@ -161,7 +197,8 @@ Suite *test_suite(void)
         "variables", flags_override_variables_and_variables_the_file,
         every_setting_has_its_variable, a_later_choice_of_redis_replaces_an_earlier_one,
         users_come_from_variables_alone, a_variable_supplies_the_secret_of_a_user_in_the_file,
-        what_kubernetes_sets_for_a_service_is_ignored);
+        what_kubernetes_sets_for_a_service_is_ignored,
+        a_setting_with_the_clients_prefix_is_not_ignored, ipv6_addresses_keep_their_brackets);
 
     suite_add_loop(suite, a_mistake_is_named_without_the_password, COUNT_OF(mistakes));
     return suite;
