@@ -114,6 +114,18 @@ int cli_release(const struct options *options)
     return session_close(options, client, result);
 }
 
+/* Other readers, or a semaphore's other holders, may remain. */
+static void print_revoked_lease(const struct options *options, int64_t ends_in_ms)
+{
+    if (ends_in_ms > 0)
+        print_line("lease %" PRIu64
+                   " on %s is revoked: it ends when its holder lets go, or else in %s",
+                   options->token, options->names[0], spell_ms(ends_in_ms).text);
+    else
+        print_line("lease %" PRIu64 " on %s is revoked, and has ended", options->token,
+                   options->names[0]);
+}
+
 int cli_revoke(const struct options *options)
 {
     const char *name = options->names[0];
@@ -126,6 +138,8 @@ int cli_revoke(const struct options *options)
         return session_close(options, client, result);
     if (options->json)
         print_json(json_pack("{ss sI}", "name", name, "free_in_ms", (json_int_t)free_in_ms));
+    else if (options->token != 0)
+        print_revoked_lease(options, free_in_ms);
     else if (free_in_ms > 0)
         print_line("%s is revoked: it frees when its holder lets go, or else in %s", name,
                    spell_ms(free_in_ms).text);

@@ -185,6 +185,16 @@ static enum picket_result print_pages(struct listing *listing, struct picket *cl
     return PICKET_OK;
 }
 
+static void explain_empty(const char *prefix)
+{
+    if (prefix == NULL)
+        complain("no locks are held");
+    else
+        complain("no locks are held under %s%s", prefix,
+                 strchr(prefix, '*') != NULL ? ", which is the start of a name, not a pattern"
+                                             : "");
+}
+
 int cli_list(const struct options *options)
 {
     struct picket *client = session_open(options);
@@ -196,8 +206,7 @@ int cli_list(const struct options *options)
     if (result == PICKET_OK && options->json)
         puts(listing.printed == 0 ? LIST_START "]}" : "]}");
     else if (result == PICKET_OK && listing.printed == 0 && !options->names_only)
-        complain("no locks are held%s%s", options->prefix != NULL ? " under " : "",
-                 options->prefix != NULL ? options->prefix : "");
+        explain_empty(options->prefix);
     if (result == PICKET_OK && !options->json && !options->names_only)
         session_mention_grace(client);
     json_decref(listing.pending);

@@ -80,9 +80,27 @@ static void take_command(struct options *options, const char *word)
     unknown_command(options, word);
 }
 
-static _Noreturn void misplaced_word(const struct options *options, const char *word)
+static void check_flags_apply(const struct parser *parser)
 {
+    const struct options *options = parser->options;
+
+    if (options->command->id == COMMAND_RUN && options->pin_ms != PIN_UNSET)
+        usage_error(options, "run does not take --pin; it renews the lease for as long as the "
+                             "command runs, and --min-hold keeps the lock beyond that");
+    for (size_t i = 0; cli_flags[i].name != NULL; i++) {
+        if (parser->seen[i] && (cli_flags[i].commands & options->command->id) == 0)
+            usage_error(options, "%s does not take --%s", options->command->name,
+                        cli_flags[i].name);
+    }
+}
+
+static _Noreturn void misplaced_word(const struct parser *parser, const char *word)
+{
+    const struct options *options = parser->options;
     size_t key_size = strcspn(word, "=");
+
+    /* The word may be meant as the value of another program's flag, as in top -n 1. */
+    check_flags_apply(parser);
 
     /* The protocol's spelling of an option. */
     for (const struct flag *flag = cli_flags; flag->name != NULL; flag++) {
@@ -110,7 +128,7 @@ static bool take_word(struct parser *parser, const char *word)
     else if (command->operands == OPERANDS_NAME_PROGRAM)
         return false;
     else
-        misplaced_word(parser->options, word);
+        misplaced_word(parser, word);
     return true;
 }
 
@@ -174,6 +192,12 @@ static void take_secret(struct options *options, bool has_file_flag)
             usage_error(options, "set only one of " SECRET_VARIABLE " and PICKET_SECRET_FILE");
         options->server.secret = secret;
     }
+    bool has_secret = options->server.secret != NULL || options->server.secret_file != NULL;
+
+    if (options->server.user != NULL && !has_secret)
+        usage_error(options, "the user needs a secret: give --secret-file or set " SECRET_VARIABLE);
+    if (options->server.user == NULL && has_secret)
+        usage_error(options, "the secret needs a user: give --user or set PICKET_USER");
     if (options->server.secret_file != NULL)
         read_passing_secret(&options->server);
 }
@@ -242,11 +266,7 @@ static void check_flags(const struct parser *parser)
     const struct options *options = parser->options;
     const char *fault = options->owner != NULL ? owner_fault(text_of(options->owner)) : NULL;
 
-    for (size_t i = 0; cli_flags[i].name != NULL; i++) {
-        if (parser->seen[i] && (cli_flags[i].commands & options->command->id) == 0)
-            usage_error(options, "%s does not take --%s", options->command->name,
-                        cli_flags[i].name);
-    }
+    check_flags_apply(parser);
     if (fault != NULL)
         usage_error(options, "--owner %s", fault);
     if (options->limit > 0 && (options->shared || options->name_count > 1))

@@ -6,6 +6,8 @@
 #include "base/memory.h"
 #include "cli/display.h"
 
+#define PROBE_TIMEOUT_MS 500
+
 static const struct {
     const char *name;
     enum exit_status status;
@@ -105,6 +107,46 @@ void session_mention_grace(struct picket *client)
     json_decref(stats);
 }
 
+/* Returns NULL if no daemon answers at once. */
+static json_t *probe(const struct options *options)
+{
+    struct picket *client;
+    char *text = NULL;
+
+    if (picket_open(&options->server, &client) != PICKET_OK)
+        return NULL;
+    enum picket_result result = picket_stats(client, PROBE_TIMEOUT_MS, &text);
+
+    picket_close(client);
+    return result == PICKET_OK ? session_parse(text) : NULL;
+}
+
+/*
+ * A daemon without Redis holds a request for longer than -n waits, so the failure may tell only of
+ * silence. It still answers STATS, with the cause.
+ */
+static void explain_unavailable(const struct options *options, const char *first_message)
+{
+    char message[MESSAGE_SIZE];
+
+    /* The probe replaces the thread's last failure. */
+    (void)snprintf(message, sizeof message, "%s", first_message);
+    json_t *stats = probe(options);
+    const char *problem = field_text(stats, "problem");
+    size_t size = strlen(message);
+
+    if (strstr(message, problem) == NULL)
+        (void)snprintf(message + size, sizeof message - size, "; the daemon cannot serve: %s",
+                       problem);
+    if (options->json)
+        print_failure_as_json(&(struct picket_failure){
+            .result = PICKET_UNAVAILABLE, .message = message, .reason = "", .owner = ""});
+    complain("%s", message);
+    if (stats == NULL && options->server.servers == NULL)
+        complain("is picketd running? For one elsewhere, give --server or set PICKET_SERVER");
+    json_decref(stats);
+}
+
 static void print_trouble(const struct options *options, const struct picket_failure *failure)
 {
     if (strcmp(failure->reason, "grace") == 0) {
@@ -113,8 +155,6 @@ static void print_trouble(const struct options *options, const struct picket_fai
         return;
     }
     complain("%s", failure->message);
-    if (failure->result == PICKET_UNAVAILABLE && options->server.servers == NULL)
-        complain("is picketd running? For one elsewhere, give --server or set PICKET_SERVER");
     if (failure->result == PICKET_DENIED && options->server.user == NULL &&
         strstr(failure->message, "AUTH") != NULL)
         complain("to sign in, give --user and --secret-file");
@@ -125,6 +165,10 @@ int session_explain(const struct options *options)
     const struct picket_failure *failure = picket_last_failure();
     enum exit_status status = outcomes[failure->result].status;
 
+    if (failure->result == PICKET_UNAVAILABLE && failure->reason[0] == '\0') {
+        explain_unavailable(options, failure->message);
+        return (int)status;
+    }
     if (options->json)
         print_failure_as_json(failure);
 

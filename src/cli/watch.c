@@ -1,6 +1,9 @@
 /* A line for each change of a lock's holders. */
 #include <inttypes.h>
+#include <poll.h>
+#include <pthread.h>
 #include <stdio.h>
+#include <unistd.h>
 
 #include "base/memory.h"
 #include "cli/commands.h"
@@ -66,13 +69,26 @@ static void print_change(const struct options *options, json_t *status)
     json_decref(status);
 }
 
+/* After `| head -n 1` the next line, whose SIGPIPE would end the watch, may never come. */
+static void *exit_with_reader(void *unused)
+{
+    struct pollfd output = {.fd = STDOUT_FILENO};
+
+    if (poll(&output, 1, -1) > 0)
+        _exit(EXIT_OK);
+    return unused;
+}
+
 int cli_watch(const struct options *options)
 {
     struct picket *client = session_open(options);
     struct picket_watch_options how = {.wait_ms = options->wait_ms};
     struct picket_watch_state state = {0};
     mono_time start = picket_now();
+    pthread_t thread;
 
+    if (pthread_create(&thread, NULL, exit_with_reader, NULL) == 0)
+        pthread_detach(thread);
     do {
         struct picket_watch_state before = state;
         char *text;

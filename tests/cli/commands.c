@@ -99,6 +99,27 @@ START_TEST(check_waits_for_a_revocation)
 }
 END_TEST
 
+START_TEST(revoking_one_reader_does_not_call_the_lock_free)
+{
+    struct wire *wire = picketd_connect(serve(NULL));
+    const char *first = formatted("%" PRIu64, acquire(wire, "k shared=yes"));
+
+    acquire(wire, "k shared=yes");
+    assert_contains(PICKET_OUTPUT("revoke", "--token", first, "k"), "it ends when its holder");
+    ck_assert_str_eq(PICKET_OUTPUT("revoke", "--now", "--token", first, "k"),
+                     formatted("lease %s on k is revoked, and has ended\n", first));
+    assert_contains(PICKET_OUTPUT("status", "k"), "1 holder");
+}
+END_TEST
+
+START_TEST(list_says_that_a_prefix_is_no_pattern)
+{
+    acquire(picketd_connect(serve(NULL)), "stock:1");
+    assert_outcome(PICKET("list", "stock:*"), 0, "not a pattern");
+    ck_assert_str_eq(PICKET("list", "order:").errors, "picket: no locks are held under order:\n");
+}
+END_TEST
+
 START_TEST(status_history_and_top_tell_the_story_of_a_stuck_lock)
 {
     struct picketd *daemon = serve(NULL);
@@ -297,6 +318,8 @@ Suite *test_suite(void)
 {
     return SUITE_OF("commands", a_lease_from_acquire_to_release, json_covers_grants_and_refusals,
                     a_token_that_cannot_be_printed_is_released, check_waits_for_a_revocation,
+                    revoking_one_reader_does_not_call_the_lock_free,
+                    list_says_that_a_prefix_is_no_pattern,
                     status_history_and_top_tell_the_story_of_a_stuck_lock,
                     tables_are_aligned_by_display_width_and_hide_nothing,
                     characters_that_reorder_or_hide_text_are_escaped_in_json_too,

@@ -79,6 +79,13 @@ START_TEST(a_watch_with_a_wait_ends_by_itself)
 }
 END_TEST
 
+START_TEST(a_watch_ends_with_its_reader)
+{
+    serve(NULL);
+    ck_assert_str_eq(MUST_RUN("sh", "-c", "picket watch k | head -n 1"), "k is free\n");
+}
+END_TEST
+
 START_TEST(a_label_that_the_command_set_survives_a_total_loss)
 {
     struct picketd *daemon = picketd_start_exposed(NULL, NULL);
@@ -100,6 +107,6 @@ Suite *test_suite(void)
 {
     return SUITE_OF("election", one_candidate_leads_at_a_time_and_a_follower_learns_where,
                     watch_prints_each_change_once_through_a_takeover,
-                    a_watch_with_a_wait_ends_by_itself,
+                    a_watch_with_a_wait_ends_by_itself, a_watch_ends_with_its_reader,
                     a_label_that_the_command_set_survives_a_total_loss);
 }

@@ -137,6 +137,20 @@ START_TEST(a_redis_that_is_down_is_named_and_waited_for)
 }
 END_TEST
 
+/* The daemon holds a request for longer than these wait. */
+START_TEST(a_redis_that_is_down_is_named_to_those_in_a_hurry)
+{
+    struct test_redis *redis = test_redis_start(NULL);
+    struct picketd *daemon = picketd_start(redis->url, NULL);
+
+    use_server(daemon->address);
+    test_redis_kill(redis);
+    picketd_await(daemon, "waiting");
+    assert_outcome(PICKET("run", "-n", "k", "--", "true"), 69, "Redis at");
+    assert_contains(PICKET("acquire", "--json", "-w", "1", "k").output, "Redis at");
+}
+END_TEST
+
 START_TEST(a_first_start_is_explained_and_init_ends_it)
 {
     struct picketd *daemon = picketd_new_exposed(NULL, NULL);
@@ -220,6 +234,7 @@ Suite *test_suite(void)
         "outages", a_job_rides_out_an_outage_of_half_its_ttl,
         keep_pauses_a_job_that_is_cut_off_and_holds_its_lock,
         a_paused_job_whose_lease_was_not_kept_never_runs_again,
+        a_redis_that_is_down_is_named_to_those_in_a_hurry,
         a_first_start_is_explained_and_init_ends_it, a_token_alone_reclaims_nothing_and_stops_init,
         reports_in_grace_mark_unconfirmed_holders, addresses_of_different_stores_are_refused);
 

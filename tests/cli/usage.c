@@ -47,7 +47,10 @@ static const struct {
     {"run -n 9", "a lease has no descriptor"},
     {"run -w nan k true", "-w \"nan\""},
     {"run --token 7 --min-hold 2m k true", "takes a lease as it is"},
-    {"run --pin 1h k true", "run does not take --pin"},
+    {"run --pin 1h k true", "run does not take --pin; it renews"},
+    {"top -n 1", "top does not take --nonblock"},
+    {"stats --user a", "--secret-file or set PICKET_SECRET"},
+    {"stats --secret-file /etc/passwd", "--user or set PICKET_USER"},
     {"stats --server 127.0.0.1:99999", "99999"},
 };
 
