@@ -61,6 +61,8 @@ static bool add_field(struct draft *draft, struct text key, struct text value)
         return refuse_field(draft, key, "holds a control character");
     if (out != NULL && buffer_size(out) > 0)
         return refuse_field(draft, key, "is given twice");
+    if (value.size == 0 && word_is(key, "token"))
+        return refuse_field(draft, key, "is empty: pass the number that acquire returned");
     if (draft->positionals == TAKES_WORDS)
         return refuse_field(draft, key, "is an unknown option: this verb takes none");
     if (out == NULL) {

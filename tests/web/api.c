@@ -96,6 +96,7 @@ START_TEST(a_bad_request_names_its_fault_and_takes_nothing)
                     "LIMIT");
     expect_response(post(web, "list", formatted("contains=%s", repeated("n", 513))), 400, "LIMIT");
     expect_response(post(web, "release", "{'name': 'a', 'ttl': '5s'}"), 400, "token that");
+    expect_response(post(web, "release", "name=a&token="), 400, "is empty");
     expect_response(post(web, "lock", "{'name': 'a'}"), 404, "acquire");
     expect_response(post(web, "quit", ""), 404, "no verb");
     assert_contains(exchange(web, "GET /v1/acquire?name=a", "", "").head, "\nAllow: POST\n");

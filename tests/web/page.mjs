@@ -140,6 +140,17 @@ test('a keyboard is enough, and a revocation spares the next holder', async (con
   assert.match(await ask(`CHECK backup ${second}`), /^OK /);
 });
 
+test('a lock that only its minimum hold keeps says so, and can be freed', async (context) => {
+  const { stage, daemon, ask } = await serving(context);
+  await ask(`RELEASE nightly ${await acquire(ask, 'nightly owner=cron min_hold=1h')}`);
+  const page = await stage.open(`${daemon.url}#/lock?name=nightly`);
+
+  await shows(rows(page, 'Holders'), 'minimum hold');
+  await page.getByRole('button', { name: 'Revoke…' }).click();
+  await page.getByRole('dialog').getByRole('button', { name: 'Revoke' }).click();
+  await shows(card(page, 'Holders'), 'Nobody holds this lock');
+});
+
 test('a search covers a table of many pages, and shows a part of it', async (context) => {
   const { stage, daemon, ask } = await serving(context);
   const oldest = await acquire(ask, 'stock:oldest owner=forgotten');

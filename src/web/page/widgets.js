@@ -121,7 +121,8 @@ export function holderBadges(holder) {
   return [
     holder.revoked && badge('bad', 'revoked', 'The lock frees when it is released or expires.'),
     holder.unconfirmed && badge('warn', 'unconfirmed', 'Its holder has yet to reclaim it.'),
-    holder.ended && badge('plain', 'ended', 'Only its minimum hold is left.'),
+    holder.ended &&
+      badge('plain', 'minimum hold', 'The lease has ended, but still keeps others out.'),
     holder.pin_ms !== undefined && badge('info', 'pinned', 'It lasts without renewals.'),
   ];
 }
