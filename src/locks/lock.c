@@ -192,9 +192,10 @@ void part_let_go(struct lease_part *part)
 static uint64_t digest_of(const struct lease *lease)
 {
     struct text owner = lease_owner(lease);
-    uint64_t state = 2U * lease->revoked + lease_has_ended(lease);
+    uint64_t state = 4 * lease->token + (2U * lease->revoked + lease_has_ended(lease));
 
-    return XXH3_64bits_withSeed(owner.data, owner.size, 4 * lease->token + state);
+    /* With seeds that are close together, short labels would collide. */
+    return XXH3_64bits_withSeed(owner.data, owner.size, XXH3_64bits(&state, sizeof state));
 }
 
 void part_toggle_digest(const struct lease_part *part)

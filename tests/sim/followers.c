@@ -78,7 +78,9 @@ static void check_holder(const struct request *request, const json_t *holder, st
         return;
     }
 
-    uint64_t digest = XXH3_64bits_withSeed(owner, strlen(owner), 2 * token_of(holder) + ended);
+    /* For short texts, close seeds collide. */
+    token state = 2 * token_of(holder) + ended;
+    uint64_t digest = XXH3_64bits_withSeed(owner, strlen(owner), XXH3_64bits(&state, sizeof state));
 
     view->holders += digest;
     view->marks += digest * (has_mark(holder, "revoked") + 2U * has_mark(holder, "unconfirmed"));

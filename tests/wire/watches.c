@@ -78,6 +78,23 @@ START_TEST(every_reader_and_label_counts_toward_the_version)
 }
 END_TEST
 
+START_TEST(holders_with_short_labels_and_close_tokens_have_different_versions)
+{
+    struct wire *wire = connect_to_new_daemon();
+    const char *requests = "", *versions[100];
+
+    for (size_t i = 0; i < COUNT_OF(versions); i++)
+        requests = formatted("%sACQUIRE k%zu ttl=60s owner=db%zu\n", requests, i, i * 4 % 10);
+    wire_send(wire, text_of(requests));
+    expect_replies(wire, COUNT_OF(versions), "OK");
+    for (size_t i = 0; i < COUNT_OF(versions); i++) {
+        versions[i] = version_of(wire, formatted("k%zu", i));
+        for (size_t j = 0; j < i; j++)
+            ck_assert_str_ne(versions[i], versions[j]);
+    }
+}
+END_TEST
+
 START_TEST(watches_take_no_waiters_place_and_all_hear)
 {
     enum {
@@ -109,5 +126,6 @@ Suite *test_suite(void)
     return SUITE_OF("watches", a_follower_hears_of_each_leader_and_address,
                     a_watch_ends_with_its_wait_and_an_old_version_answers_at_once,
                     every_reader_and_label_counts_toward_the_version,
+                    holders_with_short_labels_and_close_tokens_have_different_versions,
                     watches_take_no_waiters_place_and_all_hear);
 }
