@@ -7,9 +7,6 @@
  */
 #include "locks/internal.h"
 
-/* A load leaves a name's holders only roughly in order. */
-#define SURE_SEARCH 20000
-
 static bool has_name(const struct lease *lease, struct text name)
 {
     for (size_t i = 0; i < lease->name_count; i++) {
@@ -102,25 +99,6 @@ static struct outcome acquire_afresh(struct locks *locks, const struct lock_requ
     return grant(locks, lease, &options, now);
 }
 
-/* Holders are in the order of their grants, and this one's came after the request did. */
-static struct lease *find_by_stamp(const struct locks *locks, const struct lock_request *request,
-                                   uint32_t hash)
-{
-    const struct lock *lock = lock_lookup(locks, request->names[0], hash);
-    const struct lease_part *part = lock != NULL ? lock->holders : NULL;
-
-    for (uint32_t i = 0; part != NULL && i < lock->holder_count; i++) {
-        struct lease *lease = (part = part->previous)->lease;
-
-        if (lease->stamp == request->stamp &&
-            text_equal(lease->origin->peer, request->origin->peer))
-            return lease;
-        if (i >= SURE_SEARCH && lease->since < request->arrival - MINUTE)
-            break;
-    }
-    return NULL;
-}
-
 /* The live lease or waiter that the request repeats, or NULL. */
 static struct lease *find_earlier(struct locks *locks, const struct lock_request *request,
                                   uint32_t hash, lease_time now)
@@ -130,7 +108,8 @@ static struct lease *find_earlier(struct locks *locks, const struct lock_request
     if (request->id.size > 0)
         earlier = find_by_id(locks, request->id);
     else if (request->resent && request->stamp != 0)
-        earlier = find_by_stamp(locks, request, hash);
+        earlier = find_by_stamp(locks, lock_lookup(locks, request->names[0], hash),
+                                request->origin->peer, request->stamp);
     if (earlier == NULL || earlier->token == 0)
         return earlier;
 

@@ -47,8 +47,7 @@ void start_holding(struct locks *locks, struct lease *lease)
     for (size_t i = 0; i < lease->name_count; i++)
         part_hold(&lease->parts[i]);
     if (lease->kind != LOCK_EXCLUSIVE)
-        table_add(&locks->by_token, &lease_options(lease)->by_token,
-                  hash_token(&locks->key, lease->token));
+        index_sharer(locks, lease);
     if (locks->newest_token < lease->token)
         locks->newest_token = lease->token;
     count_lease(locks, lease);
@@ -88,7 +87,7 @@ void stop_holding(struct locks *locks, struct lease *lease)
     deadlocks_remove_lease(locks->deadlocks, lease);
     heap_remove(&locks->ends, &lease->end);
     if (lease->kind != LOCK_EXCLUSIVE)
-        table_remove(&locks->by_token, &lease->options->by_token);
+        unindex_sharer(locks, lease);
     for (size_t i = 0; i < lease->name_count; i++) {
         struct lease_part *part = &lease->parts[i];
 

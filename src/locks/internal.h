@@ -90,7 +90,10 @@ struct session_leases {
 
 /* What a plain lease does without. */
 struct lease_options {
-    struct table_entry by_id;
+    union {
+        struct table_entry by_id;
+        struct table_entry by_stamp; /* if it has no id, and may have fellow holders */
+    };
     struct table_entry by_token; /* if it may have fellow holders */
     struct lease *lease;
     union {
@@ -143,6 +146,7 @@ struct locks {
     struct table by_name;
     struct table by_id;
     struct table by_token;
+    struct table by_stamp;
     struct heap ends;     /* every granted lease */
     struct heap timeouts; /* every wait */
     struct heap arrivals; /* every waiter */
@@ -272,7 +276,13 @@ void unindex_id(struct locks *locks, struct lease *lease);
 struct lease *find_by_id(const struct locks *locks, struct text id);
 struct lease *find_holder(const struct locks *locks, const struct lock *lock, token wanted);
 
-/* Any lease that is not exclusive. */
+/* The holder that was granted to `peer` for the request with this stamp. `lock` may be NULL. */
+struct lease *find_by_stamp(const struct locks *locks, const struct lock *lock, struct text peer,
+                            unsigned stamp);
+
+/* A sharer is any holder that is not exclusive. */
+void index_sharer(struct locks *locks, struct lease *lease);
+void unindex_sharer(struct locks *locks, struct lease *lease);
 struct lease *find_sharer(const struct locks *locks, token wanted);
 
 /* sessions.c. Follow a change of a lease's binding with promise_until(). */

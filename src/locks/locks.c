@@ -18,6 +18,7 @@ struct locks *locks_new(const struct hash_key *key, const struct locks_events *e
     table_init(&locks->by_name);
     table_init(&locks->by_id);
     table_init(&locks->by_token);
+    table_init(&locks->by_stamp);
     table_init(&locks->sessions);
     revocations_init(&locks->revocations);
     census_init(&locks->census, key);
@@ -35,6 +36,7 @@ void locks_free(struct locks *locks)
     table_free(&locks->by_name);
     table_free(&locks->by_id);
     table_free(&locks->by_token);
+    table_free(&locks->by_stamp);
     table_free(&locks->sessions);
     revocations_free(&locks->revocations);
     census_free(&locks->census);
