@@ -26,6 +26,7 @@ struct core {
 
     struct job_list leaving;
     size_t cancellations; /* since the last tick */
+    bool was_called;      /* likewise */
     bool owns_table;      /* as of the last look at the store */
 };
 
@@ -108,11 +109,18 @@ static void on_abandoned(void *context)
     }
 }
 
+/* A front's call can leave work that the deadline of the last tick does not show. */
+static void note_call(struct core *core, mono_time now)
+{
+    core->engine.now = now;
+    core->was_called = true;
+}
+
 static void open_session(void *context, struct session *session, mono_time now)
 {
     struct core *core = context;
 
-    core->engine.now = now;
+    note_call(core, now);
     TAILQ_INIT(&session->queued);
     TAILQ_INIT(&session->jobs);
     session->store_deadline = 0;
@@ -133,7 +141,7 @@ static void update_session(void *context, struct session *session, bool drops_ke
 {
     struct core *core = context;
 
-    core->engine.now = now;
+    note_call(core, now);
     if (drops_keeps)
         drop_keeps(core, session);
 }
@@ -151,7 +159,7 @@ static void submit(void *context, struct job *job, mono_time now)
     struct core *core = context;
     struct session *session = job->session;
 
-    core->engine.now = now;
+    note_call(core, now);
     job->received_at = now;
     job->has_acted = false;
     job->revoked.newest = 0;
@@ -173,7 +181,7 @@ static void cancel(void *context, struct job *job, mono_time now)
 {
     struct core *core = context;
 
-    core->engine.now = now;
+    note_call(core, now);
     if (job->stage == JOB_QUEUED && request_is_pointless(&job->request))
         set_hold(core, job->session, HOLD_TURN);
     if (job->stage != JOB_WAITING)
@@ -195,7 +203,7 @@ static void take_back(void *context, struct job *job, mono_time now)
 {
     struct core *core = context;
 
-    core->engine.now = now;
+    note_call(core, now);
     if (job->stage == JOB_WAITING || job->stage == JOB_LEAVING) {
         unsigned cancellation = job->request.cancellation;
 
@@ -214,7 +222,7 @@ static void detach_session(void *context, struct session *session, mono_time now
 {
     struct core *core = context;
 
-    core->engine.now = now;
+    note_call(core, now);
     while (!TAILQ_EMPTY(&session->jobs))
         take_back(core, TAILQ_FIRST(&session->jobs), now);
     set_hold(core, session, HOLD_NONE);
@@ -359,6 +367,7 @@ mono_time core_tick(struct core *core, mono_time now)
     struct engine *engine = &core->engine;
 
     engine->now = now;
+    core->was_called = false;
     follow_store(core);
     end_cancelled_waits(core);
 
@@ -378,6 +387,6 @@ mono_time core_tick(struct core *core, mono_time now)
 
 bool core_is_busy(const struct core *core)
 {
-    return scheduler_is_busy(&core->scheduler) || !TAILQ_EMPTY(&core->outbox.ready) ||
-           !TAILQ_EMPTY(&core->leaving);
+    return core->was_called || scheduler_is_busy(&core->scheduler) ||
+           !TAILQ_EMPTY(&core->outbox.ready) || !TAILQ_EMPTY(&core->leaving);
 }
