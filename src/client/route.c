@@ -38,6 +38,12 @@ bool route_parse(struct route *route, const char *list)
         struct text item = trim(text_cut(&rest, ','));
         const char *fault = address_parse(&route->servers[i].address, item, DEFAULT_PORT);
 
+        /* A URL may hold a secret, so it is not repeated. */
+        if (fault != NULL && strchr(list, '@') != NULL) {
+            (void)failure_set(PICKET_INVALID, "bad server: give host:port or unix:path, and a "
+                                              "user and a secret separately");
+            return false;
+        }
         if (fault != NULL) {
             (void)failure_set(PICKET_INVALID, "bad server \"%.*s\": %s", TEXT_ARGS(item), fault);
             return false;

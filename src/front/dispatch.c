@@ -18,9 +18,12 @@ static const struct command_type *choose_command(struct front_client *client,
         frame->word_count > 0 ? commands_find(frame->words[0]) : NULL;
 
     if (command == NULL && is_http(frame)) {
+        /* Without this head, curl and browsers would not show the error. */
+        buffer_add(&client->replies.output,
+                   TEXT("HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\n"));
         result_error(result, ERROR_SYNTAX,
-                     "this port speaks picket-protocol(7), not HTTP; the http setting opens one "
-                     "for metrics");
+                     "this port speaks picket-protocol(7), not HTTP; the setting web opens one for "
+                     "the API and the page, and http one for metrics");
         client_close_input(client, INPUT_DISCARDED);
     } else if (frame->fault != NULL) {
         result_error(result, ERROR_SYNTAX, "%s", frame->fault);

@@ -21,6 +21,8 @@ static const char *take_reason(unsigned long code)
         return NULL;
     if (ERR_SYSTEM_ERROR(code))
         return strerror(ERR_GET_REASON(code));
+    if (ERR_GET_LIB(code) == ERR_LIB_SSL && ERR_GET_REASON(code) == SSL_R_WRONG_VERSION_NUMBER)
+        return "the other end does not speak TLS";
     reason = ERR_reason_error_string(code);
     return reason != NULL ? reason : "unknown TLS error";
 }

@@ -314,15 +314,22 @@ START_TEST(users_and_tls)
 }
 END_TEST
 
+START_TEST(tls_to_a_plain_daemon_says_so)
+{
+    serve(NULL);
+    assert_outcome(PICKET("status", "--tls", "k"), 77, "does not speak TLS");
+}
+END_TEST
+
 Suite *test_suite(void)
 {
-    return SUITE_OF("commands", a_lease_from_acquire_to_release, json_covers_grants_and_refusals,
-                    a_token_that_cannot_be_printed_is_released, check_waits_for_a_revocation,
-                    revoking_one_reader_does_not_call_the_lock_free,
-                    list_says_that_a_prefix_is_no_pattern,
-                    status_history_and_top_tell_the_story_of_a_stuck_lock,
-                    tables_are_aligned_by_display_width_and_hide_nothing,
-                    characters_that_reorder_or_hide_text_are_escaped_in_json_too,
-                    list_and_top_follow_the_cursor_to_the_end, top_measures_rates,
-                    resume_ends_a_grace_period_only_with_force, users_and_tls);
+    return SUITE_OF(
+        "commands", a_lease_from_acquire_to_release, json_covers_grants_and_refusals,
+        a_token_that_cannot_be_printed_is_released, check_waits_for_a_revocation,
+        revoking_one_reader_does_not_call_the_lock_free, list_says_that_a_prefix_is_no_pattern,
+        status_history_and_top_tell_the_story_of_a_stuck_lock,
+        tables_are_aligned_by_display_width_and_hide_nothing,
+        characters_that_reorder_or_hide_text_are_escaped_in_json_too,
+        list_and_top_follow_the_cursor_to_the_end, top_measures_rates,
+        resume_ends_a_grace_period_only_with_force, users_and_tls, tls_to_a_plain_daemon_says_so);
 }

@@ -215,6 +215,7 @@ START_TEST(bad_client_options_name_their_cause)
     } cases[] = {
         {{.servers = "127.0.0.1:1,"}, "is empty"},
         {{.servers = "127.0.0.1:\x1b[0m"}, "\"127.0.0.1:?[0m\""},
+        {{.servers = "redis://:hush@a:1"}, "bad server: give"},
         {{.timeout_ms = -1}, "timeout_ms"},
         {{.user = "ann"}, "secret"},
         {{.secret = "s"}, "needs a user"},
@@ -228,6 +229,7 @@ START_TEST(bad_client_options_name_their_cause)
         assert_result(picket_open(&cases[i].options, &client), PICKET_INVALID);
         ck_assert_ptr_null(client);
         assert_contains(picket_last_failure()->message, cases[i].cause);
+        ck_assert_ptr_null(strstr(picket_last_failure()->message, "hush"));
     }
 }
 END_TEST

@@ -136,7 +136,6 @@ START_TEST(nothing_runs_after_a_request_that_closes)
 {
     const char *const cases[][2] = {
         {"QUIT\n", "OK"},
-        {"POST / HTTP/1.1\r\n\r\n", "ERR SYNTAX*not HTTP"},
         {"\x16\x03\x01", "ERR SYNTAX*TLS"},
         {"*1\r\n+PING\r\n", "-ERR SYNTAX*RESP"},
         {formatted("PING %41000s\n", ""), "ERR LIMIT*40960 bytes"},
@@ -154,6 +153,19 @@ START_TEST(nothing_runs_after_a_request_that_closes)
 }
 END_TEST
 
+START_TEST(curl_shows_that_this_is_the_wrong_port_and_its_body_does_not_run)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct child *curl = CHILD_START("curl", "--silent", "--noproxy", "*", "--write-out",
+                                     "status=%{http_code}", "--data-binary", "\nACQUIRE a\n",
+                                     formatted("127.0.0.1:%d/v1/acquire", daemon->port));
+
+    child_await(curl, "not HTTP; the setting web");
+    child_await(curl, "status=400");
+    ck_assert_int_eq(picketd_stat(daemon, "acquires"), 0);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF("framing", spelling_is_forgiving, errors_name_the_cause_and_the_cure,
@@ -161,5 +173,6 @@ Suite *test_suite(void)
                     untagged_replies_keep_their_order_and_tagged_ones_pass,
                     cancel_ends_only_the_waits_with_its_tag,
                     the_end_of_input_cancels_waits_and_answers_the_rest,
-                    nothing_runs_after_a_request_that_closes);
+                    nothing_runs_after_a_request_that_closes,
+                    curl_shows_that_this_is_the_wrong_port_and_its_body_does_not_run);
 }
