@@ -82,7 +82,9 @@ lint-includes:
 	$(call on_files,awk -f .ci/includes.awk,$(filter src/%,$(LINT_C)))
 
 # From objects of its own, since another make may be building the others.
+ifdef LINTING
 CIRCLE_OBJECTS = $(if $(filter src/%.c,$(FILES)),$(patsubst %.c,$(BUILD)/lint/obj/%.o,$(wildcard src/*/*.c)))
+endif
 
 lint-circles: $(CIRCLE_OBJECTS)
 	$(call on_files,.ci/circles,$^)
