@@ -9,14 +9,14 @@
 #include "cli/display.h"
 #include "cli/events.h"
 #include "cli/holders.h"
-#include "cli/job.h"
 #include "cli/label.h"
 #include "cli/nesting.h"
 #include "cli/process_tree.h"
 #include "cli/session.h"
+#include "cli/shell_job.h"
 #include "cli/taking.h"
 
-/* The library's loss callback wakes the wrapper with this, which is one of job_signals(). */
+/* The library's loss callback wakes the wrapper with this, which is one of shell_job_signals(). */
 #define SIGNAL_OF_LOSS SIGURG
 
 #define REAP_PAUSE_MS 10
@@ -34,7 +34,7 @@ struct run {
     struct picket *client;
     struct picket_lock *lock;
     struct supervisor supervisor;
-    struct job job;
+    struct shell_job job;
     struct events events;
     duration ttl; /* the most that the lease has been seen to have left */
     duration first_ttl;
@@ -195,9 +195,9 @@ static void suspend(struct run *run, int number)
     if (!run->options->quiet && isatty(STDERR_FILENO))
         complain("a stopped job renews nothing: continue it within %s, or it loses %s",
                  spell_ms(left / MILLISECOND + run->options->keep_ms).text, run->options->names[0]);
-    job_suspend(&run->job, number);
+    shell_job_suspend(&run->job, number);
     look_at_lease(run);
-    job_resume(&run->job);
+    shell_job_resume(&run->job);
 }
 
 static void explain_ending(const struct run *run)
@@ -244,7 +244,7 @@ static void kill_unsupervised(struct run *run)
                 continue;
         } while (tree_is_alive(&tree));
     }
-    job_exited(&run->job, SIGKILL);
+    shell_job_exited(&run->job, SIGKILL);
     complain("the supervisor process died, so %s was killed", run->options->program[0]);
     run->done = true;
 }
@@ -262,10 +262,10 @@ static void hear_supervisor(struct run *run)
         run->job.command = notice.value;
         break;
     case NOTICE_STOPPED:
-        suspend(run, job_stopped(&run->job, notice.value));
+        suspend(run, shell_job_stopped(&run->job, notice.value));
         break;
     case NOTICE_EXITED:
-        job_exited(&run->job, notice.value);
+        shell_job_exited(&run->job, notice.value);
         break;
     case NOTICE_LINGERING:
         if (!run->ending && !run->options->quiet && isatty(STDERR_FILENO))
@@ -291,7 +291,7 @@ static void take_signals(struct run *run)
 
     while (events_take_signal(&run->events, &signal)) {
         if (signal.ssi_signo != SIGNAL_OF_LOSS || signal.ssi_pid != (uint32_t)getpid())
-            suspend(run, job_signalled(&run->job, &signal));
+            suspend(run, shell_job_signalled(&run->job, &signal));
     }
 }
 
@@ -306,7 +306,7 @@ static void supervise(struct run *run)
                                        });
     close_standard_streams();
     while (!run->done) {
-        mono_time until = time_min(next_look(run), job_follow(&run->job));
+        mono_time until = time_min(next_look(run), shell_job_follow(&run->job));
 
         /* Notices come first: a signal may be about a command whose start is still unread. */
         if (events_wait(&run->events, run->supervisor.channel, until)) {
@@ -361,7 +361,7 @@ static int run_under_lock(struct run *run, struct picket *client)
     struct taking taking = {.watchdog = true, .on_loss = wake_wrapper};
     struct label_watch label = {0};
 
-    job_signals(&taking.block);
+    shell_job_signals(&taking.block);
     if (!events_open(&run->events, &taking.block)) {
         complain("cannot watch for signals: %s", strerror(errno));
         picket_close(client);
@@ -382,13 +382,14 @@ static int run_under_lock(struct run *run, struct picket *client)
     if (options->token == 0 && !options->shared && options->limit == 0)
         label_watch_start(&label, client, run->lock, options->names[0]);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    job_init(&run->job, &run->supervisor);
+    shell_job_init(&run->job, &run->supervisor);
     supervise(run);
     label_watch_stop(&label);
     bool held_throughout = let_go(run) && !run->ending;
 
     picket_close(client);
-    return held_throughout ? job_finish(&run->job, options->no_fork) : EXIT_LOST_WHILE_RUNNING;
+    return held_throughout ? shell_job_finish(&run->job, options->no_fork)
+                           : EXIT_LOST_WHILE_RUNNING;
 }
 
 static int run_or_reenter(struct run *run)

@@ -15,7 +15,7 @@
 #define STRAGGLER_LOOK (100 * MILLISECOND)
 
 struct supervision {
-    struct supervisor link;
+    struct supervisor ends; /* its own, of the channel and the tripwire */
     const struct options *options;
     sigset_t command_mask;
     pid_t wrapper_group;
@@ -32,7 +32,7 @@ static void tell(const struct supervision *self, enum notice_kind kind, int valu
 {
     struct notice notice = {kind, value};
 
-    send(self->link.channel, &notice, sizeof notice, MSG_NOSIGNAL | MSG_DONTWAIT);
+    send(self->ends.channel, &notice, sizeof notice, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 static _Noreturn void start_command(const struct supervision *self, const struct order *order)
@@ -116,7 +116,7 @@ static void wrapper_is_gone(struct supervision *self)
     terminal_pass(&terminal, self->tree.group, self->wrapper_group);
     terminal_pass(&terminal, self->tree.command, self->wrapper_group);
     self->schedule.kill_at = 0;
-    self->link.channel = -1;
+    self->ends.channel = -1;
 }
 
 static void obey(struct supervision *self, const struct order *order)
@@ -135,7 +135,7 @@ static void take_orders(struct supervision *self)
     struct order order;
     ssize_t size;
 
-    while ((size = recv(self->link.channel, &order, sizeof order, MSG_DONTWAIT)) == sizeof order)
+    while ((size = recv(self->ends.channel, &order, sizeof order, MSG_DONTWAIT)) == sizeof order)
         obey(self, &order);
     if (size >= 0 || errno != EAGAIN)
         wrapper_is_gone(self);
@@ -167,7 +167,7 @@ static bool reap(struct supervision *self)
     if (!had_exited && self->was_sent_term)
         tree_signal(&self->tree, SIGTERM);
     if (self->options->command_only && !self->ending && !self->frozen) {
-        tripwire_disarm(&self->link.tripwire);
+        tripwire_disarm(&self->ends.tripwire);
         return false;
     }
     if (!had_exited)
@@ -192,7 +192,7 @@ static void watch_tree(struct supervision *self)
         if (self->tree.command_exited)
             next = time_min(next, now + STRAGGLER_LOOK);
         set_alarm(self, next);
-        if (events_wait(&self->events, self->link.channel, next))
+        if (events_wait(&self->events, self->ends.channel, next))
             take_orders(self);
     }
 }
@@ -218,7 +218,7 @@ static void run_command(struct supervision *self, const struct order *order)
         begin_ending(self);
         return;
     }
-    if (!open_events(self) || (command = launch_fork(&self->link.tripwire)) < 0) {
+    if (!open_events(self) || (command = launch_fork(&self->ends.tripwire)) < 0) {
         complain("cannot start %s: %s", self->options->program[0], strerror(errno));
         tell(self, NOTICE_EXITED, W_EXITCODE(EXIT_SYSTEM, 0));
         return;
@@ -237,7 +237,7 @@ static _Noreturn void supervise(struct supervision *self)
     setpgid(0, 0);
     prctl(PR_SET_NAME, "picket-superv");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    if (recv(self->link.channel, &order, sizeof order, 0) == sizeof order) {
+    if (recv(self->ends.channel, &order, sizeof order, 0) == sizeof order) {
         run_command(self, &order);
         tell(self, NOTICE_DONE, 0);
     }
@@ -259,8 +259,8 @@ bool supervisor_start(struct supervisor *supervisor, const struct options *optio
     supervisor->process = fork();
     if (supervisor->process == 0) {
         close(channel[0]);
-        self.link = *supervisor;
-        self.link.channel = channel[1];
+        self.ends = *supervisor;
+        self.ends.channel = channel[1];
         supervise(&self);
     }
     sigprocmask(SIG_SETMASK, &self.command_mask, NULL);

@@ -133,6 +133,7 @@ static const char *const loops[] = {
     "while :; do picket run k -c '" NAP "'; done\n",
     "while :; do picket run k -c '" NAP "' </dev/null; done\n",
     "while :; do picket run k setsid sh -c '" NAP "'; done\n",
+    "while :; do picket run k sh -c 'sleep 1; exec setsid sh -c \"$0\"' '" NAP "'; done\n",
     "bash -c 'while :; do picket run k -c \"$0\"; done' '" NAP "'\n",
 };
 
@@ -146,6 +147,9 @@ START_TEST(ctrl_c_ends_the_command_and_the_loop_around_it)
 
         /* A shell that is about to exec may swallow the signal. */
         AWAIT(strcmp(read_whole_file(formatted("/proc/%d/comm", command)), "sleep\n") == 0);
+
+        /* After setsid(1), the terminal is with an empty group until the wrapper has noticed. */
+        AWAIT(kill(-tcgetpgrp(keyboard), 0) == 0);
         type(CTRL_C);
         see_status(130);
         ck_assert(!pid_is_alive(command));

@@ -1,4 +1,4 @@
-#include "cli/job.h"
+#include "cli/shell_job.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
@@ -10,7 +10,7 @@
 #define FOLLOW_PAUSE_MIN MILLISECOND
 #define FOLLOW_PAUSE_MAX (250 * MILLISECOND)
 
-void job_signals(sigset_t *signals)
+void shell_job_signals(sigset_t *signals)
 {
     static const int numbers[] = {SIGHUP,  SIGINT,   SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2,
                                   SIGALRM, SIGABRT,  SIGPWR,  SIGIO,   SIGURG,  SIGVTALRM,
@@ -23,9 +23,9 @@ void job_signals(sigset_t *signals)
         sigaddset(signals, number);
 }
 
-void job_init(struct job *job, const struct supervisor *supervisor)
+void shell_job_init(struct shell_job *job, const struct supervisor *supervisor)
 {
-    *job = (struct job){
+    *job = (struct shell_job){
         .supervisor = supervisor, .terminal = terminal_open(), .started_at = picket_now()};
     sigemptyset(&job->received);
 
@@ -33,26 +33,26 @@ void job_init(struct job *job, const struct supervisor *supervisor)
     job->interactive = isatty(STDOUT_FILENO) && tcgetpgrp(STDIN_FILENO) == getpgrp();
 }
 
-static pid_t first_group(const struct job *job)
+static pid_t first_group(const struct shell_job *job)
 {
     return job->supervisor->process;
 }
 
-static bool command_has_terminal(const struct job *job)
+static bool command_has_terminal(const struct shell_job *job)
 {
     return terminal_is_with(&job->terminal, first_group(job)) ||
            terminal_is_with(&job->terminal, job->command);
 }
 
 /* Returns false if the command did not have it. */
-static bool take_terminal(const struct job *job)
+static bool take_terminal(const struct shell_job *job)
 {
     return terminal_pass(&job->terminal, first_group(job), getpgrp()) ||
            terminal_pass(&job->terminal, job->command, getpgrp());
 }
 
 /* A command in another session cannot have it. The wrapper then passes Ctrl-C on. */
-static void give_terminal(struct job *job)
+static void give_terminal(struct shell_job *job)
 {
     pid_t group = getpgid(job->command);
 
@@ -64,7 +64,7 @@ static void give_terminal(struct job *job)
     }
 }
 
-static void forward(const struct job *job, int number)
+static void forward(const struct shell_job *job, int number)
 {
     supervisor_order(job->supervisor, &(struct order){.kind = ORDER_SIGNAL, .signal = number});
 }
@@ -76,7 +76,7 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-static int ask_to_stop(struct job *job)
+static int ask_to_stop(struct shell_job *job)
 {
     forward(job, SIGTSTP);
     job->stop_asked = true;
@@ -84,7 +84,7 @@ static int ask_to_stop(struct job *job)
 }
 
 /* Another process of the pipeline was stopped, because it reached for the terminal. */
-static int neighbour_wants_terminal(struct job *job)
+static int neighbour_wants_terminal(struct shell_job *job)
 {
     take_terminal(job);
     if (!terminal_is_with(&job->terminal, getpgrp()))
@@ -94,7 +94,7 @@ static int neighbour_wants_terminal(struct job *job)
     return 0;
 }
 
-static void ask_to_end(struct job *job, int number)
+static void ask_to_end(struct shell_job *job, int number)
 {
     if (is_ignored(number)) { /* as under nohup; the command may have set a handler all the same */
         forward(job, number);
@@ -107,7 +107,7 @@ static void ask_to_end(struct job *job, int number)
     forward(job, SIGCONT);
 }
 
-int job_signalled(struct job *job, const struct signalfd_siginfo *signal)
+int shell_job_signalled(struct shell_job *job, const struct signalfd_siginfo *signal)
 {
     int number = (int)signal->ssi_signo;
 
@@ -122,7 +122,7 @@ int job_signalled(struct job *job, const struct signalfd_siginfo *signal)
         return 0;
     case SIGCONT:
         if (signal->ssi_pid != (uint32_t)getpid())
-            job_resume(job);
+            shell_job_resume(job);
         return 0;
     case SIGHUP:
     case SIGINT:
@@ -136,7 +136,7 @@ int job_signalled(struct job *job, const struct signalfd_siginfo *signal)
     }
 }
 
-int job_stopped(struct job *job, int number)
+int shell_job_stopped(struct shell_job *job, int number)
 {
     if (job->stop_asked)
         return SIGTSTP;
@@ -144,7 +144,7 @@ int job_stopped(struct job *job, int number)
         job->interactive = true;
         if (!terminal_is_with(&job->terminal, getpgrp()) && !command_has_terminal(job))
             return number;
-        job_resume(job);
+        shell_job_resume(job);
         return 0;
     }
 
@@ -152,7 +152,7 @@ int job_stopped(struct job *job, int number)
     return command_has_terminal(job) ? SIGTSTP : 0;
 }
 
-void job_suspend(struct job *job, int number)
+void shell_job_suspend(struct shell_job *job, int number)
 {
     bool had_terminal = take_terminal(job);
     sigset_t pending;
@@ -170,7 +170,7 @@ void job_suspend(struct job *job, int number)
     }
 }
 
-void job_resume(struct job *job)
+void shell_job_resume(struct shell_job *job)
 {
     if (job->interactive && !job->exited && job->command > 0)
         give_terminal(job);
@@ -178,7 +178,7 @@ void job_resume(struct job *job)
     forward(job, SIGCONT);
 }
 
-mono_time job_follow(struct job *job)
+mono_time shell_job_follow(struct shell_job *job)
 {
     mono_time now = picket_now();
 
@@ -189,11 +189,11 @@ mono_time job_follow(struct job *job)
     /* It may have been stopped meanwhile, for reaching for the terminal. */
     if (group > 0 && group != first_group(job) &&
         terminal_is_with(&job->terminal, first_group(job)))
-        job_resume(job);
+        shell_job_resume(job);
     return now + time_min(FOLLOW_PAUSE_MIN + (now - job->started_at) / 4, FOLLOW_PAUSE_MAX);
 }
 
-void job_exited(struct job *job, int status)
+void shell_job_exited(struct shell_job *job, int status)
 {
     bool had_terminal = take_terminal(job);
 
@@ -203,7 +203,7 @@ void job_exited(struct job *job, int status)
         had_terminal && !job->told_to_end && WIFSIGNALED(status) && WTERMSIG(status) == SIGINT;
 }
 
-int job_finish(const struct job *job, bool shares_any_death)
+int shell_job_finish(const struct shell_job *job, bool shares_any_death)
 {
     if (!WIFSIGNALED(job->status))
         return WEXITSTATUS(job->status);

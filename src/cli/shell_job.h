@@ -3,15 +3,15 @@
  * started. It gets the job's signals, the two stop and continue together, and the terminal goes to
  * whichever of the two groups reaches for it, so that a pager in the same pipeline works too.
  */
-#ifndef CLI_JOB_H
-#define CLI_JOB_H
+#ifndef CLI_SHELL_JOB_H
+#define CLI_SHELL_JOB_H
 
 #include <sys/signalfd.h>
 
 #include "cli/supervisor.h"
 #include "cli/terminal.h"
 
-struct job {
+struct shell_job {
     const struct supervisor *supervisor;
     struct terminal terminal;
     mono_time started_at;
@@ -26,31 +26,31 @@ struct job {
     bool group_missed_interrupt; /* Ctrl-C came while the command had the terminal */
 };
 
-/* The signals that the wrapper blocks and brings to job_signalled(). */
-void job_signals(sigset_t *signals);
+/* The signals that the wrapper blocks and brings to shell_job_signalled(). */
+void shell_job_signals(sigset_t *signals);
 
-void job_init(struct job *job, const struct supervisor *supervisor);
+void shell_job_init(struct shell_job *job, const struct supervisor *supervisor);
 
-/* These two return a signal with which the wrapper should now call job_suspend(), or 0. */
-int job_signalled(struct job *job, const struct signalfd_siginfo *signal);
-int job_stopped(struct job *job, int number);
+/* These two return a signal with which the wrapper should now call shell_job_suspend(), or 0. */
+int shell_job_signalled(struct shell_job *job, const struct signalfd_siginfo *signal);
+int shell_job_stopped(struct shell_job *job, int number);
 
-/* Stops the wrapper, and returns when it is continued. The command waits for job_resume(). */
-void job_suspend(struct job *job, int number);
-void job_resume(struct job *job);
+/* Stops the wrapper, and returns when it is continued. The command waits for shell_job_resume(). */
+void shell_job_suspend(struct shell_job *job, int number);
+void shell_job_resume(struct shell_job *job);
 
 /*
  * Moves the terminal after a command that has left its group, as timeout(1) and setsid(1) do. No
  * signal tells of that, so this returns when to call it again.
  */
-mono_time job_follow(struct job *job);
+mono_time shell_job_follow(struct shell_job *job);
 
-void job_exited(struct job *job, int status);
+void shell_job_exited(struct shell_job *job, int status);
 
 /*
  * Returns the command's status as a shell gives it. If the command died of a signal that was meant
  * for the job, or of any with `shares_any_death`, this process dies of it too.
  */
-int job_finish(const struct job *job, bool shares_any_death);
+int shell_job_finish(const struct shell_job *job, bool shares_any_death);
 
 #endif
