@@ -26,7 +26,6 @@ void bench_standbys(void);
 void bench_idle(void);
 void bench_churn(void);
 void bench_overload(void);
-void bench_overload(void);
 void bench_deadlocks(void);
 void bench_verbs(void);
 void bench_library(void);
