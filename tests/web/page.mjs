@@ -294,7 +294,8 @@ async function visitOtherSite(context, host) {
   const page = await browser.newPage();
   context.after(() => page.close());
   await page.goto(`http://${host}:${port}/`);
-  site.close().closeAllConnections();
+  site.close();
+  site.closeAllConnections();
   return { page, port };
 }
 
