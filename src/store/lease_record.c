@@ -9,15 +9,19 @@ struct record {
     struct text end_reason;
 };
 
+/* The first few are each lease's own. Its tail, from the TTL on, is often the same as another's. */
+#define OWN_FIELDS 3
+
 static const struct field record_fields[] = {
+    FIELD("call", AS_SMALL, struct record, view.stamp),
+    FIELD("id", AS_TEXT, struct record, view.id),
+    FIELD("slot", AS_SMALL, struct record, view.slot),
     FIELD("ttl", AS_DEADLINE, struct record, view.ttl),
     FIELD("end", AS_DEADLINE, struct record, view.promised),
     FIELD("since", AS_TIME, struct record, view.since),
     FIELD("peer", AS_TEXT, struct record, view.peer),
-    FIELD("call", AS_SMALL, struct record, view.stamp),
     FIELD("user", AS_TEXT, struct record, view.user),
     FIELD("owner", AS_TEXT, struct record, view.owner),
-    FIELD("id", AS_TEXT, struct record, view.id),
     FIELD("waited", AS_TIME, struct record, view.waited),
     FIELD("renewed", AS_TIME, struct record, view.renewed),
     FIELD("keep_until", AS_DEADLINE, struct record, view.binding.until),
@@ -29,7 +33,6 @@ static const struct field record_fields[] = {
     FIELD("ended", AS_TEXT, struct record, end_reason),
     FIELD("shared", AS_FLAG, struct record, shared),
     FIELD("limit", AS_SMALL, struct record, view.limit),
-    FIELD("slot", AS_SMALL, struct record, view.slot),
     FIELD("revoked", AS_FLAG, struct record, view.revoked),
     FIELD("default_ttl", AS_FLAG, struct record, view.ttl_unchosen),
     FIELD("reclaimed", AS_FLAG, struct record, view.reclaimed),
@@ -38,7 +41,7 @@ static const struct field record_fields[] = {
 
 #define FURTHER_NAME "\tand="
 
-void lease_record_write(struct buffer *out, const struct lease *lease, bool unconfirmed)
+size_t lease_record_write(struct buffer *out, const struct lease *lease, bool unconfirmed)
 {
     struct record record;
 
@@ -53,7 +56,14 @@ void lease_record_write(struct buffer *out, const struct lease *lease, bool unco
             buffer_add(out, TEXT(FURTHER_NAME));
         buffer_add(out, lease_name(lease, i));
     }
-    fields_write(out, LAYOUT(record_fields), &record, true);
+    fields_write(out, (struct layout){record_fields, OWN_FIELDS}, &record, true);
+
+    size_t tail = buffer_size(out);
+
+    fields_write(out,
+                 (struct layout){record_fields + OWN_FIELDS, COUNT_OF(record_fields) - OWN_FIELDS},
+                 &record, true);
+    return tail;
 }
 
 static bool add_name(struct stored_lease *stored, struct text name)
@@ -98,12 +108,14 @@ static bool has_line_end(struct text value)
                               memchr(value.data, '\r', value.size) != NULL);
 }
 
-bool lease_record_read(token granted, struct text value, struct stored_lease *stored)
+bool lease_record_read(token granted, struct text value, struct text tail,
+                       struct stored_lease *stored)
 {
     struct record record = {.view.token = granted};
 
-    if (granted == 0 || granted >= TOKEN_LIMIT || has_line_end(value) ||
+    if (granted == 0 || granted >= TOKEN_LIMIT || has_line_end(value) || has_line_end(tail) ||
         !read_names(&value, stored) || !fields_read(value, LAYOUT(record_fields), &record) ||
+        !fields_read(tail, LAYOUT(record_fields), &record) ||
         !is_valid(&record, stored->name_count))
         return false;
     record.view.ended = record.end_reason.size > 0;

@@ -5,9 +5,14 @@
 #include "base/buffer.h"
 #include "locks/recovery.h"
 
-void lease_record_write(struct buffer *out, const struct lease *lease, bool unconfirmed);
+/* Returns where its tail begins in `out`: at the separator before `ttl=`. */
+size_t lease_record_write(struct buffer *out, const struct lease *lease, bool unconfirmed);
 
-/* Returns false unless the record is a valid lease. Its texts point into `value`. */
-bool lease_record_read(token granted, struct text value, struct stored_lease *stored);
+/*
+ * Returns false unless `value`, and then the words of `tail`, make a valid lease. Its texts point
+ * into those two.
+ */
+bool lease_record_read(token granted, struct text value, struct text tail,
+                       struct stored_lease *stored);
 
 #endif

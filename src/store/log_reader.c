@@ -142,8 +142,9 @@ void log_reader_take_page(struct log_reader *reader, const struct scan_reply *pa
         if (!text_to_number(page->items[i], &field))
             continue;
         list_old_field(&reader->old_fields, field);
-        if (reader->loads_old_fields && (!lease_record_read(field, page->items[i + 1], &stored) ||
-                                         !replay_lease(reader, &stored))) {
+        if (reader->loads_old_fields &&
+            (!lease_record_read(field, page->items[i + 1], TEXT(""), &stored) ||
+             !replay_lease(reader, &stored))) {
             give_up(reader, reader->next);
             return;
         }

@@ -1,7 +1,5 @@
 #include "store/log_writer.h"
 
-#include "store/log_entry.h"
-
 /* A log this small is not worth compacting. */
 #ifndef LOG_SLACK
 #define LOG_SLACK (256 * 1024)
@@ -50,7 +48,7 @@ void log_writer_init(struct log_writer *writer, struct locks *locks,
 
 void log_writer_free(struct log_writer *writer)
 {
-    buffer_free(&writer->entry);
+    buffer_free(&writer->entry.text);
 }
 
 void log_writer_rewrite(struct log_writer *writer, bool repair)

@@ -12,6 +12,7 @@
 #ifndef STORE_LOG_WRITER_H
 #define STORE_LOG_WRITER_H
 
+#include "store/log_entry.h"
 #include "store/log_reader.h"
 
 /* The most changes in one entry, and the most leases that a compaction adds to them. */
@@ -54,7 +55,7 @@ struct log_writer {
     bool frugal;             /* it is compacted as early as is worth while */
 
     /* What the call that is being put together points at. */
-    struct buffer entry;
+    struct log_draft entry;
     char entry_name[FIELD_NAME_SIZE];
     char delete_names[DELETES_MAX][FIELD_NAME_SIZE];
     struct text deletes[DELETES_MAX];

@@ -59,7 +59,7 @@ static void ignore_ending(void *context, const struct lease *lease,
     (void)context, (void)lease, (void)ending;
 }
 
-static void add_lease(struct buffer *entry, const struct stored_lease *stored)
+static void add_lease(struct log_draft *entry, const struct stored_lease *stored)
 {
     struct locks *locks =
         locks_new(&(struct hash_key){0}, &(struct locks_events){.recalled = ignore_ending});
@@ -77,7 +77,7 @@ static void add_lease(struct buffer *entry, const struct stored_lease *stored)
 static bool copy_changes(struct text text, struct buffer *out)
 {
     struct log_entry entry = {.changes = text};
-    struct buffer copy = {0};
+    struct log_draft copy = {0};
     struct stored_lease lease;
     struct lease_ending ending;
     enum logged kind = LOGGED_NONSENSE;
@@ -98,7 +98,7 @@ static bool copy_changes(struct text text, struct buffer *out)
         REQUIRE(log_entry_open(&entry, 1, sealed));
         buffer_add(out, entry.changes);
     }
-    buffer_free(&copy);
+    buffer_free(&copy.text);
     return kind != LOGGED_NONSENSE;
 }
 

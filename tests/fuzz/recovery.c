@@ -30,7 +30,7 @@ static const struct dataset *with_field(const struct dataset *dataset, struct te
 static const struct dataset *with_table(const struct dataset *dataset, struct text input,
                                         uint64_t *sum)
 {
-    struct buffer entry = {0};
+    struct log_draft entry = {0};
     uint64_t entries = 0;
 
     for (uint64_t i = 1; i <= TABLE_FIELDS && input.size > 0; i++) {
@@ -41,12 +41,12 @@ static const struct dataset *with_table(const struct dataset *dataset, struct te
             continue;
         }
         log_entry_begin(&entry);
-        buffer_add(&entry, TEXT("\n"));
-        buffer_add(&entry, text);
+        buffer_add(&entry.text, TEXT("\n"));
+        buffer_add(&entry.text, text);
         text = log_entry_seal(&entry, ++entries, sum);
         dataset = with_field(dataset, TEXT(FIELD_ENTRY), entries, text);
     }
-    buffer_free(&entry);
+    buffer_free(&entry.text);
     return dataset;
 }
 

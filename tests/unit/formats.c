@@ -24,7 +24,7 @@ START_TEST(a_lease_is_read_whole)
                                      "peer=[::1]:9\tuser=ops\towner=a \"b\"\tid=0123456789abcdef\t"
                                      "waited=4\trenewed=65000\tkeep_until=99000\thard_end=200000\t"
                                      "shared=1\trevoked=1"),
-                                &stored));
+                                TEXT(""), &stored));
     ck_assert(stored.name_count == 2 && text_equal(stored.names[0], TEXT("ttl=1")) &&
               text_equal(stored.names[1], TEXT("b c")));
     ck_assert(stored.view.ttl == 30 * SECOND && stored.view.promised == 95 * SECOND &&
@@ -88,12 +88,48 @@ START_TEST(the_second_format_is_read_whole)
 }
 END_TEST
 
+START_TEST(a_line_may_refer_to_those_above_it)
+{
+    struct lease_ending ending;
+    struct log_entry entry = {.changes = TEXT("+500\ta\tcall=7\tid=x\tttl=30\tend=95\towner=\"\n"
+                                              "-400\t\"\treason=expired\tat=60\n"
+                                              "+~101\tttl=5\tand=\"\t\"\n"
+                                              "-~2\treason=released\t\"")};
+
+    ck_assert_int_eq(log_entry_take(&entry, &stored, &ending), LOGGED_LEASE);
+    ck_assert(stored.view.stamp == 7 && text_equal(stored.view.id, TEXT("x")));
+    ck_assert_int_eq(log_entry_take(&entry, &stored, &ending), LOGGED_ENDING);
+    ck_assert(text_equal(ending.name, TEXT("\"")));
+    ck_assert_int_eq(log_entry_take(&entry, &stored, &ending), LOGGED_LEASE);
+    ck_assert(stored.view.token == 501 && stored.view.stamp == 0 && stored.view.id.size == 0);
+    ck_assert(stored.name_count == 2 && text_equal(stored.names[0], TEXT("ttl=5")) &&
+              text_equal(stored.names[1], TEXT("\"")));
+    ck_assert(stored.view.ttl == 30 * MILLISECOND && stored.view.promised == 95 * MILLISECOND &&
+              text_equal(stored.view.owner, TEXT("\"")));
+    ck_assert_int_eq(log_entry_take(&entry, &stored, &ending), LOGGED_ENDING);
+    ck_assert(ending.token == 503 && text_equal(ending.name, TEXT("reason=released")) &&
+              ending.reason == LEASE_EXPIRED && ending.at == 60 * MILLISECOND);
+}
+END_TEST
+
+START_TEST(a_first_line_has_nothing_to_refer_to)
+{
+    const char *const lines[] = {"+~1\ta\tttl=1\tend=1", "+1\ta\t\"", "-1\ta\t\""};
+    struct lease_ending ending;
+
+    for (size_t i = 0; i < COUNT_OF(lines); i++)
+        ck_assert_int_eq(
+            log_entry_take(&(struct log_entry){.changes = text_of(lines[i])}, &stored, &ending),
+            LOGGED_NONSENSE);
+}
+END_TEST
+
 START_TEST(a_lease_that_was_tampered_with_is_refused)
 {
-    ck_assert(lease_record_read(1, TEXT("a\tttl=1\tend=1\towner=b"), &stored));
-    ck_assert(!lease_record_read(1, TEXT("a\tttl=1\tend=1\towner=b\nOK"), &stored));
-    ck_assert(!lease_record_read(1, TEXT("a\tttl=1"), &stored));
-    ck_assert(!lease_record_read(1, TEXT("a\tttl=1\tend=1\tlimit=2\tslot=2"), &stored));
+    ck_assert(lease_record_read(1, TEXT("a\tttl=1\tend=1\towner=b"), TEXT(""), &stored));
+    ck_assert(!lease_record_read(1, TEXT("a\tttl=1\tend=1\towner=b\nOK"), TEXT(""), &stored));
+    ck_assert(!lease_record_read(1, TEXT("a\tttl=1"), TEXT(""), &stored));
+    ck_assert(!lease_record_read(1, TEXT("a\tttl=1\tend=1\tlimit=2\tslot=2"), TEXT(""), &stored));
 }
 END_TEST
 
@@ -131,6 +167,7 @@ END_TEST
 Suite *test_suite(void)
 {
     return SUITE_OF("formats", a_lease_is_read_whole, the_first_format_is_read_whole,
-                    the_second_format_is_read_whole, a_lease_that_was_tampered_with_is_refused,
+                    the_second_format_is_read_whole, a_line_may_refer_to_those_above_it,
+                    a_first_line_has_nothing_to_refer_to, a_lease_that_was_tampered_with_is_refused,
                     the_longest_state_fits_and_a_newer_or_damaged_file_is_refused);
 }

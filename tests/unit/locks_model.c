@@ -502,7 +502,7 @@ static struct locks *restore(void)
 
         if (entry->record[0] == '\0')
             continue;
-        REQUIRE(lease_record_read(entry->token, text_of(entry->record), &stored));
+        REQUIRE(lease_record_read(entry->token, text_of(entry->record), TEXT(""), &stored));
         REQUIRE(locks_replay(successor, &stored, stored_origin));
     }
     origin_drop(stored_origin);
