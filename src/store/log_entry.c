@@ -60,6 +60,7 @@ static void end_change(struct log_draft *draft, enum logged kind, size_t start)
     if (size == draft->tails[kind].size &&
         memcmp(text->data + start, text->data + draft->tails[kind].start, size) == 0) {
         text->end = start;
+        draft->omitted += size;
         buffer_add(text, TEXT(DITTO));
     } else {
         draft->tails[kind].start = start;

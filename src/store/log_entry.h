@@ -30,6 +30,7 @@ enum logged {
 struct log_draft {
     struct buffer text;
     token last_token;
+    size_t omitted; /* the bytes that its ditto marks stand for */
     struct {
         size_t start;
         size_t size;

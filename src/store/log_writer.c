@@ -55,6 +55,7 @@ void log_writer_rewrite(struct log_writer *writer, bool repair)
 {
     writer->compaction = (struct compaction){
         .running = true, .start = writer->log.next, .bytes_before = writer->log.bytes};
+    writer->omitted = 0;
     writer->log.incomplete |= repair;
 }
 
@@ -122,7 +123,8 @@ static bool is_too_long(const struct log_writer *writer)
     uint64_t slack = least(LOG_SLACK, LEAST_SLACK + writer->memory / 16);
     uint64_t spare = writer->frugal ? 0 : excess(writer->memory, 2 * live);
 
-    return writer->log.bytes > slack + clamp(spare, live + live / 2, 4 * live);
+    /* A line with a ditto mark takes as long to load as a full one. */
+    return writer->log.bytes + writer->omitted > slack + clamp(spare, live + live / 2, 4 * live);
 }
 
 bool log_writer_has_chores(const struct log_writer *writer)
@@ -279,6 +281,7 @@ struct log_append log_writer_append(struct log_writer *writer, bool has_follower
         append.field = name_field(writer->entry_name, TEXT(FIELD_ENTRY), log->next);
         append.entry = log_entry_seal(&writer->entry, log->next++, &log->sum);
         log->bytes += append.entry.size + FIELD_OVERHEAD;
+        writer->omitted += writer->entry.omitted;
     }
     if (compaction->running && compaction->walked &&
         locks_changes(writer->locks)->sent >= compaction->through)

@@ -49,6 +49,7 @@ struct log_writer {
     struct compaction compaction;
     struct garbage garbage;
     uint64_t compactions;
+    uint64_t omitted; /* by ditto marks, since the last compaction began; it is not stored */
 
     uint64_t lease_overhead; /* the bytes that a stored lease takes besides its texts */
     uint64_t memory;         /* what the log may take of Redis */
