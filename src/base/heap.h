@@ -3,7 +3,7 @@
 #ifndef BASE_HEAP_H
 #define BASE_HEAP_H
 
-#include "base/types.h"
+#include "base/paged_array.h"
 
 /* Packed, so that an owner can use the four bytes after it. */
 struct __attribute__((packed, aligned(4))) deadline {
@@ -12,9 +12,8 @@ struct __attribute__((packed, aligned(4))) deadline {
 };
 
 struct heap {
-    struct deadline **items;
+    struct paged_array items; /* by their places */
     uint32_t count;
-    uint32_t capacity;
 };
 
 /* Adds `deadline`, or moves it. */

@@ -2,9 +2,6 @@
 
 #include <assert.h>
 #include <sodium/crypto_shorthash.h>
-#include <stdlib.h>
-
-#include "base/memory.h"
 
 #define LEAST_BUCKETS 64
 #define OWNER_BYTES_FETCHED 32
@@ -24,15 +21,22 @@ uint32_t hash_text(const struct hash_key *key, struct text text)
     return hash;
 }
 
+static table_link *bucket_at(const struct table *table, uint32_t index)
+{
+    return &paged_array_at(&table->buckets, index)->number;
+}
+
 void table_init(struct table *table)
 {
     *table = (struct table){.round = LEAST_BUCKETS};
-    table->buckets = must_allocate(sizeof(table_link) * 2 * LEAST_BUCKETS);
+    paged_array_resize(&table->buckets, 2 * LEAST_BUCKETS);
+    for (uint32_t i = 0; i < LEAST_BUCKETS; i++)
+        *bucket_at(table, i) = 0;
 }
 
 void table_free(struct table *table)
 {
-    free(table->buckets);
+    paged_array_free(&table->buckets);
 }
 
 /* The bits of `hash` that choose its bucket. */
@@ -43,7 +47,7 @@ static uint32_t mask_for(const struct table *table, uint32_t hash)
 
 static table_link *bucket_for(const struct table *table, uint32_t hash)
 {
-    return &table->buckets[hash & mask_for(table, hash)];
+    return bucket_at(table, hash & mask_for(table, hash));
 }
 
 static struct table_entry *entry_at(table_link link)
@@ -84,15 +88,15 @@ static void start_round(struct table *table, uint32_t round, uint32_t split)
 {
     table->round = round;
     table->split = split;
-    table->buckets = must_resize(table->buckets, 2 * (size_t)round, sizeof(table_link));
+    paged_array_resize(&table->buckets, 2 * round);
 }
 
 static void split_bucket(struct table *table)
 {
-    table_link chain = table->buckets[table->split];
+    table_link chain = *bucket_at(table, table->split);
 
-    table->buckets[table->split] = 0;
-    table->buckets[table->round + table->split] = 0;
+    *bucket_at(table, table->split) = 0;
+    *bucket_at(table, table->round + table->split) = 0;
     if (++table->split == table->round)
         start_round(table, 2 * table->round, 0);
     place_chain(table, chain);
@@ -103,7 +107,7 @@ static void merge_bucket(struct table *table)
     if (table->split == 0)
         start_round(table, table->round / 2, table->round / 2);
     table->split--;
-    place_chain(table, table->buckets[table->round + table->split]);
+    place_chain(table, *bucket_at(table, table->round + table->split));
 }
 
 void table_add(struct table *table, struct table_entry *entry, uint32_t hash)

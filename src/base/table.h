@@ -8,6 +8,7 @@
 #ifndef BASE_TABLE_H
 #define BASE_TABLE_H
 
+#include "base/paged_array.h"
 #include "base/text.h"
 
 /* An entry's address in the low 48 bits, and above them a Bloom filter of the chain from there. */
@@ -25,7 +26,7 @@ struct hash_key {
 };
 
 struct table {
-    table_link *buckets;
+    struct paged_array buckets;
     uint32_t
         round; /* a power of two: how many buckets there were when this round of splits began */
     uint32_t split; /* buckets below this are split already */

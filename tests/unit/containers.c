@@ -1,4 +1,4 @@
-/* The buffer, the heap and the hash table. */
+/* The buffer, the paged array, the heap and the hash table. */
 #include <stdlib.h>
 
 #include "base/buffer.h"
@@ -141,10 +141,30 @@ START_TEST(numbers_are_digits_that_fit)
 }
 END_TEST
 
+START_TEST(a_paged_array_keeps_its_words_while_it_grows_and_shrinks)
+{
+    const uint32_t sizes[] = {64, PAGE_WORDS, 4 * PAGE_WORDS, 2 * PAGE_WORDS, 128, 8 * PAGE_WORDS};
+    struct paged_array array = {0};
+
+    for (size_t step = 0; step < COUNT_OF(sizes); step++) {
+        uint32_t kept = array.size, wrong = 0;
+
+        paged_array_resize(&array, sizes[step]);
+        for (uint32_t i = kept; i < sizes[step]; i++)
+            paged_array_at(&array, i)->number = 3 * (uint64_t)i;
+        for (uint32_t i = 0; i < sizes[step]; i++)
+            wrong += paged_array_at(&array, i)->number != 3 * (uint64_t)i;
+        ck_assert_uint_eq(wrong, 0);
+    }
+    paged_array_free(&array);
+}
+END_TEST
+
 Suite *test_suite(void)
 {
     return SUITE_OF("containers",
                     a_scan_visits_each_lasting_entry_once_while_the_table_grows_and_shrinks,
                     deadlines_come_out_in_order_and_never_early,
-                    a_buffer_that_is_drained_as_it_fills_stays_small, numbers_are_digits_that_fit);
+                    a_buffer_that_is_drained_as_it_fills_stays_small, numbers_are_digits_that_fit,
+                    a_paged_array_keeps_its_words_while_it_grows_and_shrinks);
 }
