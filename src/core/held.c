@@ -149,7 +149,11 @@ void command_reclaim(struct command *command)
 
 void command_release(struct command *command)
 {
-    struct lease *lease = lease_named(command);
+    /* A grant that nobody heard of may have run out already, and left only its minimum hold. */
+    struct lease *lease = command->request->at_once
+                              ? locks_find_lease(command->engine->locks, command->names[0],
+                                                 command->request->token, command->now)
+                              : lease_named(command);
 
     if (lease == NULL) {
         if (!answer_if_lost(command)) {

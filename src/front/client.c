@@ -120,6 +120,7 @@ static void recheck(struct front_client *client, struct call *call)
     call->first_result = job->result;
     job->request = (struct request){.verb = VERB_CHECK,
                                     .names = text_cut(&names, NAME_SEPARATOR),
+                                    .id = job->request.id, /* for withdraw_if_granted() */
                                     .token = job->result.token,
                                     .has_token = true,
                                     .urgent = true};
@@ -307,6 +308,28 @@ static bool is_worth_finishing(enum verb verb)
     return verb == VERB_RELEASE || verb == VERB_RENEW || verb == VERB_REVOKE;
 }
 
+/*
+ * A grant whose reply still stands behind another is known to nobody, and without an id cannot be
+ * asked for again. Its release becomes one more of the client's calls.
+ */
+static void withdraw_if_granted(struct front_client *client, const struct call *call)
+{
+    const struct job *job = &call->relayed.job;
+    bool is_ready = call->state == CALL_READY;
+    const struct result *result = is_ready ? &job->result : &call->first_result;
+
+    if (!(is_ready || call->is_rechecked) || result->kind != RESULT_GRANT ||
+        job->request.id.size > 0 || client->session == NULL)
+        return;
+
+    struct relayed_job *release = &replies_open(&client->replies, call->framing, TEXT(""))->relayed;
+
+    release->job.request = relay_withdrawal(job->request.names, result->token);
+    request_keep_texts(&release->job.request, &release->job.texts);
+    release->read_at = client->front->now;
+    relay_submit(client->session, release, client->front->now);
+}
+
 void client_drop(struct front_client *client)
 {
     struct call *call;
@@ -321,6 +344,7 @@ void client_drop(struct front_client *client)
     while ((call = replies_any(&client->replies)) != NULL) {
         bool is_open = call->state != CALL_READY;
 
+        withdraw_if_granted(client, call);
         replies_forget(call);
         if (!is_open)
             continue;

@@ -240,16 +240,19 @@ static void finish(struct job *job, mono_time now)
     relay_release(session, now);
 }
 
+struct request relay_withdrawal(struct text names, token granted)
+{
+    return (struct request){.verb = VERB_RELEASE,
+                            .names = text_cut(&names, NAME_SEPARATOR),
+                            .token = granted,
+                            .has_token = true,
+                            .at_once = true};
+}
+
 /* A grant that turns up only after its client has gone would otherwise last a whole TTL. */
 static void withdraw(struct job *job, mono_time now)
 {
-    struct text names = job->request.names;
-
-    job->request = (struct request){.verb = VERB_RELEASE,
-                                    .names = text_cut(&names, NAME_SEPARATOR),
-                                    .token = job->result.token,
-                                    .has_token = true,
-                                    .at_once = true};
+    job->request = relay_withdrawal(job->request.names, job->result.token);
     send_job(relayed(job), now);
 }
 

@@ -70,4 +70,7 @@ void relay_release(struct relayed_session *session, mono_time now);
 void relay_submit(struct relayed_session *session, struct relayed_job *job, mono_time now);
 void relay_cancel(struct relayed_job *job, unsigned cancellation, mono_time now);
 
+/* The request that takes back a grant of which nobody has heard. It points into `names`. */
+struct request relay_withdrawal(struct text names, token granted);
+
 #endif

@@ -1,4 +1,6 @@
 /* Pins and minimum holds. */
+#include <sys/socket.h>
+
 #include "support/status.h"
 #include "wire/talk.h"
 
@@ -102,6 +104,30 @@ START_TEST(a_minimum_hold_outlasts_its_holder_and_then_ends)
 }
 END_TEST
 
+START_TEST(a_reset_takes_back_the_grants_whose_replies_were_held_up)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct wire *wire = picketd_connect(daemon);
+
+    acquire(wire, "gate pin=1h");
+
+    struct wire *doomed = start_waiting(daemon, "gate");
+
+    say(doomed, "ACQUIRE retried pin=1h " SOME_ID);
+    say(doomed, "ACQUIRE pinned and=other pin=1h");
+    say(doomed, "ACQUIRE nightly min_hold=1h");
+    say(doomed, "ACQUIRE expired ttl=1ms min_hold=1h");
+    expect(doomed, "@granted OK", "@granted STATUS expired");
+    outlast_a_ttl(wire);
+    ck_assert_int_eq(setsockopt(wire_socket(doomed), SOL_SOCKET, SO_LINGER, &(struct linger){1, 0},
+                                sizeof(struct linger)),
+                     0);
+    wire_close(doomed);
+    acquire(wire, "pinned and=nightly and=expired wait=10s");
+    expect(wire, "BUSY", "ACQUIRE retried");
+}
+END_TEST
+
 START_TEST(both_work_in_resp)
 {
     struct wire *wire = wire_use_resp(connect_to_new_daemon());
@@ -113,10 +139,12 @@ END_TEST
 
 Suite *test_suite(void)
 {
-    Suite *suite = SUITE_OF("long holds", a_pin_needs_no_renewal_and_no_connection,
-                            a_pin_ends_by_time_by_max_hold_and_when_it_is_lifted,
-                            limits_name_their_settings_and_suggest_a_pin,
-                            a_minimum_hold_outlasts_its_holder_and_then_ends, both_work_in_resp);
+    Suite *suite =
+        SUITE_OF("long holds", a_pin_needs_no_renewal_and_no_connection,
+                 a_pin_ends_by_time_by_max_hold_and_when_it_is_lifted,
+                 limits_name_their_settings_and_suggest_a_pin,
+                 a_minimum_hold_outlasts_its_holder_and_then_ends,
+                 a_reset_takes_back_the_grants_whose_replies_were_held_up, both_work_in_resp);
 
     suite_add_loop(suite, a_minimum_hold_outlasts_the_release, COUNT_OF(kinds));
     return suite;
