@@ -19,12 +19,17 @@ OUT_INLINE void add_time(struct buffer *out, const char *key, duration time)
     out_number(out, key, whole_milliseconds(time));
 }
 
+static bool may_see(const struct report *report, struct text name)
+{
+    return report->reader == NULL || account_allows(report->reader, name);
+}
+
 static void add_names(const struct report *report, const char *key, const struct text *names,
                       size_t count)
 {
     out_array(report->out, key);
     for (size_t i = 0; i < count; i++) {
-        if (report->reader == NULL || account_allows(report->reader, names[i]))
+        if (may_see(report, names[i]))
             out_text(report->out, NULL, names[i]);
     }
     out_end_array(report->out);
@@ -76,7 +81,7 @@ static void add_waits_for(const struct report *report, const struct lease *lease
             names[shown] = lease_name(requests[i], j);
             while (!text_equal(names[k], names[shown]))
                 k++;
-            shown += k == shown;
+            shown += k == shown && may_see(report, names[k]);
         }
     }
     if (shown > 0)

@@ -20,6 +20,8 @@ static const struct {
     {"version", OPTION_VERSION}, {"contains", OPTION_CONTAINS},
 };
 
+#define NOT_A_LIST "is not a list of tokens: put commas between them, and no spaces"
+
 /* One `key=value`. */
 struct argument {
     struct result *error;
@@ -116,7 +118,7 @@ static bool read_holding(const struct argument *argument, struct text *holding)
     if (count == HOLDING_MAX)
         return result_error(argument->error, ERROR_LIMIT, "holding= takes at most %d tokens",
                             HOLDING_MAX);
-    return refuse(argument, "is not a list of tokens: put commas between them, and no spaces");
+    return refuse(argument, NOT_A_LIST);
 }
 
 static bool read_version(const struct argument *argument, uint64_t *version)
@@ -211,6 +213,15 @@ static unsigned find_option(const struct parse *parse, struct text key)
     return 0;
 }
 
+static bool has_only_tokens(struct text word)
+{
+    for (size_t i = 0; i < word.size; i++) {
+        if (word.data[i] != ',' && (word.data[i] < '0' || word.data[i] > '9'))
+            return false;
+    }
+    return word.size > 0;
+}
+
 /* Guesses what a word without `=` was meant to be. */
 static bool refuse_bare_word(const struct parse *parse, struct text word)
 {
@@ -226,6 +237,9 @@ static bool refuse_bare_word(const struct parse *parse, struct text word)
         return result_error(parse->error, ERROR_SYNTAX,
                             "%.*s needs = and a value, with no space between; usage: %s",
                             EXCERPT(word), parse->syntax->usage);
+    if (parse->latest == OPTION_HOLDING && has_only_tokens(word))
+        return result_error(parse->error, ERROR_SYNTAX, "holding=%.*s %.*s " NOT_A_LIST,
+                            EXCERPT(parse->request->holding), EXCERPT(word));
     if (is_number && (allowed & OPTION_TOKEN)) {
         key = "token";
     } else if (allowed & (OPTION_TTL | OPTION_WAIT) &&
@@ -263,6 +277,7 @@ static bool read_word(struct parse *parse, struct text word)
     if ((parse->given & option) && option != OPTION_AND)
         return result_error(parse->error, ERROR_SYNTAX, "%.*s= is given twice", EXCERPT(key));
     parse->given |= option;
+    parse->latest = option;
     return read_option(parse, (enum option)option, &argument);
 }
 

@@ -48,6 +48,7 @@ struct parse {
     struct result *error;
 
     unsigned given;
+    unsigned latest;    /* of those */
     struct text *names; /* room for LEASE_NAMES_MAX; distinct */
     size_t name_count;
 };

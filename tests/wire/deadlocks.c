@@ -136,7 +136,7 @@ START_TEST(a_refusal_hides_the_locks_that_its_user_may_not_see)
 
     wait_holding(one, "vault", a);
     wait_holding(two, "shop:b", vault);
-    ck_assert_ptr_null(item_at(status_entry(shop, "shop:a", "holders", 0), "waits_for", 0));
+    ck_assert_ptr_null(json_object_get(status_entry(shop, "shop:a", "holders", 0), "waits_for"));
     wait_holding(shop, "shop:a", b);
     expect_reply(shop, "BUSY*cycle=\"shop:a -> (hidden) -> shop:b -> shop:a\" "
                        "owners=\"one -> (hidden) -> shop -> one\"");
@@ -191,6 +191,11 @@ START_TEST(a_bad_list_of_tokens_is_explained)
     expect(wire, "ERR LIMIT*at most 256 tokens", "ACQUIRE b holding=%s,1", many);
     expect(wire, "ERR SYNTAX*not a list of tokens", "ACQUIRE b holding=stock");
     expect(wire, "ERR SYNTAX*not a list of tokens", "ACQUIRE b holding=1,,2");
+    expect(wire, "ERR SYNTAX holding=1, 2 is not a list of tokens", "ACQUIRE b holding=1, 2");
+    expect(wire, "ERR SYNTAX*not a list of tokens", "ACQUIRE b holding=1 2");
+    expect(wire, "ERR SYNTAX*not a list of tokens", "ACQUIRE b holding=1 ,2");
+    expect(wire, "ERR SYNTAX*ttl=2s?", "ACQUIRE b holding=1 2s");
+    expect(wire, "ERR SYNTAX*ttl=2s?", "ACQUIRE b holding=1 owner=me 2");
     expect(wire, "OK", "ACQUIRE b holding=");
 }
 END_TEST
