@@ -50,7 +50,7 @@ enum picket_result {
 struct picket_failure {
     enum picket_result result;
     const char *message; /* one line for people, without control characters */
-    const char *reason;  /* LOST: as picket_loss_reason(); UNAVAILABLE: "grace"; or "" */
+    const char *reason;  /* LOST: as picket_loss_reason(); UNAVAILABLE: "grace"; "deadlock"; "" */
     const char *owner;   /* BUSY: a holder's label, or "" */
     int64_t ttl_ms;      /* BUSY: what remains of the holder's lease */
     int64_t waiters;     /* BUSY: the length of the queue */
@@ -156,7 +156,8 @@ PICKET_API enum picket_result picket_attach_sized(struct picket *client, const c
 
 /*
  * Renews a lease that was taken elsewhere, and from then on looks after it as picket_acquire()
- * would, except that it never reclaims. Options for waiting, and `min_hold_ms`, are not used.
+ * would, except that it never reclaims. Options for waiting, and `min_hold_ms`, are not used,
+ * and `max_hold_ms` is refused.
  */
 static inline enum picket_result picket_attach(struct picket *client, const char *name,
                                                picket_token fence,

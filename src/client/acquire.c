@@ -263,6 +263,9 @@ enum picket_result picket_attach_sized(struct picket *client, const char *name, 
 
     *lock = NULL;
     if (!argument_options(options, sizeof *options, given, size) || !argument_lease(name, fence) ||
+        !argument_accept("max_hold_ms", options->max_hold_ms > 0
+                                            ? "can be set only by the acquire, not when attaching"
+                                            : NULL) ||
         !prepare(&acquisition, client, false))
         return PICKET_INVALID;
     if ((wanted = hold_new(client, name, options)) == NULL)

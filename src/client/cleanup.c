@@ -22,7 +22,14 @@ static void cleanup_free(struct cleanup *cleanup)
     free(cleanup);
 }
 
-/* Only the answer to an ACQUIRE has a token. */
+static void ignore_answer(struct call *call, const struct answer *answer, mono_time now)
+{
+    (void)answer;
+    (void)now;
+    cleanup_free(CONTAINER_OF(call, struct cleanup, call));
+}
+
+/* Of an ACQUIRE and a RELEASE, only the first is answered with a token. */
 static void take_answer(struct call *call, const struct answer *answer, mono_time now)
 {
     struct cleanup *cleanup = CONTAINER_OF(call, struct cleanup, call);
@@ -65,6 +72,22 @@ void cleanup_release(struct picket *client, const char *name, token fence, mono_
     cleanup = cleanup_new(client, name, &request, until);
     if (cleanup != NULL)
         exchange_submit(&client->exchange, &cleanup->call, clock_now());
+}
+
+void cleanup_unbind(struct picket *client, const char *name, token fence)
+{
+    struct buffer request = {0};
+    struct cleanup *cleanup;
+
+    request_start(&request, "RENEW", name, fence);
+    request_add_text(&request, "keep", "0");
+    cleanup = cleanup_new(client, name, &request, clock_now() + client->timeout);
+    if (cleanup == NULL)
+        return;
+    cleanup->call.may_be_put_off = true;
+    cleanup->call.in_grace = GRACE_FAIL;
+    cleanup->call.done = ignore_answer;
+    exchange_submit(&client->exchange, &cleanup->call, clock_now());
 }
 
 void cleanup_undo_acquire(struct picket *client, const char *name, struct call *call,

@@ -9,6 +9,9 @@
 
 void cleanup_release(struct picket *client, const char *name, token fence, mono_time until);
 
+/* Ends the `keep` of a lease that the program has left to its TTL. */
+void cleanup_unbind(struct picket *client, const char *name, token fence);
+
 /* Takes over an ACQUIRE that was given up, finds out if it was granted, and if so releases. */
 void cleanup_undo_acquire(struct picket *client, const char *name, struct call *call,
                           mono_time until);

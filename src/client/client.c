@@ -241,7 +241,7 @@ static void release_everything(struct picket *client)
     struct picket_lock *lock;
 
     while ((lock = LIST_FIRST(&client->locks)) != NULL) {
-        hold_end(lock);
+        hold_end(lock, false);
         if (lock->loss != REASON_FORKED)
             cleanup_release(client, hold_name(lock), lock->token, deadline);
         hold_free(lock);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "client/binding.h"
+#include "client/cleanup.h"
 #include "client/notifier.h"
 #include "client/ownership.h"
 #include "client/reentry.h"
@@ -82,10 +83,12 @@ void hold_free(struct picket_lock *lock)
     free(lock);
 }
 
-/* The watch needs no CANCEL: it ends with the lease, or with the connection. */
-static void stop_calls(struct picket_lock *lock)
+/* The watch ends with its lease. If that may go on, it would use up a wait of the connection. */
+static void stop_calls(struct picket_lock *lock, bool lease_may_go_on)
 {
     lock->client->watch_count -= lock->watch.state != CALL_IDLE;
+    if (lease_may_go_on)
+        exchange_withdraw(&lock->client->exchange, &lock->watch);
     exchange_forget(&lock->client->exchange, &lock->renewal);
     exchange_forget(&lock->client->exchange, &lock->watch);
     (void)pthread_cond_broadcast(&lock->client->renewal_ended);
@@ -97,7 +100,7 @@ static void lose(struct picket_lock *lock, const char *reason)
 
     if (is_news || lock->loss == REASON_DEADLINE)
         lock->loss = reason;
-    stop_calls(lock);
+    stop_calls(lock, reason == REASON_DEADLINE);
     if (is_news)
         notifier_add(lock);
 }
@@ -365,7 +368,7 @@ void hold_begin(struct picket_lock *lock, const struct caller *grant,
     wake_to_tend_by(lock->client, next_time(lock));
 }
 
-void hold_end(struct picket_lock *lock)
+void hold_end(struct picket_lock *lock, bool lease_goes_on)
 {
     if (lock->loss == NULL && lock->reclaim_in_doubt)
         exchange_reconnect(&lock->client->exchange);
@@ -373,7 +376,9 @@ void hold_end(struct picket_lock *lock)
     LIST_REMOVE(lock, among_locks);
     reentry_remove(lock);
     ownership_drop(lock);
-    stop_calls(lock);
+    stop_calls(lock, lease_goes_on);
+    if (lease_goes_on && lock->keep_ms > 0 && !needs_binding(lock) && !hold_is_over(lock))
+        cleanup_unbind(lock->client, hold_name(lock), lock->token);
     binding_drop(lock->client, &lock->binding);
     notifier_forget(lock);
 }

@@ -95,8 +95,11 @@ void hold_free(struct picket_lock *lock);
 void hold_begin(struct picket_lock *lock, const struct caller *grant,
                 const struct picket_acquire_options *options);
 
-/* Stops for good, and waits for a callback that is running. */
-void hold_end(struct picket_lock *lock);
+/*
+ * Stops for good, and waits for a callback that is running. A lease that goes on is left with no
+ * tie to the connection.
+ */
+void hold_end(struct picket_lock *lock, bool lease_goes_on);
 
 /* Takes the answer to a RENEW or CHECK that the program asked for. */
 void hold_confirm(struct picket_lock *lock, const struct caller *caller, bool binds_keep);

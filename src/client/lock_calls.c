@@ -128,12 +128,12 @@ void picket_adopt(struct picket_lock *lock)
 }
 
 /* Returns true if that was the last acquisition, and the lock is now the caller's to free. */
-static bool let_go(struct picket_lock *lock)
+static bool let_go(struct picket_lock *lock, bool lease_goes_on)
 {
     /* At zero already, another thread is releasing it and waits for this callback to end. */
     if (lock->depth == 0 || --lock->depth > 0)
         return false;
-    hold_end(lock);
+    hold_end(lock, lease_goes_on);
     return true;
 }
 
@@ -204,7 +204,7 @@ enum picket_result picket_release(struct picket_lock *lock, int64_t timeout_ms)
 
     int entry = client_enter(client);
     const char *loss = picket_loss_reason(lock);
-    bool is_last = let_go(lock);
+    bool is_last = let_go(lock, false);
 
     if (is_last && loss != REASON_FORKED)
         result = send_release(lock, &caller, loss);
@@ -221,7 +221,7 @@ void picket_detach(struct picket_lock *lock)
 {
     struct picket *client = lock->client;
     int entry = client_enter(client);
-    bool is_last = let_go(lock);
+    bool is_last = let_go(lock, true);
 
     driver_hand_over(client);
     client_leave(client, entry);

@@ -110,6 +110,8 @@ START_TEST(an_attached_lease_is_renewed_and_its_loss_is_told)
     struct picket_lock *lock;
 
     assert_result(picket_attach(client, "a", fence + 1, NULL, &lock), PICKET_LOST);
+    assert_result(picket_attach(client, "a", fence, OPTIONS(.max_hold_ms = 100), &lock),
+                  PICKET_INVALID);
     assert_ok(picket_attach(client, "a", fence, OPTIONS(.on_loss = note_loss, .context = &losses),
                             &lock));
     picket_time deadline = picket_safe_until(lock);
@@ -119,6 +121,43 @@ START_TEST(an_attached_lease_is_renewed_and_its_loss_is_told)
     expect(wire, "OK", "REVOKE a");
     AWAIT(losses.count == 1);
     assert_result(picket_release(lock, 0), PICKET_LOST);
+}
+END_TEST
+
+START_TEST(a_detached_lease_uses_none_of_the_connections_waits)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct picket_lock *lock = take(open_at(daemon->address), "a", OPTIONS(.pin_ms = HOUR_MS));
+
+    AWAIT(picketd_stat(daemon, "watches") == 1);
+    picket_detach(lock);
+    AWAIT(picketd_stat(daemon, "watches") == 0);
+    expect(picketd_connect(daemon), "BUSY", "ACQUIRE a");
+}
+END_TEST
+
+START_TEST(nor_does_a_pinned_one_that_is_past_its_deadline)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct picket_lock *lock =
+        take(open_at(daemon->address), "a",
+             OPTIONS(.ttl_ms = 1000, .pin_ms = HOUR_MS, .no_watchdog = true));
+
+    AWAIT(picketd_stat(daemon, "watches") == 1 || !picket_held(lock));
+    AWAIT(!picket_held(lock));
+    AWAIT(picketd_stat(daemon, "watches") == 0);
+    assert_ok(picket_release(lock, 0));
+}
+END_TEST
+
+START_TEST(a_detached_lease_is_no_longer_kept)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    struct wire *wire = picketd_connect(daemon);
+
+    picket_detach(take(open_at(daemon->address), "a", OPTIONS(.ttl_ms = 200, .keep_ms = HOUR_MS)));
+    acquire(wire, "a wait=10s");
+    ck_assert(history_has(wire, "a", "expired"));
 }
 END_TEST
 
@@ -171,5 +210,8 @@ Suite *test_suite(void)
                     a_reclaim_sends_the_latest_label_and_what_remains_of_pin_and_minimum_hold,
                     undoing_an_acquire_that_was_given_up_starts_no_minimum_hold,
                     an_attached_lease_is_renewed_and_its_loss_is_told,
+                    a_detached_lease_uses_none_of_the_connections_waits,
+                    nor_does_a_pinned_one_that_is_past_its_deadline,
+                    a_detached_lease_is_no_longer_kept,
                     a_watch_answers_at_a_change_at_its_end_or_when_cancelled);
 }
