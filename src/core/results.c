@@ -84,7 +84,8 @@ static void answer_quota(struct job *job, enum verdict verdict)
 
     if (verdict == VERDICT_LEASE_QUOTA)
         result_error(&job->result, ERROR_LIMIT,
-                     "user %.*s has its quota of leases: release some, or raise its max_leases",
+                     "user %.*s has its quota of leases, counting minimum holds that still run: "
+                     "release some, or raise its max_leases",
                      TEXT_ARGS(account->name));
     else
         result_error(&job->result, ERROR_LIMIT,
