@@ -181,13 +181,17 @@ static void *follow_script(void *stream)
     return NULL;
 }
 
+/* Detached from the start, since the test may end before a pthread_detach() would run. */
 static void start_detached(void *(*run)(void *), void *argument)
 {
+    pthread_attr_t attributes;
     pthread_t thread;
 
-    if (pthread_create(&thread, NULL, run, argument) != 0)
+    pthread_attr_init(&attributes);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    if (pthread_create(&thread, &attributes, run, argument) != 0)
         fixture_fail("cannot start a thread");
-    pthread_detach(thread);
+    pthread_attr_destroy(&attributes);
 }
 
 static void *accept_clients(void *unused)
