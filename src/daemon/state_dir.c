@@ -19,6 +19,8 @@
 #define LOCK_ATTEMPTS 100
 #define LOCK_PAUSE_NANOSECONDS 10000000
 
+#define OWNER_CURE "give the directory to the daemon's user, with chown -R"
+
 /* The worker's, while a save runs. */
 struct save {
     char content[STATE_FILE_SIZE];
@@ -155,10 +157,13 @@ struct state_dir *state_dir_open(struct event_base *base, const char *path, cons
     if (asprintf(&state_dir->path, "%s/%s.witness", path, namespace) < 0)
         out_of_memory();
     if (!take_lock(state_dir, path))
-        log_error("cannot use the state directory %s: %s; name another with --state-dir", path,
-                  errno == EWOULDBLOCK ? "another picketd is using it" : strerror(errno));
+        log_error("cannot use the state directory %s: %s; %s", path,
+                  errno == EWOULDBLOCK ? "another picketd is using it" : strerror(errno),
+                  errno == EACCES ? OWNER_CURE ", or name another with --state-dir"
+                                  : "name another with --state-dir");
     else if (!read_file(state_dir) || !start_worker(state_dir, base))
-        log_error("cannot open %s: %s", state_dir->path, strerror(errno));
+        log_error("cannot open %s: %s%s", state_dir->path, strerror(errno),
+                  errno == EACCES ? "; " OWNER_CURE : "");
     else
         return state_dir;
     state_dir_close(state_dir);

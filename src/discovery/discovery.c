@@ -326,6 +326,9 @@ void discovery_primary_answered(struct discovery *discovery, const struct answer
 void discovery_primary_failed(struct discovery *discovery, const char *cause, const char *error,
                               mono_time now)
 {
+    /* Advice about addresses and TLS is no use for a Redis that the daemon starts itself. */
+    if (discovery->private_redis && discovery->state < STATE_CONNECTED && error[0] == '\0')
+        cause = "the private Redis is not up yet; if this lasts, the daemon's log says why";
     disconnect(discovery, cause, error, now);
     advance(discovery, now);
 }

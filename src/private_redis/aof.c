@@ -2,218 +2,109 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <glob.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "private_redis/aof_file.h"
+#include "private_redis/aof_parts.h"
 #include "redis/driver.h"
 
-#define MANIFEST LOG_DIRECTORY "/appendonly.aof.manifest"
-#define SINGLE_FILE "appendonly.aof"
 #define NEW_FILE "temp-salvage.aof"
 
-/* A kill, a power cut or a full disk ends a write at a multiple of this. */
-#define SECTOR_SIZE 512
+/* What reading a file of the log has shown. */
+struct finding {
+    char path[PATH_MAX];
+    enum aof_state state;
+    uint64_t sound;
+};
 
-/* Empty if it cannot be read. It stays mapped until the exec. */
-static struct text map_file(const char *path)
+static bool copy_start(FILE *file, uint64_t size, FILE *out)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
+    char piece[BUFSIZ];
+
+    if (fseeko(file, 0, SEEK_SET) != 0)
+        return false;
+    while (size > 0) {
+        size_t count = fread(piece, 1, size < sizeof piece ? size : sizeof piece, file);
+
+        if (count == 0 || fwrite(piece, 1, count, out) != count)
+            return false;
+        size -= count;
+    }
+    return true;
+}
+
+/* Copies what is sound to `out`, unless that is NULL. */
+static bool read_part(struct finding *finding, FILE *out)
+{
+    FILE *file = fopen(finding->path, "re");
+
+    finding->state = AOF_DAMAGED;
+    if (file == NULL)
+        return !aof_is_obstacle(errno);
+    finding->state = aof_file_measure(file, &finding->sound);
+
+    bool copied = out == NULL || copy_start(file, finding->sound, out);
+
+    return fclose(file) == 0 && copied;
+}
+
+/* It reads on past damage, so that nothing is moved while a part may not be read. */
+static bool examine(struct finding *last)
+{
+    struct aof_parts parts;
+    bool was_read = aof_parts_list(&parts);
+    bool is_damaged = parts.is_incomplete;
+
+    last->state = AOF_WHOLE;
+    while (was_read && aof_parts_next(&parts, last->path)) {
+        is_damaged |= last->state == AOF_DAMAGED || last->state == AOF_UNFINISHED;
+        was_read = read_part(last, NULL);
+    }
+    if (is_damaged)
+        last->state = AOF_DAMAGED;
+    aof_parts_free(&parts);
+    return was_read;
+}
+
+static bool trim(const struct finding *last)
+{
     struct stat status;
-    void *data = MAP_FAILED;
 
-    if (file < 0)
-        return TEXT("");
-    if (fstat(file, &status) == 0)
-        data = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, file, 0);
-    (void)close(file);
-    return data != MAP_FAILED ? (struct text){data, (size_t)status.st_size} : TEXT("");
-}
-
-/* The log's files, oldest first. */
-struct parts {
-    struct text manifest;
-    bool is_single;
-};
-
-static struct parts list_parts(void)
-{
-    return (struct parts){map_file(MANIFEST), access(LOG_DIRECTORY, F_OK) != 0};
-}
-
-/* A line reads "file NAME seq 2 type i", where the type h is for a file that was replaced. */
-static bool next_part(struct parts *parts, char path[PATH_MAX])
-{
-    if (parts->is_single) {
-        parts->is_single = false;
-        return text_copy(path, PATH_MAX, TEXT(SINGLE_FILE));
-    }
-    while (parts->manifest.size > 0) {
-        struct text line = text_cut(&parts->manifest, '\n');
-        bool is_file = text_equal(text_cut(&line, ' '), TEXT("file"));
-        struct text name = text_cut(&line, ' ');
-
-        if (is_file && memmem(line.data, line.size, "type h", strlen("type h")) == NULL)
-            return snprintf(path, PATH_MAX, LOG_DIRECTORY "/%.*s", TEXT_ARGS(name)) < PATH_MAX;
-    }
-    return false;
-}
-
-enum reading {
-    READ_WHOLE,
-    READ_CUT_SHORT, /* sound as far as the file goes */
-    READ_DAMAGED,
-};
-
-static void skip(struct text *rest, size_t size)
-{
-    *rest = (struct text){rest->data + size, rest->size - size};
-}
-
-static enum reading take_line_end(struct text *rest)
-{
-    if (!text_starts_with(*rest, TEXT("\r\n")))
-        return text_starts_with(TEXT("\r\n"), *rest) ? READ_CUT_SHORT : READ_DAMAGED;
-    skip(rest, 2);
-    return READ_WHOLE;
-}
-
-/* Takes a line such as "*3" or "$12". */
-static enum reading take_count(struct text *rest, char kind, uint64_t *count)
-{
-    size_t end = 1;
-
-    if (rest->size == 0)
-        return READ_CUT_SHORT;
-    if (rest->data[0] != kind)
-        return READ_DAMAGED;
-    while (end < rest->size && rest->data[end] >= '0' && rest->data[end] <= '9')
-        end++;
-    if (end == rest->size)
-        return READ_CUT_SHORT;
-    if (!text_to_number((struct text){rest->data + 1, end - 1}, count))
-        return READ_DAMAGED;
-    skip(rest, end);
-    return take_line_end(rest);
-}
-
-static enum reading take_word(struct text *rest, struct text *word)
-{
-    uint64_t size;
-    enum reading reading = take_count(rest, '$', &size);
-
-    if (reading != READ_WHOLE)
-        return reading;
-
-    /* No stored text has these bytes, so they show later commands, or blocks that were lost. */
-    if (size > rest->size)
-        return memchr(rest->data, '\r', rest->size) == NULL &&
-                       memchr(rest->data, '\0', rest->size) == NULL
-                   ? READ_CUT_SHORT
-                   : READ_DAMAGED;
-    *word = (struct text){rest->data, size};
-    skip(rest, size);
-    return take_line_end(rest);
-}
-
-static enum reading take_command(struct text *rest, struct text *name)
-{
-    uint64_t count = 0;
-    struct text argument;
-    enum reading reading = take_count(rest, '*', &count);
-
-    if (reading == READ_WHOLE && count == 0)
-        return READ_DAMAGED;
-    for (uint64_t i = 0; reading == READ_WHOLE && i < count; i++)
-        reading = take_word(rest, i == 0 ? name : &argument);
-    return reading;
-}
-
-/* Finds where the last whole transaction ends, and returns what follows it. */
-static enum reading measure(struct text file, size_t *sound)
-{
-    bool in_transaction = false;
-
-    *sound = 0;
-    for (struct text rest = file; *sound < file.size;) {
-        struct text name;
-        enum reading reading = take_command(&rest, &name);
-
-        if (reading != READ_WHOLE)
-            return reading;
-        in_transaction =
-            in_transaction ? !text_equal(name, TEXT("EXEC")) : text_equal(name, TEXT("MULTI"));
-        if (!in_transaction)
-            *sound = file.size - rest.size;
-    }
-    return READ_WHOLE;
-}
-
-/* So a file system shows a write whose size it had recorded, but not its bytes. */
-static bool is_zeros_from(struct text file, size_t offset)
-{
-    while (offset < file.size && file.data[offset] == '\0')
-        offset++;
-    return offset == file.size;
-}
-
-bool aof_trim(void)
-{
-    struct parts parts = list_parts();
-    char path[PATH_MAX] = "";
-    size_t sound;
-
-    while (next_part(&parts, path))
-        continue;
-
-    struct text last = map_file(path);
-    bool was_interrupted = measure(last, &sound) == READ_CUT_SHORT && last.size % SECTOR_SIZE == 0;
-
-    if (sound == last.size || (!was_interrupted && !is_zeros_from(last, sound)))
-        return true;
-    if (truncate(path, (off_t)sound) != 0)
+    if (stat(last->path, &status) != 0 || truncate(last->path, (off_t)last->sound) != 0)
         return false;
     (void)dprintf(STDERR_FILENO,
                   MENDING_NOTICE "its log ended in %zu bytes of an unfinished write, as after a "
                                  "crash or a power cut; they are cut off\n",
-                  last.size - sound);
+                  (size_t)((uint64_t)status.st_size - last->sound));
     return true;
 }
 
-bool aof_lacks_manifest(void)
+bool aof_check(void)
 {
-    struct stat status;
-    bool has_data = false;
-    glob_t found;
+    struct finding last = {0};
 
-    if (access(MANIFEST, F_OK) == 0 ||
-        glob(LOG_DIRECTORY "/" SINGLE_FILE "*", 0, NULL, &found) != 0)
+    if (!examine(&last))
         return false;
-    for (size_t i = 0; i < found.gl_pathc; i++)
-        has_data |= stat(found.gl_pathv[i], &status) == 0 && status.st_size > 0;
-    globfree(&found);
-    return has_data;
+    if (last.state == AOF_DAMAGED)
+        return aof_salvage(true);
+    return last.state != AOF_UNFINISHED || trim(&last);
 }
 
-static void copy_readable(FILE *out)
+static bool copy_readable(FILE *out)
 {
-    struct parts parts = list_parts();
-    enum reading reading = READ_WHOLE;
-    char path[PATH_MAX];
+    struct aof_parts parts;
+    struct finding finding = {.state = AOF_WHOLE};
+    bool copied = aof_parts_list(&parts);
 
-    while (reading == READ_WHOLE && next_part(&parts, path) && access(path, R_OK) == 0) {
-        struct text part = map_file(path);
-        size_t sound;
-
-        reading = measure(part, &sound);
-        (void)fwrite(part.data, 1, sound, out);
-    }
+    while (copied && finding.state == AOF_WHOLE && aof_parts_next(&parts, finding.path))
+        copied = read_part(&finding, out);
+    aof_parts_free(&parts);
+    return copied;
 }
 
 /* The mark comes last, since what is kept may set an earlier one. */
@@ -225,12 +116,13 @@ static bool write_new_log(bool keep_readable, wall_time mark)
 
     if (out == NULL)
         return false;
-    if (keep_readable)
-        copy_readable(out);
+
+    bool copied = !keep_readable || copy_readable(out);
+
     (void)fprintf(out, "*3\r\n$3\r\nSET\r\n$%zu\r\n" SALVAGE_KEY "\r\n$%zu\r\n%.*s\r\n",
                   strlen(SALVAGE_KEY), value.size, TEXT_ARGS(value));
 
-    bool written = fflush(out) == 0 && !ferror(out) && fsync(fileno(out)) == 0;
+    bool written = copied && fflush(out) == 0 && !ferror(out) && fsync(fileno(out)) == 0;
 
     return fclose(out) == 0 && written;
 }
@@ -260,7 +152,15 @@ bool aof_salvage(bool keep_readable)
 
     (void)strftime(aside, sizeof aside, "unreadable-%Y%m%dT%H%M%SZ-XXXXXX",
                    gmtime_r(&(time_t){now / SECOND}, &parts));
-    keep_readable = keep_readable && write_new_log(true, now);
+
+    /* Moving a directory writes to it. */
+    if (access(LOG_DIRECTORY, W_OK) != 0 && aof_is_obstacle(errno))
+        return false;
+    if (keep_readable && !write_new_log(true, now)) {
+        if (aof_is_obstacle(errno))
+            return false;
+        keep_readable = false;
+    }
     if ((!keep_readable && !write_new_log(false, now)) || mkdtemp(aside) == NULL)
         return false;
     if (!switch_logs(aside)) {

@@ -13,19 +13,13 @@
 
 #include "base/types.h"
 
-/* Redis 7 has a directory of files. It converts the one file of Redis 6 if it finds only that. */
-#define LOG_DIRECTORY "appendonlydir"
-
 /* Starts each line that these write to standard error for an operator. */
 #define MENDING_NOTICE "mended: "
 
-/* Whether there are files that no manifest lists. Redis would start empty, and overwrite them. */
-bool aof_lacks_manifest(void);
+/* These return false with errno set. A log that the host keeps them from reading is left alone. */
 
-/* These return false with errno set. */
-
-/* Cuts off an unfinished write, if the log ends in one. */
-bool aof_trim(void);
+/* Reads the log. Cuts off an unfinished write, or salvages the log if it is damaged. */
+bool aof_check(void);
 
 /* The new log has what precedes the damage, if `keep_readable` and the disk has room for it. */
 bool aof_salvage(bool keep_readable);

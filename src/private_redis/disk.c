@@ -10,7 +10,7 @@
 
 #include "base/memory.h"
 #include "os/worker.h"
-#include "private_redis/aof.h"
+#include "private_redis/aof_parts.h"
 #include "private_redis/process.h"
 
 #define RESERVE_PATH PRIVATE_REDIS_DIRECTORY "/" PRIVATE_REDIS_RESERVE

@@ -17,16 +17,30 @@
 #define LINE_SIZE 512
 #define LAST_WORDS_MAX 3
 
-/* Redis exits with 1 whatever is wrong, so only its words tell. The last is in a crash report. */
+/* Redis asks for this much at once only if a length in a binary log is damaged. */
+#define ABSURD_SIZE (UINT64_C(1) << 32)
+
+/*
+ * Redis exits with 1 whatever is wrong, so only its words tell. The first match counts, and the
+ * last is in a crash report.
+ */
 static const struct {
     const char *mark;
     enum blame blame;
 } marks[] = {
-    {"No space left", BLAMES_HOST},
-    {"quota exceeded", BLAMES_HOST},
-    {"Read-only file", BLAMES_HOST},
-    {"many open files", BLAMES_HOST},
-    {"AOF write error", BLAMES_HOST},
+    {"Out Of Memory", BLAMES_MEMORY},
+    {"Cannot allocate memory", BLAMES_MEMORY},
+    {"failed allocating", BLAMES_MEMORY},
+    {"OOM in ", BLAMES_MEMORY},
+    {"initialize Background Jobs", BLAMES_MEMORY},
+    {"many open files", BLAMES_FILE_LIMIT},
+    {"'ulimit -n' of", BLAMES_FILE_LIMIT},
+    {"No space left", BLAMES_DISK},
+    {"quota exceeded", BLAMES_DISK},
+    {"Read-only file", BLAMES_DISK},
+    {"AOF write error", BLAMES_DISK},
+    {"Permission denied", BLAMES_ACCESS},
+    {"not permitted", BLAMES_ACCESS},
     {"append only file", BLAMES_LOG},
     {"append-only file", BLAMES_LOG},
     {"append log", BLAMES_LOG},
@@ -48,6 +62,18 @@ struct redis_output {
     size_t last_word_count;
 };
 
+static enum blame blame_of(const char *message)
+{
+    const char *request = strstr(message, "allocating ");
+
+    if (request != NULL && strtoull(request + strlen("allocating "), NULL, 10) >= ABSURD_SIZE)
+        return BLAMES_LOG;
+    for (size_t i = 0; i < COUNT_OF(marks); i++)
+        if (strstr(message, marks[i].mark) != NULL)
+            return marks[i].blame;
+    return BLAMES_NOTHING;
+}
+
 static void take_line(struct redis_output *output, const char *line)
 {
     /* Redis starts a warning with its pid, the time and this mark. */
@@ -60,17 +86,21 @@ static void take_line(struct redis_output *output, const char *line)
         log_warning("the private Redis in %s: %s", output->path, line + strlen(MENDING_NOTICE));
         return;
     }
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (marks[i].blame > output->blame && strstr(message, marks[i].mark) != NULL)
-            output->blame = marks[i].blame;
+
+    enum blame blame = blame_of(message);
+    bool follows_the_cause = output->blame > BLAMES_LOG && blame <= output->blame;
+
+    if (blame > output->blame)
+        output->blame = blame;
     if (clock_now() >= output->news_from) {
         log_warning("the private Redis says: %s", message);
         output->last_word_count = 0;
         return;
     }
     log_debug("the private Redis says: %s", message);
-    (void)snprintf(output->last_words[output->last_word_count++ % LAST_WORDS_MAX], LINE_SIZE, "%s",
-                   message);
+    if (!follows_the_cause)
+        (void)snprintf(output->last_words[output->last_word_count++ % LAST_WORDS_MAX], LINE_SIZE,
+                       "%s", message);
 }
 
 /* Returns whether there was any. */
@@ -123,10 +153,15 @@ void redis_output_free(struct redis_output *output)
 
 int redis_output_begin(struct redis_output *output)
 {
-    output->news_from = clock_now() + SETTLING_TIME;
+    output->news_from = FOREVER;
     output->blame = BLAMES_NOTHING;
     output->last_word_count = 0;
     return output->pipe[1];
+}
+
+void redis_output_settle(struct redis_output *output)
+{
+    output->news_from = clock_now() + SETTLING_TIME;
 }
 
 void redis_output_mute(struct redis_output *output)

@@ -1,7 +1,8 @@
 /*
- * When Redis cannot load its log, each failure takes one more step, from the harmless to the
- * costly: cut off an unfinished write, try the other servers that are installed, salvage what can
- * be read, start empty. The last two cost the store its trust in Redis.
+ * Each launch checks the log, and mends what it can see. If Redis still blames its log, each
+ * failure takes one more step, from the harmless to the costly: try again, try the other servers
+ * that are installed, salvage what can be read, start empty. The last two cost the store its trust
+ * in Redis. A failure that the host has caused takes no step: it is explained once, and waited out.
  */
 #include "private_redis/private_redis.h"
 
@@ -39,16 +40,28 @@ struct private_redis {
 
     pid_t pid; /* 0 between lives */
     mono_time started;
+    bool has_hung;
     duration restart_delay;
     struct event *child_exited;
     struct event *restart;
 
     /* These start afresh once a Redis has loaded its log. */
+    bool has_retried;
+    bool was_killed;      /* the last one, by somebody else */
     enum mending tried;   /* the furthest that mending has gone */
     enum mending mending; /* for the next launch */
     int last_failure;     /* what was last explained; zero for nothing */
 
     size_t server; /* which of those in PATH */
+};
+
+static const char *const cures[] = {
+    [BLAMES_ACCESS] = "the daemon's user may not use its files, as after a run as root: give them "
+                      "to that user, with chown -R",
+    [BLAMES_DISK] = "its disk is full, read-only or failing: free some space, or repair it",
+    [BLAMES_FILE_LIMIT] = "too many files are open: raise ulimit -n, or the host's fs.file-max",
+    [BLAMES_MEMORY] = "it seems short of memory: free some, or raise the daemon's limit (its "
+                      "cgroup's, or ulimit -v)",
 };
 
 static enum log_level unless_explained(const struct private_redis *redis, enum log_level level)
@@ -70,6 +83,7 @@ static bool launch(struct private_redis *redis)
     }
     launch.disk_is_full = upkeep_begin(redis->upkeep);
     redis->started = clock_now();
+    redis->has_hung = false;
 
     pid_t pid = redis_process_start(&launch, redis->state_dir, redis_output_begin(redis->output));
 
@@ -106,23 +120,29 @@ static void explain_end(const struct private_redis *redis, const siginfo_t *end,
 {
     enum log_level level = unless_explained(redis, LEVEL_ERROR);
 
-    if (end->si_code != CLD_EXITED) {
+    if (end->si_code == CLD_EXITED ? end->si_status != 0 : end->si_status != SIGKILL)
+        redis_output_recall(redis->output, unless_explained(redis, LEVEL_WARNING));
+    if (end->si_code == CLD_EXITED)
+        log_write(level, "the private Redis exited with status %d; %s", end->si_status, next);
+    else
         log_write(level, "the private Redis was ended by signal %d (%s); %s", end->si_status,
                   strsignal(end->si_status), next);
-        return;
-    }
-    if (end->si_status != 0)
-        redis_output_recall(redis->output, unless_explained(redis, LEVEL_WARNING));
-    log_write(level, "the private Redis exited with status %d; %s", end->si_status, next);
 }
 
-static bool could_not_load(const struct private_redis *redis, const siginfo_t *end)
+/* Why a Redis ended before it had loaded its log. */
+static enum blame find_blame(struct private_redis *redis, const siginfo_t *end)
 {
-    bool gave_up =
-        end->si_code == CLD_EXITED ? end->si_status == EXIT_FAILURE : end->si_status != SIGKILL;
+    enum blame blame = redis_output_blame(redis->output);
+    bool was_killed_before = redis->was_killed;
 
-    return gave_up && !upkeep_has_loaded(redis->upkeep) &&
-           redis_output_blame(redis->output) == BLAMES_LOG;
+    /* When memory runs out the kernel kills without a word, but once could be anybody. */
+    redis->was_killed = end->si_code == CLD_KILLED && end->si_status == SIGKILL && !redis->has_hung;
+    if (redis->was_killed)
+        return was_killed_before ? BLAMES_MEMORY : BLAMES_NOTHING;
+
+    bool gave_up = end->si_code == CLD_EXITED ? end->si_status == EXIT_FAILURE : !redis->has_hung;
+
+    return blame != BLAMES_LOG || gave_up ? blame : BLAMES_NOTHING;
 }
 
 /* Takes the next step for a log that does not load. Returns false if none is left. */
@@ -132,7 +152,11 @@ static bool mend_further(struct private_redis *redis)
 
     if (redis->tried == MEND_BY_STARTING_EMPTY)
         return false;
-    if (redis->tried == MEND_TAIL && redis_process_find(redis->server + 1, program)) {
+    if (!redis->has_retried) {
+        redis->has_retried = true;
+        return true;
+    }
+    if (redis->tried == MEND_AS_NEEDED && redis_process_find(redis->server + 1, program)) {
         redis->server++;
         return true;
     }
@@ -145,23 +169,41 @@ static bool mend_further(struct private_redis *redis)
 /* Decides what the next launch does, and says so unless this failure is like the last. */
 static void take_end(struct private_redis *redis, const siginfo_t *end)
 {
-    int failure = end->si_code << CHAR_BIT | end->si_status;
+    bool had_loaded = upkeep_has_loaded(redis->upkeep);
+    enum blame blame = had_loaded ? BLAMES_NOTHING : find_blame(redis, end);
+    int failure = ((int)blame << CHAR_BIT | end->si_code) << CHAR_BIT | end->si_status;
     bool never_ran = end->si_code == CLD_EXITED && end->si_status == STATUS_CANNOT_RUN;
-    bool has_settled = clock_now() - redis->started >= SETTLING_TIME;
+    bool has_settled = had_loaded && clock_now() - redis->started >= SETTLING_TIME;
 
-    if (upkeep_has_loaded(redis->upkeep))
-        redis->tried = MEND_NOTHING;
-    if (!never_ran || redis_output_blame(redis->output) != BLAMES_HOST)
-        redis->mending = MEND_NOTHING;
+    if (!never_ran || blame <= BLAMES_LOG)
+        redis->mending = MEND_AS_NEEDED;
 
-    bool mends = could_not_load(redis, end) && mend_further(redis);
+    bool mends = blame == BLAMES_LOG && mend_further(redis);
 
     if (mends || has_settled)
         redis->restart_delay = RESTART_DELAY_MIN;
-    if ((has_settled && upkeep_has_loaded(redis->upkeep)) || failure != redis->last_failure)
+    if (has_settled || failure != redis->last_failure)
         redis->last_failure = 0;
     explain_end(redis, end, mends ? "mending its log" : "starting it again");
-    redis->last_failure = end->si_code == CLD_EXITED && end->si_status != 0 ? failure : 0;
+    if (blame > BLAMES_LOG)
+        log_write(unless_explained(redis, LEVEL_ERROR),
+                  "the private Redis in %s cannot start, because %s. Its data is left alone, and "
+                  "the daemon keeps trying",
+                  redis->path, cures[blame]);
+
+    bool may_last = blame != BLAMES_NOTHING || (end->si_code == CLD_EXITED && end->si_status != 0);
+
+    redis->last_failure = may_last ? failure : 0;
+}
+
+static void on_loaded(void *context)
+{
+    struct private_redis *redis = context;
+
+    redis->has_retried = false;
+    redis->was_killed = false;
+    redis->tried = MEND_AS_NEEDED;
+    redis_output_settle(redis->output);
 }
 
 static void on_hung(void *context, duration silence)
@@ -169,6 +211,7 @@ static void on_hung(void *context, duration silence)
     struct private_redis *redis = context;
 
     log_error("the private Redis has not answered for %d s; killing it", (int)(silence / SECOND));
+    redis->has_hung = true;
     (void)kill(redis->pid, SIGKILL);
 }
 
@@ -225,8 +268,9 @@ static bool is_listening(const struct private_redis *redis)
 /* Returns whether a Redis that has ended at once may yet start. */
 static bool take_early_end(struct private_redis *redis, const siginfo_t *end)
 {
-    if (redis_output_blame(redis->output) == BLAMES_NOTHING ||
-        (end->si_code == CLD_EXITED && end->si_status == STATUS_CANNOT_RUN)) {
+    bool was_killed = end->si_code == CLD_KILLED && end->si_status == SIGKILL;
+
+    if (redis_output_blame(redis->output) == BLAMES_NOTHING && !was_killed) {
         explain_end(redis, end, "it cannot start");
         return false;
     }
@@ -280,7 +324,9 @@ static bool prepare_files(struct private_redis *redis, struct event_base *base,
 
 static void prepare_events(struct private_redis *redis, struct event_base *base)
 {
-    redis->upkeep = upkeep_new(base, redis->state_dir, &redis->socket, on_hung, redis);
+    const struct upkeep_host host = {.context = redis, .loaded = on_loaded, .hung = on_hung};
+
+    redis->upkeep = upkeep_new(base, redis->state_dir, &redis->socket, &host);
     redis->child_exited = evsignal_new(base, SIGCHLD, on_child_exited, redis);
     redis->restart = evtimer_new(base, on_restart, redis);
     if (redis->child_exited == NULL || redis->restart == NULL ||

@@ -12,6 +12,7 @@
 
 #include "os/files.h"
 #include "private_redis/aof.h"
+#include "private_redis/aof_parts.h"
 
 #define SERVERS_MAX 8
 
@@ -111,13 +112,11 @@ static void detach(pid_t parent)
 
 static void keep_only_output(int output)
 {
-    int null;
-
     require(dup2(output, STDOUT_FILENO) >= 0 && dup2(output, STDERR_FILENO) >= 0,
             "redirect output");
-    null = open("/dev/null", O_RDONLY);
-    require(null >= 0 && dup2(null, STDIN_FILENO) >= 0, "open /dev/null");
     closefrom(STDERR_FILENO + 1);
+    (void)close(STDIN_FILENO);
+    require(open("/dev/null", O_RDONLY) == STDIN_FILENO, "open /dev/null");
 }
 
 /* A POSIX lock stays with this process through exec, and Redis's own forks do not inherit it. */
@@ -155,14 +154,10 @@ static void prepare_reserve(bool disk_is_full)
 
 static void mend_log(enum mending mending)
 {
-    if (mending == MEND_TAIL)
-        require(aof_trim(), "trim the log");
-    else if (mending != MEND_NOTHING)
+    if (mending == MEND_AS_NEEDED)
+        require(aof_check(), "check the log");
+    else
         require(aof_salvage(mending == MEND_BY_SALVAGE), "set the log aside");
-    if (aof_lacks_manifest()) {
-        (void)dprintf(STDERR_FILENO, "the AOF manifest is missing\n");
-        _exit(EXIT_FAILURE);
-    }
 }
 
 /* NOTIFY_SOCKET, LISTEN_FDS and the like are the daemon's alone. */

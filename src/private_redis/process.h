@@ -17,8 +17,7 @@
 
 /* What to do to the log first; see aof.h. */
 enum mending {
-    MEND_NOTHING,
-    MEND_TAIL,
+    MEND_AS_NEEDED,
     MEND_BY_SALVAGE,
     MEND_BY_STARTING_EMPTY,
 };

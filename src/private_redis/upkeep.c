@@ -39,8 +39,7 @@ struct upkeep {
     struct monitor *monitor;
     struct redis_disk *disk;
     struct event *timer;
-    void (*hung)(void *context, duration silence);
-    void *context;
+    struct upkeep_host host;
 
     duration loading_timeout;
     struct life life;
@@ -87,7 +86,10 @@ static void on_vitals(void *context, const struct vitals *vitals)
     struct disk_usage disk;
 
     life->silence = 0;
-    life->loaded |= !vitals->loading;
+    if (!life->loaded && !vitals->loading) {
+        life->loaded = true;
+        upkeep->host.loaded(upkeep->host.context);
+    }
     if (vitals->loading || !redis_disk_poll(upkeep->disk, vitals->data_size, &disk) ||
         vitals->rewriting)
         return;
@@ -125,11 +127,11 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
     if (!life->loaded)
         upkeep->loading_timeout *= 4;
     upkeep_end(upkeep);
-    upkeep->hung(upkeep->context, life->silence);
+    upkeep->host.hung(upkeep->host.context, life->silence);
 }
 
 struct upkeep *upkeep_new(struct event_base *base, int state_dir, const struct address *socket,
-                          void (*hung)(void *context, duration silence), void *context)
+                          const struct upkeep_host *host)
 {
     struct upkeep *upkeep = must_allocate(sizeof *upkeep);
 
@@ -138,8 +140,7 @@ struct upkeep *upkeep_new(struct event_base *base, int state_dir, const struct a
     upkeep->timer = evtimer_new(base, on_timer, upkeep);
     if (upkeep->timer == NULL)
         out_of_memory();
-    upkeep->hung = hung;
-    upkeep->context = context;
+    upkeep->host = *host;
     upkeep->loading_timeout = 2 * HANG_TIME;
     return upkeep;
 }

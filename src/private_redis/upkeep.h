@@ -15,9 +15,15 @@
 
 struct upkeep;
 
-/* `hung` is called once for a Redis that has been silent for `silence`. */
+/* Each is called at most once for a Redis. */
+struct upkeep_host {
+    void *context;
+    void (*loaded)(void *context);
+    void (*hung)(void *context, duration silence);
+};
+
 struct upkeep *upkeep_new(struct event_base *base, int state_dir, const struct address *socket,
-                          void (*hung)(void *context, duration silence), void *context);
+                          const struct upkeep_host *host);
 void upkeep_free(struct upkeep *upkeep);
 
 /* Call it just before each start. Returns whether that Redis must start with its writes held. */

@@ -104,18 +104,33 @@ static void cut_the_end(const struct picketd *daemon)
     ck_assert_int_eq(truncate(path, place_of_late_grant(path) | 1), 0);
 }
 
+static off_t place_of_late_length(const char *path)
+{
+    const char *log = read_whole_file(path);
+    off_t place = place_of_late_grant(path);
+
+    while (strncmp(log + place, "\r\n$", 3) != 0)
+        place--;
+    return place;
+}
+
 /* Redis itself would take this for the end of the file, and so would a look at the size alone. */
 static void stretch_a_length(const struct picketd *daemon)
 {
     const char *path = log_file(daemon, ".incr.aof");
-    const char *log = read_whole_file(path);
-    off_t place = place_of_late_grant(path);
+    off_t place = place_of_late_length(path);
     off_t size = size_of(path);
 
-    while (strncmp(log + place, "\r\n$", 3) != 0)
-        place--;
     overwrite(path, size, text_of(formatted("%0*d", (int)(BLOCK - size % BLOCK), 0)));
     overwrite(path, place, TEXT("\r\n$9999999\r\n"));
+}
+
+/* Redis would run out of memory, as if the host were at fault. */
+static void inflate_a_length(const struct picketd *daemon)
+{
+    const char *path = log_file(daemon, ".incr.aof");
+
+    overwrite(path, place_of_late_length(path), TEXT("\r\n$999999999999999\r\n"));
 }
 
 static void garble_the_base(const struct picketd *daemon)
@@ -131,6 +146,28 @@ static void lose_a_file(const struct picketd *daemon)
 static void garble_the_manifest(const struct picketd *daemon)
 {
     write_whole_file(log_file(daemon, ".manifest"), "garbled\n");
+}
+
+static void empty_the_manifest(const struct picketd *daemon)
+{
+    write_whole_file(log_file(daemon, ".manifest"), "");
+}
+
+/* Redis itself would start from the base alone. */
+static void cut_the_manifest(const struct picketd *daemon)
+{
+    const char *path = log_file(daemon, ".manifest");
+
+    ck_assert_int_eq(truncate(path, (off_t)strcspn(read_whole_file(path), "\n") + 1), 0);
+}
+
+/* Redis itself would delete the file, for the sake of one bit. */
+static void call_the_last_file_replaced(const struct picketd *daemon)
+{
+    const char *path = log_file(daemon, ".manifest");
+    const char *manifest = read_whole_file(path);
+
+    overwrite(path, strstr(manifest, "type i") - manifest, TEXT("type h"));
 }
 
 static void lose_the_manifest(const struct picketd *daemon)
@@ -150,6 +187,8 @@ static const struct {
     {zero_the_end, true},       {cut_the_end, true},
     {stretch_a_length, true},   {garble_the_base, false},
     {lose_a_file, false},       {garble_the_manifest, false},
+    {inflate_a_length, true},   {empty_the_manifest, false},
+    {cut_the_manifest, false},  {call_the_last_file_replaced, false},
     {lose_the_manifest, false}, {add_an_unknown_command, false},
 };
 
@@ -219,6 +258,39 @@ START_TEST(a_second_salvage_costs_another_grace_period)
     zero_the_end(daemon);
     picketd_launch(daemon);
     expect_grace(daemon);
+}
+END_TEST
+
+/* What a kill leaves at each step from a salvage to Redis's conversion of its result. */
+static const char *const interruptions[] = {
+    "cp -r unreadable-*/appendonlydir .",
+    "true",
+    "mkdir appendonlydir",
+    "mkdir appendonlydir; echo file appendonly.aof seq 1 type b "
+    ">appendonlydir/appendonly.aof.manifest",
+};
+
+START_TEST(a_kill_during_a_salvage_loses_no_more)
+{
+    struct picketd *daemon = picketd_start(NULL, NULL);
+    const char *old_state = read_whole_file(state_file(daemon));
+    token early = acquire(picketd_connect(daemon), "early");
+
+    acquire(picketd_connect(daemon), "late");
+    picketd_kill_with_redis(daemon);
+    zero_the_end(daemon);
+    picketd_launch(daemon);
+    picketd_await(daemon, "grace");
+    picketd_kill_with_redis(daemon);
+    (void)MUST_RUN(
+        "sh", "-ec",
+        formatted("cd $0/redis; mv appendonlydir/appendonly.aof .; rm -r appendonlydir; %s",
+                  interruptions[_i]),
+        daemon->state_dir);
+    overwrite(state_file(daemon), 0, text_of(old_state));
+    picketd_launch(daemon);
+    expect_grace(daemon);
+    assert_contains(ask(picketd_connect(daemon), "STATUS early"), formatted("%" PRIu64, early));
 }
 END_TEST
 
@@ -302,5 +374,6 @@ Suite *test_suite(void)
 
     suite_add_loop(suite, an_unfinished_write_costs_nothing, 2);
     suite_add_loop(suite, damage_is_set_aside_and_costs_a_grace_period, COUNT_OF(damages));
+    suite_add_loop(suite, a_kill_during_a_salvage_loses_no_more, COUNT_OF(interruptions));
     return suite;
 }
