@@ -166,12 +166,19 @@ static bool mend_further(struct private_redis *redis)
     return true;
 }
 
+/* One cause can end Redis in several ways: its crash report may itself crash. */
+static int identify_failure(enum blame blame, const siginfo_t *end)
+{
+    return blame > BLAMES_LOG ? (int)blame << 2 * CHAR_BIT
+                              : end->si_code << CHAR_BIT | end->si_status;
+}
+
 /* Decides what the next launch does, and says so unless this failure is like the last. */
 static void take_end(struct private_redis *redis, const siginfo_t *end)
 {
     bool had_loaded = upkeep_has_loaded(redis->upkeep);
     enum blame blame = had_loaded ? BLAMES_NOTHING : find_blame(redis, end);
-    int failure = ((int)blame << CHAR_BIT | end->si_code) << CHAR_BIT | end->si_status;
+    int failure = identify_failure(blame, end);
     bool never_ran = end->si_code == CLD_EXITED && end->si_status == STATUS_CANNOT_RUN;
     bool has_settled = had_loaded && clock_now() - redis->started >= SETTLING_TIME;
 
